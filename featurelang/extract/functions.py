@@ -1,0 +1,47 @@
+"""A function as the evaluator calls it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+from featurelang.language.signatures import Signature
+from featurelang.runtime import Offsets
+from featurelang.table import Value
+
+
+class Mode(Enum):
+    """How much of the data one call sees."""
+
+    VALUE = auto()
+    BATCH = auto()
+    SEQUENCE = auto()
+    COLUMNS = auto()
+    SEQUENCE_COLUMNS = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """All that a learnt function sees of its first argument in the training data."""
+
+    values: Sequence[Value]
+    """The distinct values that occur."""
+    counts: Offsets
+    """How often each occurs."""
+    example_counts: Offsets
+    """In how many examples each occurs."""
+    examples: int
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    signature: Signature
+    implementation: Callable[..., Any]
+    """The Python function, or the class of a learnt one."""
+    mode: Mode
+    returns_bag: bool = False
+    """Each result of a VALUE, BATCH or SEQUENCE call is a list."""
+    takes_table: bool = False
+    """It has a keyword parameter `table`."""
+    learning_options: tuple[str, ...] | None = None
+    """For a class: the parameters that go to `learn` and not to `__call__`."""

@@ -1,0 +1,1 @@
+"""Spec text to a checked spec: syntax, types and diagnostics. No numerics."""

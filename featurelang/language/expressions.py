@@ -1,0 +1,266 @@
+"""Checked expressions.
+
+Definitions and ranges are expanded, shifts are pushed down to the fields, conversions are explicit
+and the label is a node of its own. Two nodes are equal when they mean the same, wherever they stood.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, Literal
+
+from featurelang.language.signatures import Kind, Signature
+from featurelang.runtime import Span
+
+
+@dataclass(frozen=True, order=True)
+class Marker:
+    """What a field holds past an end of its sequence: START(n) is -n and END(n) is n."""
+
+    distance: int
+
+    def __str__(self) -> str:
+        return f"START({-self.distance})" if self.distance < 0 else f"END({self.distance})"
+
+
+Scalar = str | float | bool | Marker
+
+
+@dataclass(frozen=True, eq=False)
+class Expr:
+    span: Span | None = field(default=None, kw_only=True, compare=False, repr=False)
+
+    @property
+    def kind(self) -> Kind:
+        return Kind.TEST
+
+    @property
+    def valued(self) -> bool:
+        """Whether it carries real amounts."""
+        return False
+
+    @cached_property
+    def _parts(self) -> dict[str, Any]:
+        return {part.name: getattr(self, part.name) for part in fields(self) if part.compare}
+
+    @cached_property
+    def _identity(self) -> tuple[Any, ...]:
+        # The types keep True apart from 1.0.
+        return (type(self), *self._parts.values(), *map(type, self._parts.values()))
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash(self._identity)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (
+            isinstance(other, Expr) and self._hash == other._hash and self._identity == other._identity
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Cached hashes do not hold in another process.
+        return {part.name: getattr(self, part.name) for part in fields(self)}
+
+    @property
+    def children(self) -> tuple["Expr", ...]:
+        """The expressions that it evaluates on the current example. A learnt set has none."""
+        found: list[Expr] = []
+        for part in self._parts.values():
+            found += [x for x in (part if isinstance(part, tuple) else (part,)) if isinstance(x, Expr)]
+        return tuple(found)
+
+    def map_children(self, change: Callable[["Expr"], "Expr"]) -> "Expr":
+        def changed(part: Any) -> Any:
+            if isinstance(part, tuple):
+                return tuple(map(changed, part))
+            return change(part) if isinstance(part, Expr) else part
+
+        if not self.children:
+            return self
+        return replace(self, **{name: changed(part) for name, part in self._parts.items()})
+
+    def walk(self) -> Iterator["Expr"]:
+        """Itself and every distinct node under it, those inside learnt sets too."""
+        seen, pending = {self}, [self]
+        while pending:
+            node = pending.pop()
+            yield node
+            under = (node.element, node.condition) if isinstance(node, LearntSet) else node.children
+            fresh = [child for child in dict.fromkeys(under) if child not in seen]
+            seen.update(fresh)
+            pending += reversed(fresh)
+
+    @cached_property
+    def label_offsets(self) -> frozenset[int]:
+        """The offsets at which it reads the label."""
+        own = [self.offset] if isinstance(self, Label) else []
+        return frozenset(own).union(*(child.label_offsets for child in self.children))
+
+    @cached_property
+    def input_offsets(self) -> frozenset[int]:
+        """The offsets at which it reads anything but the label."""
+        if isinstance(self, Field) or (isinstance(self, Call) and self.function.sequential):
+            return frozenset([self.offset])
+        return frozenset().union(*(child.input_offsets for child in self.children))
+
+    def shifted(self, by: int) -> "Expr":
+        """`self[by]`."""
+        if isinstance(self, Field | Label) or (isinstance(self, Call) and self.function.sequential):
+            return replace(self, offset=self.offset + by)
+        return self.map_children(lambda child: child.shifted(by))
+
+
+@dataclass(frozen=True, eq=False)
+class Constant(Expr):
+    """A literal. A number is always a float, an int option too. None is an option left unset."""
+
+    value: Scalar | None
+
+    @property
+    def kind(self) -> Kind:
+        if isinstance(self.value, bool):
+            return Kind.TEST
+        return Kind.NUMBER if isinstance(self.value, float) else Kind.TEXT
+
+
+@dataclass(frozen=True, eq=False)
+class Field(Expr):
+    name: str
+    offset: int = 0
+
+    @property
+    def kind(self) -> Kind:
+        return Kind.TEXT
+
+
+@dataclass(frozen=True, eq=False)
+class Label(Expr):
+    """The label (offset 0) or its history (below 0). `source` is the spec's `label:` expression."""
+
+    offset: int
+    source: Expr = field(compare=False)
+
+    @property
+    def kind(self) -> Kind:
+        return Kind.TEXT
+
+
+@dataclass(frozen=True, eq=False)
+class Call(Expr):
+    """`arguments` follow the parameters, defaults filled in; a variadic parameter's lie in line."""
+
+    function: Signature
+    arguments: tuple[Expr, ...]
+    offset: int = 0
+    """The shift of a sequential function's result."""
+
+    @property
+    def kind(self) -> Kind:
+        return self.function.result or self.arguments[0].kind
+
+    @property
+    def valued(self) -> bool:
+        return self.function.valued
+
+
+@dataclass(frozen=True, eq=False)
+class Convert(Expr):
+    """Text as a number, a number as text, or the amounts of a real-valued operand as numbers."""
+
+    operand: Expr
+    to: Kind
+
+    @property
+    def kind(self) -> Kind:
+        return self.to
+
+
+@dataclass(frozen=True, eq=False)
+class Compare(Expr):
+    """`a != b` is `Not(a = b)`. A literal of `=` is on the right."""
+
+    operator: Literal["=", "<", "<=", ">", ">="]
+    left: Expr
+    right: Expr
+
+    @property
+    def valued(self) -> bool:
+        """`vector(word, "file") = 3` picks one value of a real-valued bag and keeps its amount."""
+        return self.left.valued
+
+
+@dataclass(frozen=True, eq=False)
+class Member(Expr):
+    operand: Expr
+    members: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Match(Expr):
+    operand: Expr
+    pattern: str
+
+
+@dataclass(frozen=True, eq=False)
+class Not(Expr):
+    operand: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Or(Expr):
+    operands: tuple[Expr, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class And(Expr):
+    """Flat: no operand is itself an And."""
+
+    operands: tuple[Expr, ...]
+
+    @property
+    def kind(self) -> Kind:
+        kinds = [operand.kind for operand in self.operands if operand.kind is not Kind.TEST]
+        return Kind.TUPLE if len(kinds) > 1 else kinds[0] if kinds else Kind.TEST
+
+    @property
+    def valued(self) -> bool:
+        return any(operand.valued for operand in self.operands)
+
+
+@dataclass(frozen=True, eq=False)
+class SetExpr(Expr):
+    name: str | None = field(default=None, kw_only=True, compare=False)
+    """The definition that stands for it, to print it by."""
+
+    @property
+    def kind(self) -> Kind:
+        return Kind.SET
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return ()
+
+
+@dataclass(frozen=True, eq=False)
+class WrittenSet(SetExpr):
+    """Its values have the kind of the operand that is tested against it."""
+
+    values: tuple[Scalar, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class FileSet(SetExpr):
+    """`lines("file")`, with the name as written."""
+
+    file: str
+
+
+@dataclass(frozen=True, eq=False)
+class LearntSet(SetExpr):
+    """`{element where condition}`, with an element of text."""
+
+    element: Expr
+    condition: Expr

@@ -1,0 +1,46 @@
+"""A checked spec."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from featurelang.language.expressions import Expr
+from featurelang.runtime import SourceText, Span
+
+
+@dataclass(frozen=True)
+class Template:
+    """One template, ranges expanded. The label is not yet conjoined to one that does not read it."""
+
+    expression: Expr
+    span: Span
+    """The whole statement, which the templates of one range share."""
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """`P(test) = target`, or `E(number) = target` with a number or real-valued expression."""
+
+    expression: Expr
+    target: float
+    span: Span
+
+
+@dataclass(frozen=True)
+class Spec:
+    source: SourceText
+    folder: Path
+    """Where the files that it names are."""
+    label: Expr | None
+    """Text, read from fields at offset 0."""
+    weight: Expr | None
+    """A number."""
+    domain: dict[str, tuple[str, ...]] | None
+    templates: tuple[Template, ...]
+    constraints: tuple[Constraint, ...]
+    fields: tuple[str, ...]
+    """Every field that it reads, the label's and the weight's included."""
+    sequential: bool
+    """Whether it has a shift or a sequence function."""
+    expressions: Callable[[str], tuple[Expr, ...]]
+    """Checks more text in this spec's scope, as a template is checked: one expression, or a range of them."""

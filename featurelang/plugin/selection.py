@@ -1,0 +1,7 @@
+"""The contract of a selector."""
+
+from typing import Protocol
+
+
+class Selector(Protocol):
+    pass

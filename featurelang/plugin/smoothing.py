@@ -1,0 +1,7 @@
+"""The contract of a smoother."""
+
+from typing import Protocol
+
+
+class Smoother(Protocol):
+    pass

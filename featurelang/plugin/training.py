@@ -1,0 +1,76 @@
+"""The contracts between an objective, a penalty and an optimizer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from featurelang.runtime import Array, Floats
+
+
+class Objective(Protocol):
+    """A summed negative log-likelihood, without the penalty."""
+
+    @property
+    def size(self) -> int: ...
+
+    @property
+    def dtype(self) -> np.dtype[np.floating]:
+        """The type of its weights and gradients."""
+
+    @property
+    def mass(self) -> Array:
+        """For each weight, its feature's summed squared value: a rough guide to curvature."""
+
+    def value_and_gradient(self, weights: Array, gradient: Array) -> float:
+        """The value at `weights`. Overwrites `gradient`."""
+
+
+@dataclass(frozen=True, eq=False)
+class PenaltyTerms:
+    """The sum over the weights of `quadratic·w² + above·max(w, 0) + below·max(-w, 0)`.
+
+    Each term is one number or an array. An infinite `above` or `below` bounds a weight at zero.
+    """
+
+    quadratic: Array | float = 0.0
+    above: Array | float = 0.0
+    below: Array | float = 0.0
+    smooth: Callable[[Array, Array], float] | None = None
+    """Any further differentiable part: returns its value at the weights, and adds to the gradient."""
+
+
+class Penalty(Protocol):
+    @property
+    def needs(self) -> frozenset[str]:
+        """What an optimizer must handle: any of "quadratic", "orthant" and "smooth"."""
+
+    def terms(self, scales: Floats) -> PenaltyTerms:
+        """`scales` has, for each weight, the mean square of its template's non-zero values."""
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    weights: Array
+    loss: float
+    """The objective plus the penalty."""
+    iterations: int
+    converged: bool
+
+
+Report = Callable[[float, Array], None]
+"""Told the loss and the weights after each iteration. It may raise to stop the run."""
+
+
+class Optimizer(Protocol):
+    @property
+    def handles(self) -> frozenset[str]:
+        """The needs of a penalty that it can meet."""
+
+    @property
+    def requires(self) -> frozenset[str]:
+        """What it asks of an objective beyond `Objective`: any of "batches" and "feature sums"."""
+
+    def minimize(self, objective: Objective, penalty: PenaltyTerms, start: Array, report: Report) -> Solution:
+        """Minimises the objective plus the penalty, leaving `start` as it is."""

@@ -1,0 +1,19 @@
+"""What every layer needs: errors, messages, files, threads and compiled kernels."""
+
+from featurelang.runtime.arrays import Array, Bools, Codes, Floats, Offsets, Singles
+from featurelang.runtime.errors import (
+    DataError,
+    FeaturelangError,
+    LimitError,
+    ModelFileError,
+    PluginError,
+    SourceText,
+    Span,
+    SpecError,
+    nearest,
+)
+from featurelang.runtime.events import FeaturelangWarning, Listener, listening, notice, progress, warn
+from featurelang.runtime.files import decode, read_text, replacing
+from featurelang.runtime.kernels import Deferred, inline_kernel, kernel
+from featurelang.runtime.state import State, checked_array, require
+from featurelang.runtime.threads import parallel_map, thread_count, using_threads

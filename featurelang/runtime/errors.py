@@ -1,0 +1,105 @@
+"""The errors that a user can cause, and the one way they are written out."""
+
+import difflib
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+_EXCERPT_MARGIN = 60
+
+
+@dataclass(frozen=True)
+class SourceText:
+    """Text that spans point into. Its lines end in a bare line feed."""
+
+    name: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Span:
+    """The characters `start:end` of a source."""
+
+    source: SourceText
+    start: int
+    end: int
+
+    @property
+    def text(self) -> str:
+        return self.source.text[self.start : self.end]
+
+    @property
+    def line(self) -> int:
+        return self.source.text.count("\n", 0, self.start) + 1
+
+    def __str__(self) -> str:
+        return f"{self.source.name}:{self.line}"
+
+    def excerpt(self) -> str:
+        """The span's first line, with carets under the span."""
+        text = self.source.text
+        before = text[text.rfind("\n", 0, self.start) + 1 : self.start][-_EXCERPT_MARGIN:]
+        marked = self.text.partition("\n")[0][: 2 * _EXCERPT_MARGIN]
+        rest = self.start + len(marked)
+        after = text[rest : rest + _EXCERPT_MARGIN].partition("\n")[0]
+        line = (before + marked + after).replace("\t", " ")
+        return f"  {line}\n  {' ' * _width(before)}{'^' * max(_width(marked), 1)}"
+
+
+def _width(text: str) -> int:
+    """Terminal cells that `text` takes."""
+    visible = (char for char in text if not unicodedata.combining(char))
+    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in visible)
+
+
+def describe(message: str, where: Span | str | None = None, hint: str | None = None) -> str:
+    """A message with its place, the marked source line and the likely fix."""
+    lines = [f"{where}: {message}" if where else message]
+    if isinstance(where, Span):
+        lines.append(where.excerpt())
+    if hint:
+        lines.append(f"  {hint}")
+    return "\n".join(lines)
+
+
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    """A hint that offers the known name most like `name`, or lists a few when none is close."""
+    names = {candidate.casefold(): candidate for candidate in known}
+    if close := difflib.get_close_matches(name.casefold()[:100], names, n=1):
+        return f"Did you mean {names[close[0]]}?"
+    if not names:
+        return None
+    return f"Known: {', '.join(list(names.values())[:12])}{', …' if len(names) > 12 else ''}."
+
+
+class FeaturelangError(Exception):
+    """Something the user can fix. `where` is a span of a spec, or a place such as `train.csv:12`."""
+
+    def __init__(self, message: str, where: Span | str | None = None, hint: str | None = None) -> None:
+        super().__init__(message, where, hint)
+        self.message = message
+        self.where = where
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return describe(self.message, self.where, self.hint)
+
+
+class SpecError(FeaturelangError):
+    """A mistake in a spec."""
+
+
+class DataError(FeaturelangError):
+    """Data that cannot be read, or cannot be used as the spec asks."""
+
+
+class ModelFileError(FeaturelangError):
+    """A file that is not a whole model that this version can open."""
+
+
+class PluginError(FeaturelangError):
+    """A plugin that is missing, broken or breaks its contract."""
+
+
+class LimitError(FeaturelangError):
+    """A job past one of the stated limits."""

@@ -1,0 +1,48 @@
+"""Reading small text files, and replacing a file all at once."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from featurelang.runtime.errors import DataError, FeaturelangError
+
+
+def decode(content: bytes, name: str, hint: str, encoding: str = "utf-8", first_line: int = 1) -> str:
+    """`content` as text, or an error that names the line of the first bad byte."""
+    try:
+        return content.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = first_line + len((content[: error.start] + b".").splitlines()) - 1
+        message = f"the byte 0x{content[error.start]:02x} is not {encoding} text"
+        raise DataError(message, f"{name}:{line}", hint) from None
+
+
+def read_text(path: Path) -> str:
+    """A UTF-8 file such as a spec, less any byte-order mark, with every line end a line feed."""
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise DataError(f"cannot read the file: {error.strerror}", str(path)) from None
+    text = decode(content, str(path), "Save the file as UTF-8.")
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole. After any failure `path` is as it was."""
+    target = path.resolve()
+    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(6)}.part")
+    try:
+        with draft.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise FeaturelangError(f"cannot write the file: {error.strerror}", str(path)) from None
+    finally:
+        if draft.exists():
+            draft.unlink()

@@ -1,0 +1,13 @@
+"""Examples as dictionary-coded columns."""
+
+from featurelang.table.column import (
+    MISSING,
+    Column,
+    Value,
+    code_of_marker,
+    marker_of_code,
+    offsets_of,
+    take_runs,
+)
+from featurelang.table.source import Source
+from featurelang.table.table import Table

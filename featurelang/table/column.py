@@ -1,0 +1,95 @@
+"""One field, or one expression, over all the examples of a table."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from featurelang.language.expressions import Marker
+from featurelang.runtime import Array, Codes, Floats, Offsets
+
+Value = Any
+"""A str, a float, a bool, or a tuple of them for a conjunction. A table's own columns hold only str."""
+
+MISSING = -1
+
+
+def code_of_marker(marker: Marker) -> int:
+    """START(1) is -2, END(1) is -3, START(2) is -4, and so on."""
+    return 2 * marker.distance if marker.distance < 0 else -2 * marker.distance - 1
+
+
+def marker_of_code(code: int) -> Marker:
+    return Marker(code // 2 if code % 2 == 0 else -code // 2)
+
+
+def offsets_of(lengths: Array) -> Offsets:
+    """Where each run starts, and where the last one ends."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def take_runs(offsets: Offsets, runs: Array) -> tuple[Offsets, Offsets]:
+    """The positions inside the chosen runs, and the offsets of those runs laid end to end."""
+    starts = offsets[runs]
+    lengths = offsets[runs + 1] - starts
+    taken = offsets_of(lengths)
+    return np.arange(taken[-1]) + np.repeat(starts - taken[:-1], lengths), taken
+
+
+@dataclass(slots=True, eq=False)
+class Column:
+    """Codes into distinct values. Never changed once made.
+
+    A code of MISSING is no value, and a lower one is a marker past an end of the sequence.
+    Some values may be unused.
+    """
+
+    codes: Codes
+    values: Sequence[Value]
+    offsets: Offsets | None = None
+    """For a bag: example i has `codes[offsets[i]:offsets[i + 1]]`. A missing bag is one MISSING."""
+    amounts: Floats | None = None
+    """The real value of each code, when it is not an indicator."""
+
+    @staticmethod
+    def of(items: Iterable[Value | None], offsets: Offsets | None = None) -> "Column":
+        """Codes the items in order of first appearance. None is missing."""
+        listed = items if isinstance(items, list | tuple) else list(items)
+        distinct = dict.fromkeys(listed)
+        distinct.pop(None, None)
+        values = list(distinct)
+        code = dict(zip(values, range(len(values)), strict=True))
+        code[None] = MISSING
+        return Column(np.fromiter(map(code.__getitem__, listed), np.int32, len(listed)), values, offsets)
+
+    def __len__(self) -> int:
+        """The number of examples."""
+        return len(self.codes) if self.offsets is None else len(self.offsets) - 1
+
+    def translate(self, new_codes: Codes) -> Codes:
+        """`new_codes[code]` for each code, with missing values and markers passed through."""
+        if not len(new_codes):
+            return self.codes
+        return np.where(self.codes < 0, self.codes, new_codes.take(self.codes, mode="clip"))
+
+    def with_values(self, values: Iterable[Value | None]) -> "Column":
+        """Replaces each distinct value. Those that become equal merge, and None becomes missing."""
+        recoded = Column.of(values)
+        return Column(self.translate(recoded.codes), recoded.values, self.offsets, self.amounts)
+
+    def take(self, rows: Array) -> "Column":
+        """The given examples."""
+        positions, offsets = (rows, None) if self.offsets is None else take_runs(self.offsets, rows)
+        amounts = None if self.amounts is None else self.amounts[positions]
+        return Column(self.codes[positions], self.values, offsets, amounts)
+
+    def decode(self) -> list[Value | Marker | None]:
+        """The value of each code."""
+        values = self.values
+        return [
+            values[code] if code >= 0 else None if code == MISSING else marker_of_code(code)
+            for code in self.codes.tolist()
+        ]

@@ -1,0 +1,5 @@
+"""Where data comes from."""
+
+
+class Source:
+    """A file, a stream or text in memory."""

@@ -1,0 +1,82 @@
+"""A batch of examples."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from featurelang.runtime import Array, Offsets
+from featurelang.table.column import MISSING, Column, offsets_of, take_runs
+
+
+def _by_number(row: int) -> str:
+    return f"example {row + 1}"
+
+
+@dataclass(slots=True, eq=False)
+class Table:
+    """Examples as columns of NFC text. Never changed once made."""
+
+    columns: Mapping[str, Column]
+    size: int
+    starts: Offsets | None = None
+    """Sequence i is the rows `starts[i]:starts[i + 1]`, which may be none. None: independent rows."""
+    locate: Callable[[int], str] = _by_number
+    """Where a row came from, such as `train.csv:12`."""
+    fields: tuple[str, ...] = ()
+    """Every field of the source, where a reader left unused ones out of `columns`."""
+    original: object = None
+    """Whatever the reader needs to write these examples back."""
+
+    @property
+    def field_names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*self.columns, *self.fields)))
+
+    def take_rows(self, rows: Array, starts: Offsets | None = None) -> "Table":
+        """The given rows, as independent examples or cut into sequences at `starts`."""
+        columns = {name: column.take(rows) for name, column in self.columns.items()}
+        return Table(columns, len(rows), starts, lambda row: self.locate(int(rows[row])), self.fields)
+
+    def take_sequences(self, sequences: Array) -> "Table":
+        assert self.starts is not None
+        return self.take_rows(*take_runs(self.starts, sequences))
+
+    @staticmethod
+    def concatenate(tables: Sequence["Table"]) -> "Table":
+        """One table of all the rows. A column that a part lacks is missing there."""
+        if len(tables) == 1:
+            return tables[0]
+        firsts = offsets_of(np.array([table.size for table in tables]))
+        names = dict.fromkeys(name for table in tables for name in table.columns)
+        columns = {name: _concatenate([_column_or_missing(t, name) for t in tables]) for name in names}
+        starts = None
+        if any(table.starts is not None for table in tables):
+            starts = offsets_of(np.concatenate([_run_lengths(t.starts, t.size) for t in tables]))
+        locators = [table.locate for table in tables]
+
+        def locate(row: int) -> str:
+            part = int(np.searchsorted(firsts, row, side="right")) - 1
+            return locators[part](row - int(firsts[part]))
+
+        fields = tuple(dict.fromkeys(name for table in tables for name in table.fields))
+        return Table(columns, int(firsts[-1]), starts, locate, fields)
+
+
+def _column_or_missing(table: Table, name: str) -> Column:
+    if name in table.columns:
+        return table.columns[name]
+    return Column(np.full(table.size, MISSING, np.int32), [])
+
+
+def _run_lengths(offsets: Offsets | None, size: int) -> Array:
+    return np.ones(size, np.int64) if offsets is None else np.diff(offsets)
+
+
+def _concatenate(parts: list[Column]) -> Column:
+    merged = Column.of([value for part in parts for value in part.values])
+    bounds = offsets_of(np.array([len(part.values) for part in parts]))
+    codes = [part.translate(merged.codes[bounds[i] : bounds[i + 1]]) for i, part in enumerate(parts)]
+    offsets = None
+    if any(part.offsets is not None for part in parts):
+        offsets = offsets_of(np.concatenate([_run_lengths(part.offsets, len(part)) for part in parts]))
+    return Column(np.concatenate(codes), merged.values, offsets)
