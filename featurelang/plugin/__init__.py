@@ -39,4 +39,12 @@ from featurelang.plugin.hooks import Named, hookimpl
 from featurelang.plugin.reading import Predictions, Reader, Request, Schema
 from featurelang.plugin.selection import Selector
 from featurelang.plugin.smoothing import Smoother
-from featurelang.plugin.training import Objective, Optimizer, Penalty, PenaltyTerms, Report, Solution
+from featurelang.plugin.training import (
+    Objective,
+    Optimizer,
+    Penalty,
+    PenaltySum,
+    PenaltyTerms,
+    Report,
+    Solution,
+)

@@ -1,6 +1,6 @@
 """The contracts between an objective, a penalty and an optimizer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -48,6 +48,31 @@ class Penalty(Protocol):
 
     def terms(self, scales: Floats) -> PenaltyTerms:
         """`scales` has, for each weight, the mean square of its template's non-zero values."""
+
+
+@dataclass(frozen=True)
+class PenaltySum:
+    """Penalties joined by `+`."""
+
+    parts: Sequence[Penalty]
+
+    @property
+    def needs(self) -> frozenset[str]:
+        return frozenset().union(*(part.needs for part in self.parts))
+
+    def terms(self, scales: Floats) -> PenaltyTerms:
+        terms = [part.terms(scales) for part in self.parts]
+        smooth = [term.smooth for term in terms if term.smooth]
+
+        def all_smooth(weights: Array, gradient: Array) -> float:
+            return sum(part(weights, gradient) for part in smooth)
+
+        return PenaltyTerms(
+            sum(term.quadratic for term in terms),
+            sum(term.above for term in terms),
+            sum(term.below for term in terms),
+            all_smooth if smooth else None,
+        )
 
 
 @dataclass(frozen=True, eq=False)
