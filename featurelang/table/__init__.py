@@ -10,4 +10,15 @@ from featurelang.table.column import (
     take_runs,
 )
 from featurelang.table.source import Source
+from featurelang.table.spans import (
+    DetectedScheme,
+    Scheme,
+    SpanCounts,
+    Spans,
+    count_spans,
+    detect_scheme,
+    find_spans,
+    forbidden_transitions,
+    precision_recall_f1,
+)
 from featurelang.table.table import Table
