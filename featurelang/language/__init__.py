@@ -1,1 +1,37 @@
 """Spec text to a checked spec: syntax, types and diagnostics. No numerics."""
+
+from featurelang.language.checker import check, named_files
+from featurelang.language.document import Document, parse
+from featurelang.language.expressions import (
+    And,
+    Call,
+    Compare,
+    Constant,
+    Convert,
+    Expr,
+    Field,
+    FileSet,
+    Label,
+    LearntSet,
+    Marker,
+    Match,
+    Member,
+    Not,
+    Or,
+    Scalar,
+    SetExpr,
+    WrittenSet,
+)
+from featurelang.language.literals import render_field, render_label_value, render_literal
+from featurelang.language.rendering import render
+from featurelang.language.signatures import Kind, Parameter, Signature
+from featurelang.language.spec import Constraint, Spec, Template
+from featurelang.language.syntax import (
+    SETTINGS,
+    ConstraintStatement,
+    Definition,
+    Setting,
+    Statement,
+    TemplateStatement,
+)
+from featurelang.language.tokens import is_incomplete

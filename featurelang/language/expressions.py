@@ -6,10 +6,10 @@ and the label is a node of its own. Two nodes are equal when they mean the same,
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
-from typing import Any, Literal
+from functools import cache
+from typing import Any, Generic, Literal, TypeVar
 
-from featurelang.language.signatures import Kind, Signature
+from featurelang.language.signatures import Kind, Parameter, Signature
 from featurelang.runtime import Span
 
 
@@ -25,6 +25,27 @@ class Marker:
 
 Scalar = str | float | bool | Marker
 
+_Result = TypeVar("_Result")
+
+
+class _remembered(Generic[_Result]):
+    """`functools.cached_property` without its lock, which doubles the time to check a long spec."""
+
+    def __init__(self, compute: Callable[[Any], _Result]) -> None:
+        self._compute = compute
+        self.__doc__ = compute.__doc__
+
+    def __get__(self, node: object, owner: type) -> _Result:
+        if node is None:
+            return self  # type: ignore[return-value]
+        result = node.__dict__[self._compute.__name__] = self._compute(node)
+        return result
+
+
+@cache
+def _compared(node_type: Any) -> tuple[str, ...]:
+    return tuple(part.name for part in fields(node_type) if part.compare)
+
 
 @dataclass(frozen=True, eq=False)
 class Expr:
@@ -39,16 +60,13 @@ class Expr:
         """Whether it carries real amounts."""
         return False
 
-    @cached_property
-    def _parts(self) -> dict[str, Any]:
-        return {part.name: getattr(self, part.name) for part in fields(self) if part.compare}
-
-    @cached_property
+    @property
     def _identity(self) -> tuple[Any, ...]:
+        parts = [getattr(self, name) for name in _compared(self.__class__)]  # type: ignore[arg-type]
         # The types keep True apart from 1.0.
-        return (type(self), *self._parts.values(), *map(type, self._parts.values()))
+        return (type(self), *parts, *map(type, parts))
 
-    @cached_property
+    @_remembered
     def _hash(self) -> int:
         return hash(self._identity)
 
@@ -67,20 +85,28 @@ class Expr:
     @property
     def children(self) -> tuple["Expr", ...]:
         """The expressions that it evaluates on the current example. A learnt set has none."""
-        found: list[Expr] = []
-        for part in self._parts.values():
-            found += [x for x in (part if isinstance(part, tuple) else (part,)) if isinstance(x, Expr)]
-        return tuple(found)
+        return ()
+
+    @property
+    def contents(self) -> tuple["Expr", ...]:
+        """Its children, or the two parts of a learnt set."""
+        return self.children
+
+    @_remembered
+    def depth(self) -> int:
+        return 1 + max([part.depth for part in self.contents], default=-1)
 
     def map_children(self, change: Callable[["Expr"], "Expr"]) -> "Expr":
-        def changed(part: Any) -> Any:
-            if isinstance(part, tuple):
-                return tuple(map(changed, part))
-            return change(part) if isinstance(part, Expr) else part
-
         if not self.children:
             return self
-        return replace(self, **{name: changed(part) for name, part in self._parts.items()})
+        changed: dict[str, Any] = {}
+        for name in _compared(self.__class__):  # type: ignore[arg-type]
+            part = getattr(self, name)
+            if isinstance(part, Expr):
+                changed[name] = change(part)
+            elif isinstance(part, tuple):
+                changed[name] = tuple(map(change, part))
+        return replace(self, **changed)
 
     def walk(self) -> Iterator["Expr"]:
         """Itself and every distinct node under it, those inside learnt sets too."""
@@ -88,18 +114,17 @@ class Expr:
         while pending:
             node = pending.pop()
             yield node
-            under = (node.element, node.condition) if isinstance(node, LearntSet) else node.children
-            fresh = [child for child in dict.fromkeys(under) if child not in seen]
+            fresh = [child for child in dict.fromkeys(node.contents) if child not in seen]
             seen.update(fresh)
             pending += reversed(fresh)
 
-    @cached_property
+    @_remembered
     def label_offsets(self) -> frozenset[int]:
         """The offsets at which it reads the label."""
         own = [self.offset] if isinstance(self, Label) else []
         return frozenset(own).union(*(child.label_offsets for child in self.children))
 
-    @cached_property
+    @_remembered
     def input_offsets(self) -> frozenset[int]:
         """The offsets at which it reads anything but the label."""
         if isinstance(self, Field) or (isinstance(self, Call) and self.function.sequential):
@@ -130,6 +155,8 @@ class Constant(Expr):
 class Field(Expr):
     name: str
     offset: int = 0
+    clashes: bool = field(default=False, kw_only=True, compare=False, repr=False)
+    """Its bare name would be read as a function."""
 
     @property
     def kind(self) -> Kind:
@@ -156,6 +183,20 @@ class Call(Expr):
     arguments: tuple[Expr, ...]
     offset: int = 0
     """The shift of a sequential function's result."""
+    clashes: bool = field(default=False, kw_only=True, compare=False, repr=False)
+    """Its bare name would be read as a field."""
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return self.arguments
+
+    @property
+    def bound_arguments(self) -> list[tuple[Parameter, Expr]]:
+        """Each argument with its parameter."""
+        parameters = self.function.parameters
+        spread = len(self.arguments) - len(parameters) + 1
+        repeated = [one for one in parameters for _ in range(spread if one.variadic else 1)]
+        return list(zip(repeated, self.arguments, strict=True))
 
     @property
     def kind(self) -> Kind:
@@ -174,6 +215,10 @@ class Convert(Expr):
     to: Kind
 
     @property
+    def children(self) -> tuple[Expr, ...]:
+        return (self.operand,)
+
+    @property
     def kind(self) -> Kind:
         return self.to
 
@@ -187,6 +232,10 @@ class Compare(Expr):
     right: Expr
 
     @property
+    def children(self) -> tuple[Expr, ...]:
+        return (self.left, self.right)
+
+    @property
     def valued(self) -> bool:
         """`vector(word, "file") = 3` picks one value of a real-valued bag and keeps its amount."""
         return self.left.valued
@@ -197,21 +246,37 @@ class Member(Expr):
     operand: Expr
     members: Expr
 
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return (self.operand, self.members)
+
 
 @dataclass(frozen=True, eq=False)
 class Match(Expr):
     operand: Expr
     pattern: str
 
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return (self.operand,)
+
 
 @dataclass(frozen=True, eq=False)
 class Not(Expr):
     operand: Expr
 
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return (self.operand,)
+
 
 @dataclass(frozen=True, eq=False)
 class Or(Expr):
     operands: tuple[Expr, ...]
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return self.operands
 
 
 @dataclass(frozen=True, eq=False)
@@ -219,6 +284,10 @@ class And(Expr):
     """Flat: no operand is itself an And."""
 
     operands: tuple[Expr, ...]
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return self.operands
 
     @property
     def kind(self) -> Kind:
@@ -238,10 +307,6 @@ class SetExpr(Expr):
     @property
     def kind(self) -> Kind:
         return Kind.SET
-
-    @property
-    def children(self) -> tuple[Expr, ...]:
-        return ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -264,3 +329,7 @@ class LearntSet(SetExpr):
 
     element: Expr
     condition: Expr
+
+    @property
+    def contents(self) -> tuple[Expr, ...]:
+        return (self.element, self.condition)

@@ -1,0 +1,169 @@
+"""Tokens to statements, by the Lark grammar."""
+
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import featurelang_grammars
+from featurelang.language.limits import MAX_NESTING, too_deep
+from featurelang.language.literals import is_number, normalised, read_number, unquote
+from featurelang.language.syntax import (
+    SETTINGS,
+    ConstraintStatement,
+    Definition,
+    Node,
+    Setting,
+    Statement,
+    TemplateStatement,
+)
+from featurelang.language.tokens import QUOTING_HINT, Token, statements
+from featurelang.runtime import SourceText, Span, SpecError, nearest
+
+if TYPE_CHECKING:
+    from lark import Lark
+
+_Shape = tuple[Any, int, int, tuple["_Shape", ...]]
+"""A parse tree over the places of tokens: a form, its first and last token, and its parts."""
+
+_LEAVES = {"WORD": "word", "FIELD": "field", "STRING": "string"}
+_COMPARISONS = ("=", "!=", "<", "<=", ">", ">=", "in", "~")
+_IN_WORDS = {"and": "&", "or": "|", "not": "!"}
+
+
+@cache
+def _grammar() -> tuple["Lark", dict[str, str]]:
+    """The parser, and its name for each symbol."""
+    from lark import Lark
+
+    text = Path(featurelang_grammars.__file__).with_name("featurelang.lark").read_text("utf-8")
+    parser = Lark(text, parser="lalr", lexer="basic", start="statement", keep_all_tokens=True)
+    return parser, {terminal.pattern.value: terminal.name for terminal in parser.terminals}
+
+
+def parse_statements(source: SourceText) -> list[Statement]:
+    # A long spec repeats a few kinds of statement, so each run of token kinds is parsed once.
+    shapes: dict[tuple[str, ...], _Shape] = {}
+    parsed: list[Statement] = []
+    for tokens in statements(source):
+        kinds = tuple([token[0] for token in tokens])
+        if kinds not in shapes:
+            shapes[kinds] = _parse(source, tokens)
+        form, _, _, parts = shapes[kinds]
+        nodes = [_node(part, source, tokens) for part in parts]
+        span = Span(source, tokens[0][1], tokens[-1][2])
+        if form == "setting":
+            parsed.append(_setting(nodes[0], nodes[1], span))
+        elif form == "definition":
+            parsed.append(_definition(nodes[0], nodes[1], span))
+        else:
+            parsed.append(_template_or_constraint(nodes[0], span))
+    return parsed
+
+
+def _parse(source: SourceText, tokens: list[Token]) -> _Shape:
+    import lark
+
+    def shape(tree: Any, level: int) -> _Shape:
+        if isinstance(tree, lark.Token):
+            return _LEAVES.get(tree.type), tree.value, tree.value, ()
+        if level > MAX_NESTING:
+            raise too_deep(Span(source, tokens[0][1], tokens[-1][2]))
+        under = [shape(child, level + 1) for child in tree.children]
+        parts = tuple(part for part in under[tree.data == "call" :] if part[0])
+        return str(tree.data), under[0][1], under[-1][2], parts
+
+    grammar, names = _grammar()
+    parser = grammar.parse_interactive("")
+    for place, (kind, _, _) in enumerate([*tokens, ("$END", 0, 0)]):
+        try:
+            tree = parser.feed_token(lark.Token(names.get(kind, kind), place))
+        except lark.UnexpectedToken:
+            raise _unexpected(source, tokens, place) from None
+    return shape(tree, 0)
+
+
+def _unexpected(source: SourceText, tokens: list[Token], place: int) -> SpecError:
+    spans = [Span(source, start, end) for _, start, end in tokens[max(place - 1, 0) : place + 1]]
+    span, before = spans[-1], spans[0]
+    if place == len(tokens):
+        hint = "To go on to another line, put the expression in brackets."
+        return SpecError(f"something must follow {span.text}", span, hint)
+    for suspect in reversed(spans):
+        if symbol := _IN_WORDS.get(suspect.text.lower()):
+            hint = "Write ! before the test, as in !(x in SET)." if symbol == "!" else f"Write {symbol}."
+            return SpecError(f"{suspect.text} is not an operator", suspect, hint)
+    kind = tokens[place][0]
+    hints = {
+        ":": 'A setting starts its line, as in label: tag. A value with : in it needs "quotes".',
+        ",": "Put each template on its own line, or join them with &.",
+        "where": "A learnt set is written {word where test}.",
+    }
+    if place == 0:
+        hint = "To go on from the line above, put the whole expression in brackets."
+    elif span.text.startswith("-"):
+        hint = "There is no arithmetic. A shift is written word[-1]."
+    elif kind in _LEAVES and tokens[place - 1][0] in (*_LEAVES, ")", "]", "}"):
+        hint = f"Is & or a comma missing? {QUOTING_HINT}"
+        if place == 1 and before.text in SETTINGS:
+            hint = f"A setting needs a colon, as in {before.text}: {span.text}."
+        elif "\n" in source.text[before.end : span.start]:
+            hint = "A bracket on an earlier line is still open. Is & or a comma missing?"
+    elif kind in _COMPARISONS:
+        hint = "A comparison has one value on each side. Join two comparisons with &."
+    else:
+        hint = hints.get(kind, QUOTING_HINT)
+    return SpecError(f"unexpected {span.text[:60]}", span, hint)
+
+
+def _node(shape: _Shape, source: SourceText, tokens: list[Token]) -> Node:
+    form, first, last, parts = shape
+    _, start, end = tokens[first]
+    span = Span(source, start, tokens[last][2])
+    text = ""
+    if form == "word" or form == "call":
+        text = normalised(source.text[start:end])
+    elif form == "comparison":
+        text = tokens[parts[0][2] + 1][0]
+    elif form == "string" or form == "field":
+        text = unquote(span)
+    return Node(form, span, text, tuple([_node(part, source, tokens) for part in parts]) if parts else ())
+
+
+def _setting(key: Node, value: Node, span: Span) -> Statement:
+    if key.text not in SETTINGS:
+        hint = f"{nearest(key.text, SETTINGS)} To define a name, write {key.text} := …"
+        raise SpecError(f"unknown setting {key.text}", key.span, hint)
+    return Setting(key.text, value, span)
+
+
+def _definition(head: Node, body: Node, span: Span) -> Statement:
+    names = [head, *head.parts]
+    for node in names:
+        if (node.form != "word" and (node is not head or node.form != "call")) or is_number(node.text):
+            raise SpecError("a name is needed here", node.span, "Write name := …, or name(x, y) := ….")
+        if node.text == "c":
+            raise SpecError("c stands for the current example", node.head, "Choose another name, such as x.")
+    if head.parts and head.text in ("P", "E", "START", "END", "lines"):
+        raise SpecError(f"{head.text}(…) is part of the language", head.head, "Choose another name.")
+    parameters: dict[str, None] = {}
+    for node in head.parts:
+        if node.text in parameters:
+            raise SpecError(f"there are two parameters called {node.text}", node.span)
+        parameters[node.text] = None
+    return Definition(head.text, tuple(parameters), body, span)
+
+
+def _template_or_constraint(body: Node, span: Span) -> Statement:
+    call = body.parts[0] if body.form == "comparison" else body
+    if call.form != "call" or call.text not in ("P", "E") or call.is_field_call:
+        return TemplateStatement(body, span)
+    if call is body or body.text != "=" or len(call.parts) != 1 or body.parts[1].form != "word":
+        raise SpecError("this is not a constraint", span, "Write P(test) = 0.3 or E(number) = 4.5.")
+    inside, value = call.parts[0], body.parts[1]
+    target = read_number(value.text, value.span)
+    if call.text == "P" and inside.form == "disjunction":
+        hint = 'There are no conditional constraints. For "or", add brackets: P((a | b)).'
+        raise SpecError('a | directly inside P would read as "given"', inside.span, hint)
+    if call.text == "P" and not 0 <= target <= 1:
+        raise SpecError("a probability lies between 0 and 1", value.span)
+    return ConstraintStatement(call.text, inside, target, span)

@@ -1,0 +1,118 @@
+"""Statements as they are written, before any name is looked up."""
+
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from featurelang.runtime import Span
+
+SETTINGS = ("data", "label", "weight", "model", "penalty", "optimizer", "select", "smoother", "domain")
+
+Form = Literal[
+    "word",
+    "field",
+    "string",
+    "call",
+    "shift",
+    "range",
+    "comparison",
+    "negation",
+    "conjunction",
+    "disjunction",
+    "sum",
+    "group",
+    "list",
+    "set",
+    "learnt",
+]
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    """An expression. Its form is the name of its rule in the grammar."""
+
+    form: Form
+    span: Span
+    text: str = ""
+    """A word, the text inside quotes, the name that is called, or the operator of a comparison."""
+    parts: tuple["Node", ...] = ()
+
+    def is_word(self, among: Container[str]) -> bool:
+        return self.form == "word" and self.text in among
+
+    @property
+    def head(self) -> Span:
+        """Where the name of a call stands."""
+        if self.form != "call":
+            return self.span
+        length = len(self.span.text.partition("(")[0].rstrip())
+        return Span(self.span.source, self.span.start, self.span.start + length)
+
+    @property
+    def keyword(self) -> str | None:
+        """The name in `name=value`."""
+        if self.form == "comparison" and self.text == "=" and self.parts[0].form == "word":
+            return self.parts[0].text
+        return None
+
+    @property
+    def is_field_call(self) -> bool:
+        """Whether it is `name(c)`."""
+        return self.form == "call" and len(self.parts) == 1 and self.parts[0].is_word(("c",))
+
+    def walk(self) -> Iterator["Node"]:
+        pending = [self]
+        while pending:
+            node = pending.pop()
+            yield node
+            pending += reversed(node.parts)
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """`key: value`."""
+
+    key: str
+    value: Node
+    span: Span
+
+    @property
+    def terms(self) -> tuple[Node, ...]:
+        """The parts of `a + b`, or else the one value."""
+        return self.value.parts if self.value.form == "sum" else (self.value,)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The plugins that it names, apart from any nested in their options."""
+        if self.key in ("label", "weight", "domain"):
+            return ()
+        return tuple(dict.fromkeys(term.text for term in self.terms if term.form in ("word", "call")))
+
+
+@dataclass(frozen=True, eq=False)
+class Definition:
+    """`name(parameters) := body`."""
+
+    name: str
+    parameters: tuple[str, ...]
+    body: Node
+    span: Span
+
+
+@dataclass(frozen=True, eq=False)
+class TemplateStatement:
+    body: Node
+    span: Span
+
+
+@dataclass(frozen=True, eq=False)
+class ConstraintStatement:
+    """`P(body) = target` or `E(body) = target`."""
+
+    measure: str
+    body: Node
+    target: float
+    span: Span
+
+
+Statement = Setting | Definition | TemplateStatement | ConstraintStatement
