@@ -1,5 +1,21 @@
 """The shared numerical core. It knows attributes, labels and counts, never text."""
 
-from featurelang.sparse.matrix import Dataset, FeatureMatrix, Layout
 from featurelang.sparse.assembly import Hits, assemble
+from featurelang.sparse.counts import (
+    END_WORD,
+    MOST_ORDER,
+    BackoffModel,
+    Counts,
+    CountTable,
+    Estimate,
+    HeldOut,
+    Trie,
+    count_ngrams,
+    count_pairs,
+    join_orders,
+    pad_sequences,
+)
+from featurelang.sparse.decoding import WIDEST_BEAM, Constraints, Decoder, NoPathError, Paths, ScoreDecoder
 from featurelang.sparse.keys import KeyIndex, KeyTable, index_rows, join_rows, shift_codes
+from featurelang.sparse.matrix import Dataset, FeatureMatrix, Layout
+from featurelang.sparse.scorer import Scorer

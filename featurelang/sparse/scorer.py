@@ -1,0 +1,157 @@
+"""A log-linear model's scores and probabilities on new examples."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from featurelang.runtime import Array, Bools, Codes, Floats, Offsets, Singles, kernel, parallel_map
+from featurelang.sparse.chain import Edges, chain_marginals
+from featurelang.sparse.history import (
+    History,
+    contexts_of,
+    edge_units,
+    find_patterns,
+    history_part,
+    in_context,
+    state_units,
+)
+from featurelang.sparse.matrix import FeatureMatrix, Layout
+from featurelang.sparse.scoring import Places, Wiring, arrays_of, blank_row, exponentiate, route, score
+from featurelang.sparse.vectors import Lanes, lanes_for, padded
+
+# A model does not keep its attributes' counts.
+_ASSUMED_USES = 6
+_BLOCK_SCORES = 1 << 17
+
+
+class Scorer:
+    """Frozen and safe to share between threads. Rows of scores are padded to `width`."""
+
+    def __init__(self, layout: Layout, weights: Array) -> None:
+        self.layout = layout
+        self.lanes = lanes_for(layout.label_count)
+        self.width = padded(layout.label_count)
+        self._weights = np.array(weights, np.float32)
+        self._blank = blank_row(layout.label_count)
+        self._contexts = contexts_of(layout)
+
+    @cached_property
+    def history(self) -> History:
+        """The first argument of `add_history_scores`."""
+        return History(self._contexts, self.layout.labels, self._weights[self.layout.weights])
+
+    @cached_property
+    def _states(self) -> tuple[Places, Singles]:
+        wiring = Wiring.of(state_units(self.layout, self._contexts), _ASSUMED_USES, self.width)
+        return wiring.places, wiring.table(self._weights)
+
+    @cached_property
+    def _edges(self) -> tuple[Places, Singles, Singles]:
+        size = (self.layout.label_count + 1) * self.width
+        wiring = Wiring.of(edge_units(self.layout), _ASSUMED_USES, size)
+        return wiring.places, wiring.table(self._weights), np.zeros(size, np.float32)
+
+    def history_part(self, matrix: FeatureMatrix) -> FeatureMatrix:
+        return history_part(matrix, self.layout.schemes)
+
+    def state_scores(self, matrix: FeatureMatrix) -> Singles:
+        """What the attributes that do not read the history give each label. Padding is -inf."""
+        scores = np.empty((len(matrix), self.width), np.float32)
+        self._each_block(matrix, lambda first, last: self._score(matrix, first, scores[first:last]))
+        return scores
+
+    def edge_scores(self, matrix: FeatureMatrix) -> Edges:
+        """What the others give each pair of labels, for a history of one label. Padding is 0."""
+        part, rows = arrays_of(self.history_part(matrix)), np.arange(len(matrix))
+        index, examples, _ = find_patterns(*part, rows, np.array([0, len(rows)]))
+        tables = np.empty((len(examples), self.layout.label_count + 1, self.width), np.float32)
+        places, table, blank = self._edges
+        score(self.lanes, route(places, *part, examples), 0, len(examples), table, blank, tables.reshape(-1))
+        return Edges(tables, index)
+
+    def log_probabilities(
+        self, matrix: FeatureMatrix, history_labels: Codes | None = None, starts: Offsets | None = None
+    ) -> Singles:
+        """Rows by labels. A row's history is the `history_labels` before it in its sequence."""
+        units = matrix if history_labels is None else self._in_context(matrix, history_labels, starts)
+        found = np.empty((len(matrix), self.layout.label_count), np.float32)
+
+        def fill(first: int, last: int) -> None:
+            found[first:last] = self._normalised(units, first, last)[:, : self.layout.label_count]
+
+        self._each_block(units, fill)
+        return found
+
+    def label_log_probabilities(
+        self, matrix: FeatureMatrix, labels: Codes, starts: Offsets | None = None
+    ) -> Floats:
+        """The log-probability of each row's label given those before it, or NaN for a label of -1."""
+        units = self._in_context(matrix, labels, starts)
+        found = np.empty(len(matrix))
+
+        def fill(first: int, last: int) -> None:
+            found[first:last] = self._normalised(units, first, last)[
+                np.arange(last - first), labels[first:last]
+            ]
+
+        self._each_block(units, fill)
+        found[labels < 0] = np.nan
+        return found
+
+    def marginals(
+        self,
+        matrix: FeatureMatrix,
+        starts: Offsets,
+        allowed: Array | None = None,
+        forbidden: Bools | None = None,
+    ) -> tuple[Singles, Floats]:
+        """A chain's marginals, rows by labels, and each sequence's log Z.
+
+        `allowed` is a mask of rows by labels, or a label for each row with -1 for a free one. `forbidden`
+        marks pairs of labels; its last row is the start and its last column the end.
+        """
+        states = self.state_scores(matrix)
+        if allowed is not None:
+            if allowed.ndim == 1:
+                allowed = (allowed[:, None] == np.arange(self.layout.label_count)) | (allowed[:, None] < 0)
+            np.copyto(states[:, : self.layout.label_count], -np.inf, where=~allowed)
+        return chain_marginals(states, self.edge_scores(matrix), starts, forbidden)
+
+    def _in_context(self, matrix: FeatureMatrix, labels: Codes, starts: Offsets | None) -> FeatureMatrix:
+        return in_context(
+            matrix, self._contexts, labels, np.array([0, len(matrix)]) if starts is None else starts
+        )
+
+    def _each_block(self, matrix: FeatureMatrix, work: Callable[[int, int], None]) -> None:
+        rows, step = len(matrix), max(_BLOCK_SCORES // self.width, 1)
+        if rows <= step:
+            work(0, rows)
+        else:
+            _ = self._states  # Built once, not by each thread.
+            parallel_map(lambda first: work(first, min(first + step, rows)), range(0, rows, step))
+
+    def _score(self, units: FeatureMatrix, first: int, scores: Singles) -> None:
+        places, table = self._states
+        routes = route(places, *arrays_of(units), np.arange(first, first + len(scores)))
+        score(self.lanes, routes, 0, len(scores), table, self._blank, scores.reshape(-1))
+
+    def _normalised(self, units: FeatureMatrix, first: int, last: int) -> Singles:
+        scores = np.empty((last - first, self.width), np.float32)
+        self._score(units, first, scores)
+        _log_normalise(self.lanes, scores)
+        return scores
+
+
+@kernel
+def _log_normalise(lanes: Lanes, scores: Singles) -> None:
+    width = scores.shape[1]
+    powers = np.empty(width, np.float32)
+    for row in range(len(scores)):
+        for label in range(width):
+            powers[label] = scores[row, label]
+        top, mass = exponentiate(lanes, powers, 0, width)
+        normaliser = np.float64(top) + math.log(np.float64(mass))
+        for label in range(width):
+            scores[row, label] -= normaliser

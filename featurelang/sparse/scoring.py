@@ -1,0 +1,290 @@
+"""Scoring rows of a feature matrix, and its transpose, the scatter of residuals into a gradient.
+
+Kernels read weights from a *table*. A unit (an attribute, or an attribute in one context) that is
+frequent and has many cells gets a whole padded row of the table, which is added as vectors. Any other
+gets one slot for each cell, and each of its occurrences is spelt out as single additions. Both kinds
+then run without a branch that depends on the data.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from featurelang.runtime import (
+    Array,
+    Codes,
+    LimitError,
+    Offsets,
+    Singles,
+    inline_kernel,
+    kernel,
+    parallel_map,
+    thread_count,
+)
+from featurelang.sparse.matrix import FeatureMatrix
+from featurelang.sparse.vectors import (
+    Lanes,
+    accumulate,
+    aligned_zeros,
+    broadcast,
+    exp,
+    lane_count,
+    largest,
+    load,
+    maximum,
+    padded,
+    splat,
+    store,
+    total,
+)
+
+NO_VALUES = np.empty(0, np.float32)
+"""Stands for the values of a matrix in which all are 1."""
+
+_SMALLEST_SHARE = 1 << 16
+_MOST_SLOTS = 1 << 32
+
+
+def shares(size: int) -> list[tuple[int, int]]:
+    """Cuts a light loop over `size` elements into ranges, one for each thread that is worth waking."""
+    count = max(1, min(thread_count(), size // _SMALLEST_SHARE))
+    return [(size * part // count, size * (part + 1) // count) for part in range(count)]
+
+
+def arrays_of(matrix: FeatureMatrix) -> tuple[Offsets, Codes, Singles]:
+    return matrix.offsets, matrix.attributes, NO_VALUES if matrix.values is None else matrix.values
+
+
+def rows_of(matrix: FeatureMatrix, first: int, last: int) -> FeatureMatrix:
+    offsets = matrix.offsets[first : last + 1]
+    span = slice(offsets[0], offsets[-1])
+    values = None if matrix.values is None else matrix.values[span]
+    return FeatureMatrix(offsets - offsets[0], matrix.attributes[span], values)
+
+
+def blank_row(label_count: int) -> Singles:
+    """The scores of a row with no features. Padding can never be chosen."""
+    return np.where(np.arange(padded(label_count)) < label_count, np.float32(0), np.float32(-np.inf))
+
+
+class Units(NamedTuple):
+    """Unit u adds `weights[c]` to column `columns[c]`, for the `sizes[u]` cells c from `firsts[u]`."""
+
+    firsts: Offsets
+    sizes: Offsets
+    columns: Codes
+    weights: Codes
+
+
+class Places(NamedTuple):
+    """Where each unit lies in the table."""
+
+    width: int
+    slots: Array
+    """Each unit's first slot."""
+    singles: Codes
+    """How many slots of single cells it has, or -1 for a whole row."""
+    columns: Codes
+    """The column of each slot from `first_single` on."""
+    first_single: int
+
+
+class Routes(NamedTuple):
+    """Rows of a matrix as additions from the table. Unsigned, so that indexing needs no sign check."""
+
+    row_offsets: Array
+    row_slots: Array
+    row_values: Singles
+    cell_offsets: Array
+    cell_slots: Array
+    cell_targets: Array
+    """Row times width plus column, modulo 2³²."""
+    cell_values: Singles
+
+
+@dataclass(frozen=True, eq=False)
+class Wiring:
+    """Which weight each slot of a table holds."""
+
+    places: Places
+    slots: Array
+    weights: Array
+
+    @classmethod
+    def of(cls, units: Units, uses: Array | int, width: int) -> "Wiring":
+        """`uses` says how often each unit occurs."""
+        spelt_out = units.sizes * uses
+        whole = (spelt_out >= 4 * width) | ((2 * spelt_out >= width) & (16 * units.sizes >= width))
+        first_single = int(np.count_nonzero(whole)) * width
+        cell_count = int(units.sizes.sum())
+        if first_single + cell_count >= _MOST_SLOTS:
+            raise LimitError("the model has too many weights", hint="Use pairs=seen or a cutoff.")
+        unit_slots, singles, columns, slots, weights = _place(units, whole, width, first_single, cell_count)
+        return cls(Places(width, unit_slots, singles, columns, first_single), slots, weights)
+
+    @property
+    def size(self) -> int:
+        return self.places.first_single + len(self.places.columns)
+
+    @cached_property
+    def _shares_weights(self) -> bool:
+        used = np.zeros(int(self.weights.max(initial=0)) + 1, np.bool_)
+        used[self.weights] = True
+        return int(np.count_nonzero(used)) < len(self.weights)
+
+    def table(self, weights: Singles) -> Singles:
+        table = aligned_zeros(self.size)
+        self.fill(table, weights)
+        return table
+
+    def fill(self, table: Singles, weights: Singles) -> None:
+        def copy(share: tuple[int, int]) -> None:
+            fill_slots(table, self.slots[slice(*share)], weights, self.weights[slice(*share)])
+
+        parallel_map(copy, shares(len(self.slots)))
+
+    def drain(self, tables: Singles, gradient: Singles) -> None:
+        """Moves what has been scattered into the rows of `tables` to the gradient of the weights."""
+
+        def move(share: tuple[int, int]) -> None:
+            drain_slots(tables, self.slots[slice(*share)], gradient, self.weights[slice(*share)])
+
+        parallel_map(move, [(0, len(self.slots))] if self._shares_weights else shares(len(self.slots)))
+
+
+@kernel
+def _place(
+    units: Units, whole: Array, width: int, first_single: int, cell_count: int
+) -> tuple[Array, Codes, Codes, Array, Array]:
+    firsts, sizes, unit_columns, unit_weights = units
+    unit_slots, singles = np.empty(len(whole), np.uint32), np.empty(len(whole), np.int32)
+    slots, weights = np.empty(cell_count, np.uint32), np.empty(cell_count, np.uint32)
+    columns = np.empty(cell_count, np.int32)
+    row = single = done = 0
+    for unit in range(len(whole)):
+        unit_slots[unit] = row if whole[unit] else first_single + single
+        singles[unit] = -1 if whole[unit] else sizes[unit]
+        for cell in range(firsts[unit], firsts[unit] + sizes[unit]):
+            if whole[unit]:
+                slots[done] = row + unit_columns[cell]
+            else:
+                slots[done] = first_single + single
+                columns[single] = unit_columns[cell]
+                single += 1
+            weights[done] = unit_weights[cell]
+            done += 1
+        row += width * whole[unit]
+    return unit_slots, singles, columns[:single], slots, weights
+
+
+@kernel
+def fill_slots(table: Singles, slots: Array, weights: Singles, sources: Array) -> None:
+    for cell in range(len(slots)):
+        table[slots[cell]] = weights[sources[cell]]
+
+
+@kernel
+def drain_slots(tables: Singles, slots: Array, gradient: Singles, targets: Array) -> None:
+    for first in range(0, len(slots), 1024):
+        for shard in range(len(tables)):
+            for cell in range(np.uint64(first), np.uint64(min(first + 1024, len(slots)))):
+                gradient[targets[cell]] += tables[shard, slots[cell]]
+                tables[shard, slots[cell]] = 0
+
+
+@kernel
+def route(places: Places, offsets: Offsets, units: Codes, values: Singles, rows: Offsets) -> Routes:
+    """The chosen rows of a matrix of units, in that order."""
+    width, unit_slots, singles, columns, first_single = places
+    row_count = cell_count = 0
+    for row in rows:
+        for entry in range(offsets[row], offsets[row + 1]):
+            row_count += singles[units[entry]] < 0
+            cell_count += max(singles[units[entry]], 0)
+    valued = len(values) > 0
+    row_offsets, cell_offsets = np.empty(len(rows) + 1, np.uint64), np.empty(len(rows) + 1, np.uint64)
+    row_slots, row_values = np.empty(row_count, np.uint32), np.empty(row_count * valued, np.float32)
+    cell_slots, cell_values = np.empty(cell_count, np.uint32), np.empty(cell_count * valued, np.float32)
+    cell_targets = np.empty(cell_count, np.uint32)
+    row_offsets[0] = cell_offsets[0] = row_count = cell_count = 0
+    for place, row in enumerate(rows):
+        for entry in range(offsets[row], offsets[row + 1]):
+            first, count = np.int64(unit_slots[units[entry]]), singles[units[entry]]
+            if count < 0:
+                row_slots[row_count] = first
+                if valued:
+                    row_values[row_count] = values[entry]
+                row_count += 1
+            for slot in range(first, first + count):
+                cell_slots[cell_count] = slot
+                cell_targets[cell_count] = place * width + columns[slot - first_single]
+                if valued:
+                    cell_values[cell_count] = values[entry]
+                cell_count += 1
+        row_offsets[place + 1], cell_offsets[place + 1] = row_count, cell_count
+    return Routes(row_offsets, row_slots, row_values, cell_offsets, cell_slots, cell_targets, cell_values)
+
+
+@kernel
+def score(
+    lanes: Lanes, routes: Routes, first: int, last: int, table: Singles, blank: Singles, scores: Singles
+) -> None:
+    """Writes the scores of the rows `first:last`, each starting from `blank`, to the flat array `scores`."""
+    offsets, slots, values, cell_offsets, cell_slots, cell_targets, cell_values = routes
+    width = len(blank)
+    for row in range(first, last):
+        for at in range(0, width, lane_count(lanes)):
+            running = load(lanes, blank, at)
+            if len(values):
+                for entry in range(offsets[row], offsets[row + 1]):
+                    running += load(lanes, table, slots[entry] + at) * broadcast(lanes, values, entry)
+            else:
+                for entry in range(offsets[row], offsets[row + 1]):
+                    running += load(lanes, table, slots[entry] + at)
+            store(scores, (row - first) * width + at, running)
+    for cell in range(cell_offsets[first], cell_offsets[last]):
+        value = cell_values[cell] if len(cell_values) else np.float32(1)
+        scores[np.uint32(cell_targets[cell] - first * width)] += table[cell_slots[cell]] * value
+
+
+@kernel
+def scatter(
+    lanes: Lanes, routes: Routes, first: int, last: int, table: Singles, width: int, residuals: Singles
+) -> None:
+    """Adds to each slot of `table` the residuals of the scores that it fed: `score`, transposed."""
+    offsets, slots, values, cell_offsets, cell_slots, cell_targets, cell_values = routes
+    for row in range(first, last):
+        for at in range(0, width, lane_count(lanes)):
+            residual = load(lanes, residuals, (row - first) * width + at)
+            if len(values):
+                for entry in range(offsets[row], offsets[row + 1]):
+                    accumulate(table, slots[entry] + at, residual * broadcast(lanes, values, entry))
+            else:
+                for entry in range(offsets[row], offsets[row + 1]):
+                    accumulate(table, slots[entry] + at, residual)
+    for cell in range(cell_offsets[first], cell_offsets[last]):
+        value = cell_values[cell] if len(cell_values) else np.float32(1)
+        table[cell_slots[cell]] += residuals[np.uint32(cell_targets[cell] - first * width)] * value
+
+
+@inline_kernel
+def exponentiate(lanes: Lanes, scores: Singles, first: int, width: int) -> tuple[float, float]:
+    """Replaces `width` scores by exp(score - the largest). Returns the largest, and the sum."""
+    tops = load(lanes, scores, first)
+    for at in range(first + lane_count(lanes), first + width, lane_count(lanes)):
+        tops = maximum(tops, load(lanes, scores, at))
+    top = largest(tops)
+    sums = splat(lanes, 0)
+    for at in range(first, first + width, lane_count(lanes)):
+        powers = exp(load(lanes, scores, at) - top)
+        store(scores, at, powers)
+        sums += powers
+    return top, total(sums)
+
+
+@inline_kernel
+def rescale(lanes: Lanes, array: Singles, first: int, width: int, factor: float) -> None:
+    for at in range(first, first + width, lane_count(lanes)):
+        store(array, at, load(lanes, array, at) * factor)
