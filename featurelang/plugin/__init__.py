@@ -27,6 +27,7 @@ from featurelang.plugin.functions import (
     Amounts,
     Numbers,
     Option,
+    Real,
     RealNumbers,
     Tests,
     Texts,
@@ -36,9 +37,20 @@ from featurelang.plugin.functions import (
     vectorised,
 )
 from featurelang.plugin.hooks import Named, hookimpl
-from featurelang.plugin.reading import Predictions, Reader, Request, Schema
+from featurelang.plugin.importing import Importer
+from featurelang.plugin.options import OptionInfo, Templates
+from featurelang.plugin.reading import (
+    Predictions,
+    Reader,
+    Request,
+    Schema,
+    python_table,
+    read_all,
+    warn_of_similar_labels,
+)
+from featurelang.plugin.registry import KINDS, Entry, Registry, default_registry, register_function
 from featurelang.plugin.selection import Selector
-from featurelang.plugin.smoothing import Smoother
+from featurelang.plugin.smoothing import Smoothed, Smoother, TableKind, check_smoother, smooth_counts
 from featurelang.plugin.training import (
     Objective,
     Optimizer,

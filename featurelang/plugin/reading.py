@@ -1,11 +1,16 @@
 """The contract of a reader."""
 
-from collections.abc import Iterator, Sequence
+import io
+import os
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TextIO
+from typing import Any, BinaryIO, Protocol, TextIO, cast
 
-from featurelang.runtime import Array, Codes
-from featurelang.table import Source, Table
+from featurelang.runtime import Array, Codes, DataError, warn
+from featurelang.table import Source, Table, table_from_python
+
+_MOST_WARNINGS = 5
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,8 @@ class Request:
     """True for training and scoring. False for prediction, where the input may be raw or lack the label."""
     whole_sequences: bool = True
     """False when rows are independent, so that a chunk may end anywhere."""
+    training: bool = True
+    """False when labelled data is read for scoring. A reader's `limit=` shortens only training data."""
 
 
 @dataclass(slots=True, eq=False)
@@ -47,6 +54,13 @@ class Predictions:
 
 
 class Reader(Protocol):
+    """Reads one format, and writes it back. These members are optional:
+
+    - `extensions`, a class attribute such as `(".csv", ".tsv")`: the file names that settle the reader.
+    - `table_of(data, request) -> Table`: its own reading of Python data.
+    - `write_json(table, predictions, request, sink)`: JSON Lines, in place of one line per example.
+    """
+
     @property
     def schema(self) -> Schema: ...
 
@@ -55,3 +69,67 @@ class Reader(Protocol):
 
     def write(self, table: Table, predictions: Predictions, request: Request, sink: TextIO) -> None:
         """Writes a chunk that was read for prediction back in its own format, with the predictions."""
+
+
+def read_all(reader: Reader, data: Any, request: Request) -> Iterator[Table]:
+    """The examples in anything that a user may pass as data.
+
+    That is text in the reader's format, a Path, a Source, an open file, a list of Paths or Sources,
+    a Table, or Python data. Labelled data with no example is an error.
+    """
+    sources = _sources(data)
+    if sources is None:
+        table = data if isinstance(data, Table) else _table_of(reader, data, request)
+        if request.labelled and not table.size:
+            raise DataError("the data is empty: it has no examples")
+        yield table
+    for source in sources or ():
+        examples = 0
+        for table in reader.read(source, request):
+            examples += table.size
+            yield table
+        if request.labelled and not examples:
+            hint = None if source.text is None else "A str is the data itself. To read a file, give a Path."
+            raise DataError("the data is empty: it has no examples", source.name, hint)
+
+
+def _sources(data: Any) -> list[Source] | None:
+    if isinstance(data, list | tuple):
+        if not data or isinstance(data[0], str | tuple) or not isinstance(data[0], Source | os.PathLike):
+            return None
+        if not all(isinstance(item, Source | os.PathLike) for item in data):
+            raise DataError("the list mixes files with other data", hint="Give every file as a Path.")
+        return [item if isinstance(item, Source) else Source.of_path(item) for item in data]
+    if isinstance(data, str):
+        return [Source.of_text(data)]
+    if isinstance(data, io.TextIOBase):
+        return [Source.of_text(data.read(), str(getattr(data, "name", "<text>")))]
+    if isinstance(data, io.IOBase):
+        return [Source.of_stream(cast(BinaryIO, data), "<stream>")]
+    return _sources([data]) if isinstance(data, Source | os.PathLike) else None
+
+
+def _table_of(reader: Reader, data: Any, request: Request) -> Table:
+    if hasattr(reader, "table_of"):
+        return cast(Table, reader.table_of(data, request))
+    return python_table(reader.schema, data, request)
+
+
+def python_table(schema: Schema, data: Any, request: Request, by: str | None = None) -> Table:
+    """The usual reading of Python data, for a `table_of` to fall back on."""
+    sequences = schema.sequences and request.whole_sequences
+    return table_from_python(
+        data, schema.fields, request.fields, request.label, sequences, request.labelled, by
+    )
+
+
+def warn_of_similar_labels(labels: Iterable[str]) -> None:
+    """Warns of labels that differ only in letter case or trailing punctuation. Not for running text."""
+    spellings: dict[str, list[str]] = {}
+    for label in labels:
+        # Only sentence punctuation: `PRP$`, `C#` and `A-` are labels of their own.
+        stem = unicodedata.normalize("NFKC", label).strip().rstrip(".,;:!?。、 ")
+        spellings.setdefault(stem.casefold() if stem[-1:].isalnum() else label, []).append(label)
+    for alike in [group for group in spellings.values() if len(group) > 1][:_MOST_WARNINGS]:
+        message = f"the labels {' and '.join(map(repr, alike))} differ only in letter case or punctuation"
+        warn(message, hint="They are learnt as different labels. If they are one, spell it one way.")

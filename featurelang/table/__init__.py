@@ -1,24 +1,37 @@
 """Examples as dictionary-coded columns."""
 
+from featurelang.table.byte_spans import Spans, bytes_of, code_spans, copy_span, spans_between, splice
+from featurelang.table.chunks import Chunk, Chunks, after_blank_line, after_line
 from featurelang.table.column import (
     MISSING,
     Column,
     Value,
     code_of_marker,
     marker_of_code,
+    missing_column,
     offsets_of,
     take_runs,
 )
+from featurelang.table.frames import frame_columns, is_frame
+from featurelang.table.python_data import SKIPPED, listed, table_from_python
 from featurelang.table.source import Source
 from featurelang.table.spans import (
     DetectedScheme,
     Scheme,
     SpanCounts,
-    Spans,
     count_spans,
     detect_scheme,
     find_spans,
     forbidden_transitions,
     precision_recall_f1,
 )
+from featurelang.table.splitting import find_lines, find_runs, split_characters, split_runs
 from featurelang.table.table import Table
+from featurelang.table.values import (
+    fold_name,
+    match_fields,
+    normalised,
+    record_columns,
+    starts_by,
+    without_blanks,
+)

@@ -1,7 +1,9 @@
 """One field, or one expression, over all the examples of a table."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ Value = Any
 """A str, a float, a bool, or a tuple of them for a conjunction. A table's own columns hold only str."""
 
 MISSING = -1
+_MANY = 10_000
 
 
 def code_of_marker(marker: Marker) -> int:
@@ -57,13 +60,12 @@ class Column:
     @staticmethod
     def of(items: Iterable[Value | None], offsets: Offsets | None = None) -> "Column":
         """Codes the items in order of first appearance. None is missing."""
-        listed = items if isinstance(items, list | tuple) else list(items)
-        distinct = dict.fromkeys(listed)
-        distinct.pop(None, None)
-        values = list(distinct)
-        code = dict(zip(values, range(len(values)), strict=True))
+        code: dict[Value | None, int] = defaultdict(count().__next__)
         code[None] = MISSING
-        return Column(np.fromiter(map(code.__getitem__, listed), np.int32, len(listed)), values, offsets)
+        size = len(items) if isinstance(items, list) else -1
+        codes = np.fromiter(map(code.__getitem__, items), np.int32, size)
+        del code[None]
+        return Column(codes, list(code), offsets)
 
     def __len__(self) -> int:
         """The number of examples."""
@@ -73,6 +75,8 @@ class Column:
         """`new_codes[code]` for each code, with missing values and markers passed through."""
         if not len(new_codes):
             return self.codes
+        if len(self.codes) > _MANY and self.codes.min() >= 0:
+            return new_codes[self.codes]
         return np.where(self.codes < 0, self.codes, new_codes.take(self.codes, mode="clip"))
 
     def with_values(self, values: Iterable[Value | None]) -> "Column":
@@ -93,3 +97,7 @@ class Column:
             values[code] if code >= 0 else None if code == MISSING else marker_of_code(code)
             for code in self.codes.tolist()
         ]
+
+
+def missing_column(size: int) -> Column:
+    return Column(np.full(size, MISSING, np.int32), [])

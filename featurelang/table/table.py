@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from featurelang.runtime import Array, Offsets
-from featurelang.table.column import MISSING, Column, offsets_of, take_runs
+from featurelang.table.column import Column, missing_column, offsets_of, take_runs
 
 
-def _by_number(row: int) -> str:
+def by_number(row: int) -> str:
     return f"example {row + 1}"
 
 
@@ -21,12 +21,14 @@ class Table:
     size: int
     starts: Offsets | None = None
     """Sequence i is the rows `starts[i]:starts[i + 1]`, which may be none. None: independent rows."""
-    locate: Callable[[int], str] = _by_number
+    locate: Callable[[int], str] = by_number
     """Where a row came from, such as `train.csv:12`."""
     fields: tuple[str, ...] = ()
     """Every field of the source, where a reader left unused ones out of `columns`."""
     original: object = None
     """Whatever the reader needs to write these examples back."""
+    single: bool = False
+    """The user gave one record or one flat sequence, and expects one answer, not a list of them."""
 
     @property
     def field_names(self) -> tuple[str, ...]:
@@ -63,9 +65,7 @@ class Table:
 
 
 def _column_or_missing(table: Table, name: str) -> Column:
-    if name in table.columns:
-        return table.columns[name]
-    return Column(np.full(table.size, MISSING, np.int32), [])
+    return table.columns[name] if name in table.columns else missing_column(table.size)
 
 
 def _run_lengths(offsets: Offsets | None, size: int) -> Array:

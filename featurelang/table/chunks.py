@@ -1,0 +1,170 @@
+"""The one way from a source to text: every text reader takes its input from here."""
+
+import codecs
+import re
+import select
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import numpy as np
+
+from featurelang.runtime import Array, DataError, LimitError
+from featurelang.table.byte_spans import MOST_BYTES
+from featurelang.table.source import Source
+
+_BLOCK = 1 << 20
+_PATIENCE = 0.02
+"""Seconds to wait for more from a pipe before handing on what has come."""
+_UP_TO_LAST_BLANK_LINE = re.compile(rb".*\n[ \t]*\n", re.DOTALL)
+_ENCODING_HINT = (
+    'Name its encoding with the reader\'s encoding= option, such as encoding="latin-1" or "utf-16", '
+    "or save it as UTF-8."
+)
+
+
+def after_line(data: bytes) -> int:
+    return data.rfind(b"\n") + 1
+
+
+def after_blank_line(data: bytes) -> int:
+    found = _UP_TO_LAST_BLANK_LINE.match(data)
+    return found.end() if found else 0
+
+
+@dataclass(slots=True, frozen=True)
+class Chunk:
+    """Valid UTF-8 with no byte-order mark, whose lines end in a bare line feed."""
+
+    data: bytes
+    name: str
+    first_line: int
+    last: bool
+    """Nothing follows it. Such a chunk ends in a line feed, whether or not the source did."""
+
+    def place(self, position: int) -> str:
+        """The file and line of a byte."""
+        line = self.first_line + self.data.count(b"\n", 0, position)
+        return f"{self.name}:{line}"
+
+    def locator(self, lines: Array) -> Callable[[int], str]:
+        """A `Table.locate`, from each row's line counted from 0 in this chunk. It holds no text."""
+        name, first_line = self.name, self.first_line
+        return lambda row: f"{name}:{first_line + int(lines[row])}"
+
+
+class Chunks:
+    """A source's text in chunks of about `size` bytes, or of what has come when a pipe goes quiet.
+
+    `cut` gives the last safe place to end a chunk, or 0 to read on. With `keep_positions`, a CRLF
+    becomes a space and a line feed, so that every character stays where it was.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        encoding: str,
+        size: int,
+        cut: Callable[[bytes], int] = after_line,
+        keep_positions: bool = False,
+    ) -> None:
+        self._source = source
+        self._encoding = "utf-8" if source.text is not None else encoding
+        self._size = size
+        self._cut = cut
+        self._crlf = b" \n" if keep_positions else b"\n"
+        self._pending: list[bytes] = []
+        self._line = 1
+
+    def put_back(self, rest: bytes) -> None:
+        """Makes the end of the chunk just given the start of the next one."""
+        self._pending.insert(0, rest)
+        self._line -= _count_lines(rest)
+
+    def __iter__(self) -> Iterator[Chunk]:
+        held = left_over = 0
+        with self._source.open() as stream:
+            is_pipe = not stream.seekable()
+            for block in self._blocks(stream):
+                self._pending.append(block)
+                held += len(block)
+                if held > MOST_BYTES:
+                    where = f"{self._source.name}:{self._line}"
+                    raise LimitError("one line, record or sequence is longer than 1 GB", where)
+                # Text with no place to cut is looked at again only once it has doubled: linear time.
+                if left_over > _BLOCK and held < 2 * left_over:
+                    continue
+                if held >= self._size or (is_pipe and _is_quiet(stream)):
+                    data = b"".join(self._pending)
+                    end = self._cut(data)
+                    self._pending = [data[end:]]
+                    if end:
+                        data = data[:end]
+                        yield self._chunk(data, last=False)
+                    held = left_over = sum(map(len, self._pending))
+        if data := b"".join(self._pending):
+            yield self._chunk(data if data.endswith(b"\n") else data + b"\n", last=True)
+
+    def _chunk(self, data: bytes, last: bool) -> Chunk:
+        chunk = Chunk(data, self._source.name, self._line, last)
+        self._line += _count_lines(data)
+        return chunk
+
+    def _blocks(self, stream: BinaryIO) -> Iterator[bytes]:
+        """UTF-8 with plain line ends."""
+        decoder = codecs.getincrementaldecoder(self._encoding)()
+        is_utf8 = codecs.lookup(self._encoding).name == "utf-8"
+        read = stream.read if stream.seekable() else getattr(stream, "read1", stream.read)
+        started = ended = False
+        carried = b""
+        while not ended:
+            raw = read(min(self._size, _BLOCK))
+            ended = not raw
+            state = decoder.getstate()
+            try:
+                text = decoder.decode(raw, ended)
+                block = raw if is_utf8 and started and not state[0] else text.encode()
+            except UnicodeError as error:
+                decoder.setstate(state)
+                raise self._undecodable(error, decoder, raw, carried) from None
+            if block is raw and (unfinished := len(decoder.getstate()[0])):
+                block = raw[:-unfinished]
+            if block and not started:
+                started = True
+                block = block.removeprefix(codecs.BOM_UTF8)
+                if b"\0" in block[:4] and self._source.text is None:
+                    message = f"the file starts with NUL bytes, so it is not {self._encoding} text"
+                    raise DataError(message, f"{self._source.name}:1", _ENCODING_HINT)
+            block, carried = carried + block, b""
+            if b"\r" in block:
+                if block.endswith(b"\r") and not ended:
+                    block, carried = block[:-1], b"\r"
+                block = block.replace(b"\r\n", self._crlf).replace(b"\r", b"\n")
+            if block:
+                yield block
+
+    def _undecodable(
+        self, error: UnicodeError, decoder: codecs.IncrementalDecoder, raw: bytes, carried: bytes
+    ) -> DataError:
+        line = self._line + sum(map(_count_lines, self._pending))
+        message = f"this is not {self._encoding} text ({error})"
+        if isinstance(error, UnicodeDecodeError):
+            message = f"the byte 0x{error.object[error.start]:02x} is not {self._encoding} text"
+            good = raw[: max(error.start + len(raw) - len(error.object), 0)]
+            try:
+                line += len((carried + decoder.decode(good).encode() + b".").splitlines()) - 1
+            except UnicodeError as earlier:
+                message = f"this is not {self._encoding} text ({earlier})"
+        hint = _ENCODING_HINT if self._source.text is None else "Remove the lone surrogate from the string."
+        return DataError(message, f"{self._source.name}:{line}", hint)
+
+
+def _count_lines(data: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+
+
+def _is_quiet(stream: BinaryIO) -> bool:
+    try:
+        return not select.select([stream], [], [], _PATIENCE)[0]
+    except (OSError, ValueError, TypeError):  # Not every stream can be asked.
+        return False

@@ -1,0 +1,191 @@
+"""Tables from records, tuples, strings, sequences of them, and data frames."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
+from itertools import accumulate, chain
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from featurelang.runtime import DataError, nearest
+from featurelang.table.column import Column, missing_column
+from featurelang.table.frames import frame_columns, is_frame
+from featurelang.table.table import Table, by_number
+from featurelang.table.values import (
+    column_of_values,
+    record_columns,
+    starts_by,
+    without_blanks,
+)
+
+Names = tuple[str, ...]
+SKIPPED = "_"
+
+
+def listed(data: Any) -> list[Any]:
+    """The items of a list, an array, a series or any other iterable."""
+    if isinstance(data, list):
+        return data
+    if isinstance(data, bytes | bytearray | set | frozenset) or not isinstance(data, Iterable):
+        hint = "Give a Path, text, a list of records or of sequences, or a data frame."
+        raise DataError(f"cannot read examples from a value of type {type(data).__name__}", hint=hint)
+    for method in ("to_pylist", "tolist"):
+        if hasattr(data, method):
+            return listed(getattr(data, method)())
+    return list(data)
+
+
+def table_from_python(
+    data: Any,
+    fields: Names | None,
+    wanted: Names | None,
+    label: str | None = None,
+    sequences: bool = False,
+    labelled: bool = False,
+    by: str | None = None,
+) -> Table:
+    """The examples in `data`, with the `wanted` fields (None: all).
+
+    `fields` is the order of a tuple's items, where "_" skips one. `sequences` says that a flat list
+    is one sequence, unless the field `by` cuts it into several.
+    """
+    with_by = wanted if by is None or wanted is None or by in wanted else (*wanted, by)
+    locate: Callable[[int], str] = by_number
+    starts: list[int] | None = None
+    single = False
+    framed = not isinstance(data, list) and is_frame(data)
+    if framed:
+        columns, names = frame_columns(data, with_by, locate)
+        size = len(data)
+    else:
+        inputs = _inputs(fields, wanted, label)
+        plain = len(inputs) == 1 and not (labelled and label not in (None, *inputs))
+        single = not isinstance(data, list) and _is_one_record(data, plain, sequences)
+        rows = [data] if single else listed(data)
+        kinds = set(map(type, rows))
+        if not single and _holds_sequences(rows, kinds, plain, sequences):
+            rows, starts, locate = _flatten(rows)
+            kinds = set(map(type, rows))
+        size = len(rows)
+        if all(issubclass(kind, dict) or issubclass(kind, Mapping) for kind in kinds):
+            columns, names = record_columns(rows, with_by, locate)
+            if not size or (not labelled and any(name in columns for name in inputs)):
+                columns = {name: missing_column(size) for name in inputs} | columns
+        elif kinds == {tuple} or (not (plain and list in kinds) and _are_rows(kinds)):
+            columns, names = _tuple_columns(rows, fields, wanted, label, locate)
+        else:
+            columns, names = _plain_columns(rows, kinds, inputs, plain, locate)
+    if label in columns:
+        columns[label] = without_blanks(columns[label])
+    if starts is None and by is not None and by in columns:
+        return Table(columns, size, starts_by(columns[by], by, locate), locate, names, single=single)
+    if by is not None and starts is None and size and (framed or labelled):
+        raise DataError(f"the data has no field {by} to mark its sequences", hint=nearest(by, names))
+    if starts is None and sequences and not framed:
+        starts, single = ([0, size], True) if size else ([0], False)
+    return Table(columns, size, None if starts is None else np.array(starts), locate, names, single=single)
+
+
+@lru_cache(256)
+def _inputs(fields: Names | None, wanted: Names | None, label: str | None) -> Names:
+    """The fields that prediction needs. For running text, that is the label itself."""
+    names = tuple(name for name in ((fields or ()) if wanted is None else wanted) if name != SKIPPED)
+    return names if fields == (label,) else tuple(name for name in names if name != label)
+
+
+def _is_record(item: Any) -> bool:
+    return isinstance(item, tuple | dict | Mapping)
+
+
+def _are_rows(kinds: set[type]) -> bool:
+    return all(issubclass(kind, tuple | list) for kind in kinds)
+
+
+def _is_one_record(data: Any, plain: bool, sequences: bool) -> bool:
+    if isinstance(data, tuple):
+        return not (plain or sequences or all(_is_record(item) or isinstance(item, list) for item in data))
+    return isinstance(data, Mapping)
+
+
+def _holds_sequences(items: list[Any], kinds: set[type], plain: bool, sequences: bool) -> bool:
+    """Whether the items are sequences. A list of strings is one only where a string is an example."""
+    if kinds == {tuple}:
+        return not (items[0] and isinstance(items[0][-1], str)) and all(map(_is_record, items[0]))
+    if not any(issubclass(kind, list | np.ndarray) for kind in kinds):
+        return False
+    first = next((item for item in items if isinstance(item, list | tuple | np.ndarray) and len(item)), None)
+    if first is None or plain:
+        return sequences or (first is not None and _is_record(first[0]))
+    return all(_is_record(item) or isinstance(item, list) for item in first)
+
+
+def _flatten(sequences: list[Any]) -> tuple[list[Any], list[int], Callable[[int], str]]:
+    for index, sequence in enumerate(sequences):
+        if not isinstance(sequence, list | tuple | np.ndarray):
+            message = f"expected a list of examples, not a value of type {type(sequence).__name__}"
+            raise DataError(message, f"sequence {index + 1}", "Give one sequence, or a list of sequences.")
+    starts = list(accumulate(map(len, sequences), initial=0))
+
+    def locate(row: int) -> str:
+        sequence = bisect_right(starts, row)
+        return f"sequence {sequence}, example {row - starts[sequence - 1] + 1}"
+
+    return list(chain.from_iterable(sequences)), starts, locate
+
+
+@lru_cache(256)
+def _orders(fields: Names | None, wanted: Names | None, label: str | None) -> dict[int, Names]:
+    """What the items of a tuple stand for, by its length: all fields or the used ones, label or none."""
+    inputs = _inputs(fields, wanted, label)
+    if fields is None:
+        whole = [(*inputs, label or SKIPPED)] if len(inputs) == 1 else []
+    else:
+        whole = [fields, tuple(name for name in fields if name in (*inputs, label))]
+    orders: dict[int, Names] = {}
+    for order in whole:
+        orders.setdefault(len(order), order)
+        unlabelled = tuple(name for name in order if name != label)
+        orders.setdefault(len(unlabelled), unlabelled)
+    orders.pop(0, None)
+    return orders
+
+
+def _tuple_columns(
+    rows: Sequence[Any],
+    fields: Names | None,
+    wanted: Names | None,
+    label: str | None,
+    locate: Callable[[int], str],
+) -> tuple[dict[str, Column], Names]:
+    width = len(rows[0])
+    orders = _orders(fields, wanted, label)
+    if width not in orders:
+        forms = " or ".join(f"({', '.join(order)})" for order in orders.values())
+        hint = f"Give {forms}, or a dict." if forms else "Give dicts, which name their fields."
+        raise DataError(f"cannot tell which fields these {width} values are", locate(0), hint)
+    if len(set(map(len, rows))) > 1:
+        row = next(row for row, values in enumerate(rows) if len(values) != width)
+        raise DataError(f"{len(rows[row])} values, where the first example has {width}", locate(row))
+    order = orders[width]
+    columns = {
+        name: column_of_values(list(map(itemgetter(index), rows)), name, locate)
+        for index, name in enumerate(order)
+        if name != SKIPPED and (wanted is None or name in wanted)
+    }
+    return columns, order if SKIPPED not in order else tuple(name for name in order if name != SKIPPED)
+
+
+def _plain_columns(
+    rows: Sequence[Any], kinds: set[type], inputs: Names, plain: bool, locate: Callable[[int], str]
+) -> tuple[dict[str, Column], Names]:
+    if kinds != {str} and any(map(_is_record, rows)):
+        row = next((row for row, item in enumerate(rows) if type(item) is not type(rows[0])), 0)
+        message = f"a {type(rows[row]).__name__}, where the first example is a {type(rows[0]).__name__}"
+        raise DataError(message, locate(row), "Give every example in the same form.")
+    if not plain:
+        needed = f"the fields {', '.join(inputs)}" if len(inputs) > 1 else "a label"
+        message = f"each example is a single value, but it needs {needed}"
+        raise DataError(message, locate(0), "Give tuples or dicts. To read a file, give a Path.")
+    return {inputs[0]: column_of_values(rows, inputs[0], locate)}, inputs

@@ -1,0 +1,157 @@
+"""From the user's values and field names to a table's own."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from featurelang.runtime import DataError, Offsets
+from featurelang.table.column import MISSING, Column, offsets_of
+
+_compose = partial(unicodedata.normalize, "NFC")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_BAGS = (list, tuple, set, frozenset, np.ndarray)
+
+
+def normalised(column: Column, missing: Collection[str] = ()) -> Column:
+    """The column with its text in NFC, and the given marks as missing values."""
+    values = column.values
+    if any(mark in values for mark in missing):
+        return column.with_values([None if value in missing else _compose(value) for value in values])
+    if all(map(str.isascii, values)) or (composed := list(map(_compose, values))) == values:
+        return column
+    return column.with_values(composed)
+
+
+def without_blanks(column: Column) -> Column:
+    """For labels: blank text is no label, never a class."""
+    if all(map(str.strip, column.values)):
+        return column
+    return column.with_values([value if value.strip() else None for value in column.values])
+
+
+def text_of(value: Any) -> str | None:
+    """One value as a file would spell it: 3.0 is "3" and True is "true". None and NaN are missing."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, str):
+        return str.__str__(value) if value.isascii() else _compose(_SURROGATE.sub("\ufffd", value))
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float):
+        return None if value != value else repr(value + 0.0).removesuffix(".0")
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(value, (Mapping, bytes, bytearray, *_BAGS)):
+        raise TypeError(type(value).__name__)
+    return _compose(str(value))
+
+
+def column_of_values(items: Sequence[Any], name: str, locate: Callable[[int], str]) -> Column:
+    """A field's Python values as a column of text, or of bags where some are lists."""
+    try:
+        return _column_of_scalars(items)
+    except TypeError:
+        bags = [_as_bag(item) for item in items]
+    try:
+        column = _column_of_scalars(list(chain.from_iterable(bags)))
+    except TypeError:
+        for row, bag in enumerate(bags):
+            try:
+                list(map(text_of, bag))
+            except TypeError as error:
+                message = f"the field {name} holds a value of type {error}"
+                hint = "A field holds text, a number, true or false, or a flat list of those."
+                raise DataError(message, locate(row), hint) from None
+        raise
+    return Column(column.codes, column.values, offsets_of(np.fromiter(map(len, bags), np.int64, len(bags))))
+
+
+def _as_bag(item: Any) -> Sequence[Any]:
+    if isinstance(item, np.ndarray):
+        item = item.tolist()
+    if isinstance(item, set | frozenset):
+        return sorted(item, key=str)
+    return item if isinstance(item, list | tuple) else (item,)
+
+
+def _column_of_scalars(items: Sequence[Any]) -> Column:
+    column = Column.of(items)
+    try:
+        joined = "\n".join(column.values)
+    except TypeError:
+        if bool in set(map(type, items)):  # True and 1 are one key of a dict.
+            return Column.of(map(text_of, items))
+    else:
+        if joined.isascii() or (unicodedata.is_normalized("NFC", joined) and not _SURROGATE.search(joined)):
+            return column
+    return column.with_values(map(text_of, column.values))
+
+
+def fold_name(name: object) -> str:
+    """What two spellings of one field name share."""
+    return _compose(str(name)).strip().casefold()
+
+
+def match_fields(
+    header: Sequence[Any], wanted: Sequence[str] | None, where: str | None = None
+) -> dict[str, int]:
+    """The position of each wanted field that the header has. None wants every named one.
+
+    Letter case and surrounding spaces matter only where two names differ in nothing else.
+    """
+    names = [_compose(str(name)).strip() for name in header]
+    folded = [name.casefold() for name in names]
+    found = {}
+    for field in filter(None, names) if wanted is None else wanted:
+        key = fold_name(field)
+        alike = [index for index, name in enumerate(folded) if name == key]
+        exact = [index for index in alike if names[index] == field]
+        places = exact or [index for index in alike if names[index] not in (wanted or ())]
+        if len(places) > 1:
+            message = f"columns {places[0] + 1} and {places[1] + 1} are both named {field}"
+            raise DataError(message, where, "Rename one of them.")
+        if places:
+            found[field] = places[0]
+    return found
+
+
+def record_columns(
+    records: Sequence[Mapping[Any, Any]], wanted: Iterable[str] | None, locate: Callable[[int], str]
+) -> tuple[dict[str, Column], tuple[str, ...]]:
+    """The wanted fields that some record has, and the names of all their fields."""
+    keys = dict.fromkeys(chain.from_iterable(records))
+    fields = tuple(dict.fromkeys(_compose(str(key)).strip() for key in keys))
+    spellings: dict[str, list[Any]] = {}
+    for key in keys:
+        spellings.setdefault(fold_name(key), []).append(key)
+    names = fields if wanted is None else tuple(wanted)
+    columns = {}
+    for name in names:
+        alike = [key for key in spellings.get(fold_name(name), ()) if key == name or key not in names]
+        if not alike:
+            continue
+        alike.sort(key=lambda key, name=name: key != name)  # type: ignore[misc]
+        first = alike[0]
+        items = [record.get(first) for record in records]
+        for key in alike[1:]:
+            items = [i if first in r else r.get(key, i) for i, r in zip(items, records, strict=True)]
+        try:
+            columns[name] = column_of_values(items, name, locate)
+        except DataError:
+            if wanted is not None:
+                raise
+    return columns, fields
+
+
+def starts_by(column: Column, name: str, locate: Callable[[int], str]) -> Offsets:
+    """The sequences that a field marks: each lasts until a row has another value."""
+    if column.offsets is not None:
+        raise DataError(f"the field {name} holds lists, so it cannot mark sequences", locate(0))
+    marked = np.flatnonzero(column.codes != MISSING)
+    changes = marked[np.diff(column.codes[marked], prepend=MISSING) != 0]
+    return np.unique(np.concatenate([[0], changes, [len(column)]]))
