@@ -1,6 +1,7 @@
 """Spec text to a checked spec: syntax, types and diagnostics. No numerics."""
 
 from featurelang.language.checker import check, named_files
+from featurelang.language.crfpp import convert_crfpp
 from featurelang.language.document import Document, parse
 from featurelang.language.expressions import (
     And,
@@ -30,6 +31,7 @@ from featurelang.language.syntax import (
     SETTINGS,
     ConstraintStatement,
     Definition,
+    Node,
     Setting,
     Statement,
     TemplateStatement,

@@ -43,14 +43,19 @@ class Document:
         return parse(SourceText(self.source.name, before + text[statement.span.end :].partition("\n")[2]))
 
 
-def parse(source: SourceText) -> Document:
+def cleaned(source: SourceText) -> SourceText:
+    """Without a byte-order mark, and with every line end a line feed."""
     text = source.text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    source = SourceText(source.name, text)
     try:
         text.encode()
     except UnicodeEncodeError as error:
         line = text.count("\n", 0, error.start) + 1
         raise SpecError("this line is not valid Unicode text", f"{source.name}:{line}") from None
+    return SourceText(source.name, text)
+
+
+def parse(source: SourceText) -> Document:
+    source = cleaned(source)
     statements = parse_statements(source)
     settings: dict[str, Setting] = {}
     definitions: dict[str, Definition] = {}

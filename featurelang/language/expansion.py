@@ -20,7 +20,7 @@ from featurelang.language.expressions import (
     Not,
 )
 from featurelang.language.limits import MAX_NESTING, check_shift, too_deep
-from featurelang.language.literals import is_number, quote, read_number, render_field, whole
+from featurelang.language.literals import NOTHING, TRUTHS, is_number, quote, read_number, render_field, whole
 from featurelang.language.signatures import Kind, Parameter, Signature
 from featurelang.language.sizes import integers
 from featurelang.language.syntax import Definition, Node
@@ -28,9 +28,6 @@ from featurelang.runtime import Span, SpecError, nearest
 
 Bindings = Mapping[str, Expr]
 """The arguments of the definition that is being expanded."""
-
-TRUTHS = {"true": True, "True": True, "false": False, "False": False}
-NOTHING = ("none", "None")
 
 _SEQUENCE_HINT = "Read the data as sequences: with columns, conllu or tokens, or with by= on a table."
 
@@ -72,7 +69,7 @@ class Expander:
             case _:
                 choices = [self.expand(node.parts[0], bound)]
                 for part in node.parts[1:]:
-                    if part.form == "word" and node.text in ("=", "!=") and part.text not in bound:
+                    if node.has_bare_literal(bound):
                         literal = self._bare_literal(part, choices[0][0])
                         choices.append([Constant(literal, span=part.span)])
                     else:
@@ -232,7 +229,7 @@ class Expander:
             raise SpecError(f"{function.name} needs data that has sequences", span, _SEQUENCE_HINT)
         if (function.learnt or function.sequential) and any(given.label_offsets for given in arguments):
             reason = "learns from the training data" if function.learnt else "reads the whole sequence"
-            hint = f"{function.name} {reason}, so it would give the answer away. Join the label with & outside it."
+            hint = f"{function.name} {reason}, so it would leak. Join the label to it with &."
             raise SpecError(f"the label cannot be read inside {function.name}", span, hint)
         clashes = function.name in (self.fields or ())
         return self._label_or(Call(function, arguments, span=span, clashes=clashes))

@@ -8,6 +8,8 @@ from featurelang.language.expressions import Marker, Scalar
 from featurelang.runtime import Span, SpecError
 
 NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+TRUTHS = {"true": True, "True": True, "false": False, "False": False}
+NOTHING = ("none", "None")
 
 _NUMBER = re.compile(NUMBER)
 _PLAIN_WORD = re.compile(r"[\w-]+")

@@ -8,6 +8,7 @@ import featurelang_grammars
 from featurelang.language.limits import MAX_NESTING, too_deep
 from featurelang.language.literals import is_number, normalised, read_number, unquote
 from featurelang.language.syntax import (
+    RESERVED,
     SETTINGS,
     ConstraintStatement,
     Definition,
@@ -143,7 +144,7 @@ def _definition(head: Node, body: Node, span: Span) -> Statement:
             raise SpecError("a name is needed here", node.span, "Write name := …, or name(x, y) := ….")
         if node.text == "c":
             raise SpecError("c stands for the current example", node.head, "Choose another name, such as x.")
-    if head.parts and head.text in ("P", "E", "START", "END", "lines"):
+    if head.parts and head.text in RESERVED:
         raise SpecError(f"{head.text}(…) is part of the language", head.head, "Choose another name.")
     parameters: dict[str, None] = {}
     for node in head.parts:

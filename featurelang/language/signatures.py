@@ -29,6 +29,8 @@ class Parameter:
     """It takes all remaining positional arguments. Later parameters are given by keyword."""
     keeps_amounts: bool = False
     """A real-valued argument is passed as it is. Anything else is converted to `kind`."""
+    keyword_only: bool = False
+    """An option that its Python function takes only by keyword."""
 
 
 @dataclass(frozen=True)

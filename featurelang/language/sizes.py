@@ -91,10 +91,9 @@ class Sizes:
             parts = tuple(part for part in parts if part.form not in ("word", "string", "range"))
         elif form == "shift":
             size.nodes -= 2 * copies  # It ends up inside the fields.
-        elif form == "comparison" and node.text in ("=", "!=") and parts[1].form == "word":
-            if parts[1].text not in size.parameters:  # A literal, even if a definition has its name.
-                size.nodes += copies
-                parts = parts[:1]
+        elif form == "comparison" and node.has_bare_literal(size.parameters):
+            size.nodes += copies
+            parts = parts[:1]
         for part in parts:
             self._add(part, size, copies, level + 1, outer)
         if size.templates > MAX_TEMPLATES or size.templates * size.nodes > MAX_NODES:

@@ -1,12 +1,14 @@
 """Statements as they are written, before any name is looked up."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Literal
 
 from featurelang.runtime import Span
 
 SETTINGS = ("data", "label", "weight", "model", "penalty", "optimizer", "select", "smoother", "domain")
+RESERVED = ("P", "E", "START", "END", "lines")
+"""Calls that are part of the language."""
 
 Form = Literal[
     "word",
@@ -40,6 +42,11 @@ class Node:
     def is_word(self, among: Container[str]) -> bool:
         return self.form == "word" and self.text in among
 
+    def has_bare_literal(self, parameters: Container[str]) -> bool:
+        """Whether it is `… = word` or `… != word`, where the word is none of these parameters."""
+        is_equality = self.form == "comparison" and self.text in ("=", "!=")
+        return is_equality and self.parts[1].form == "word" and self.parts[1].text not in parameters
+
     @property
     def head(self) -> Span:
         """Where the name of a call stands."""
@@ -59,13 +66,6 @@ class Node:
     def is_field_call(self) -> bool:
         """Whether it is `name(c)`."""
         return self.form == "call" and len(self.parts) == 1 and self.parts[0].is_word(("c",))
-
-    def walk(self) -> Iterator["Node"]:
-        pending = [self]
-        while pending:
-            node = pending.pop()
-            yield node
-            pending += reversed(node.parts)
 
 
 @dataclass(frozen=True, eq=False)

@@ -36,6 +36,8 @@ Amounts = Annotated[Column, None, "valued"]
 or a number, which arrives as the one value True with the number as its amount."""
 RealNumbers = Annotated[Column, Kind.NUMBER, "valued"]
 """A result with numbers of its own for values, and `amounts`."""
+Real = Annotated[Column, Kind.TEST, "valued"]
+"""A result that has only `amounts`: its one value is True."""
 
 
 def _marking(mode: Mode) -> Callable[[Function], Function]:

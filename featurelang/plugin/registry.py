@@ -1,0 +1,302 @@
+"""Finding plugins, and building them from the settings of a spec."""
+
+import importlib.util
+import inspect
+import re
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pluggy
+
+from featurelang.extract import Function
+from featurelang.language import Node, Parameter, Setting, Signature, parse, render_field
+from featurelang.language.syntax import RESERVED
+from featurelang.plugin.annotations import describe_function
+from featurelang.plugin.hooks import Hooks
+from featurelang.plugin.introspection import InvalidPluginError, summary_of
+from featurelang.plugin.options import (
+    NOUNS,
+    TYPE_NAMES,
+    Expressions,
+    OptionInfo,
+    OptionReader,
+    describe_option,
+    options_of,
+    written,
+)
+from featurelang.plugin.training import PenaltySum
+from featurelang.runtime import FeaturelangError, PluginError, SourceText, SpecError, nearest, warn
+
+Registered = TypeVar("Registered", bound=Callable[..., Any])
+
+_HOOKS = {
+    "model": "featurelang_estimators",
+    "smoother": "featurelang_smoothers",
+    "optimizer": "featurelang_optimizers",
+    "penalty": "featurelang_penalties",
+    "select": "featurelang_selectors",
+    "data": "featurelang_readers",
+    "function": "featurelang_functions",
+}
+KINDS = tuple(_HOOKS)
+_PROJECT = "featurelang"
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One registered thing."""
+
+    kind: str
+    name: str
+    factory: Callable[..., Any]
+    provider: str
+    """The distribution, file or module that it comes from."""
+    summary: str
+    parameters: tuple[inspect.Parameter, ...] = ()
+    function: Function | None = None
+
+    @property
+    def options(self) -> tuple[OptionInfo, ...]:
+        if self.function:
+            return tuple(map(_describe_parameter, self.function.signature.parameters))
+        return tuple(map(describe_option, self.parameters))
+
+
+def _describe_parameter(parameter: Parameter) -> OptionInfo:
+    if parameter.option:
+        type_name = "pattern" if parameter.option is re.Pattern else TYPE_NAMES[parameter.option]
+    else:
+        type_name = parameter.kind.value if parameter.kind else "value"
+    default = None if parameter.required else written(parameter.default)
+    return OptionInfo(parameter.name, type_name, default, parameter.variadic)
+
+
+_loading: ContextVar[tuple["Registry", str] | None] = ContextVar("loading", default=None)
+"""The registry that is running a plugin's module, and the name of that plugin."""
+
+
+class Registry:
+    """Everything that a spec can name. What cannot be registered draws a warning and is left out."""
+
+    def __init__(self) -> None:
+        self.problems: list[str] = []
+        # Each table is replaced and never changed, so reading needs no lock.
+        self._entries: dict[str, dict[str, Entry]] = {kind: {} for kind in KINDS}
+        self._lock = threading.Lock()
+
+    def entries(self, kind: str) -> list[Entry]:
+        return [entry for _, entry in sorted(self._entries[kind].items())]
+
+    @property
+    def functions(self) -> Mapping[str, Function]:
+        return {name: entry.function for name, entry in self._entries["function"].items() if entry.function}
+
+    @property
+    def signatures(self) -> Mapping[str, Signature]:
+        return {name: function.signature for name, function in self.functions.items()}
+
+    # Registering.
+
+    def add(self, kind: str, name: str, factory: Callable[..., Any], provider: str | None = None) -> None:
+        """Of two things with one name the first stays, unless the second is the first, defined again."""
+        if kind not in KINDS:
+            raise PluginError(f"there is no kind of plugin called {kind}", hint=nearest(kind, KINDS))
+        provider = provider or str(getattr(factory, "__module__", "Python"))
+        try:
+            entry = _entry(kind, name, factory, provider)
+        except InvalidPluginError as error:
+            self._report(f"the {NOUNS[kind]} {name} of the plugin {provider} is left out: {error}")
+            return
+        with self._lock:
+            first = self._entries[kind].get(name)
+            if first is None or _origin(first) == _origin(entry):
+                self._entries[kind] = {**self._entries[kind], name: entry}
+                return
+        self._report(
+            f"the {NOUNS[kind]} {name} of the plugin {provider} is left out: {first.provider} has one already"
+        )
+
+    def add_plugin(self, plugin: object, provider: str | None = None) -> None:
+        """Registers what the hooks of a module or object return."""
+        provider = provider or str(getattr(plugin, "__name__", type(plugin).__name__))
+        self._add_hooks(plugin, provider, self._entries.copy())
+
+    def load_file(self, path: Path) -> None:
+        """Runs a Python file that has hooks or calls `register_function`. If it fails, that is an error."""
+        path = Path(path)
+        name = "_featurelang_plugin_" + re.sub(r"\W", "_", str(path.resolve()))
+        found = importlib.util.spec_from_file_location(name, path)
+        if not path.is_file() or found is None or found.loader is None:
+            raise PluginError("a plugin must be a Python file that exists", str(path))
+        before = self._entries.copy()
+        module = sys.modules[name] = importlib.util.module_from_spec(found)
+        try:
+            with self._running(path.name):
+                found.loader.exec_module(module)
+        except (Exception, SystemExit) as error:
+            del sys.modules[name]
+            frames = traceback.extract_tb(error.__traceback__)
+            lines = [f":{frame.lineno}" for frame in frames if frame.filename == found.origin]
+            raise PluginError(
+                f"the plugin failed: {_cause(error)}", "".join([str(path), *lines[-1:]])
+            ) from error
+        self._add_hooks(module, path.name, before)
+
+    def load_installed(self) -> None:
+        """Registers the entry points of the group `featurelang`, the built-in ones first."""
+        from importlib.metadata import entry_points
+
+        points = entry_points(group=_PROJECT)
+        names = {dist: dist.name for dist in {point.dist for point in points} if dist}
+        providers = [(names[point.dist] if point.dist else point.name, point) for point in points]
+        for provider, point in sorted(providers, key=lambda p: (p[0] != _PROJECT, p[0], p[1].name)):
+            before = self._entries.copy()
+            try:
+                with self._running(provider):
+                    plugin = point.load()
+            except (Exception, SystemExit) as error:
+                self._report(f"the plugin {provider} ({point.value}) cannot be loaded: {_cause(error)}")
+            else:
+                self._add_hooks(plugin, provider, before)
+
+    @contextmanager
+    def _running(self, provider: str) -> Iterator[None]:
+        token = _loading.set((self, provider))
+        try:
+            yield
+        finally:
+            _loading.reset(token)
+
+    def _add_hooks(self, plugin: object, provider: str, before: dict[str, dict[str, Entry]]) -> None:
+        # A manager to each plugin, because pluggy stops a whole call or check at the first fault.
+        manager = pluggy.PluginManager(_PROJECT)
+        manager.add_hookspecs(Hooks)
+        try:
+            manager.register(plugin, provider)
+        except Exception as error:
+            self._report(f"the plugin {provider} cannot be loaded: {_cause(error)}")
+            return
+        used = [caller.name for caller in manager.get_hookcallers(plugin) or ()]
+        for hook in used:
+            if hook not in _HOOKS.values():
+                self._report(
+                    f"the plugin {provider} has an unknown hook {hook}", nearest(hook, _HOOKS.values())
+                )
+        if not used and before == self._entries and provider != _PROJECT:
+            hint = "Mark each hook with @hookimpl, or a function with @register_function."
+            self._report(f"the plugin {provider} registers nothing", hint)
+        for kind, hook in _HOOKS.items():
+            try:
+                named = [item for result in getattr(manager.hook, hook)() for item in dict(result).items()]
+            except Exception as error:
+                hint = "A hook returns a dict from names to classes or functions."
+                self._report(f"the hook {hook} of the plugin {provider} failed: {_cause(error)}", hint)
+                continue
+            for name, factory in named:
+                self.add(kind, name, factory, provider)
+
+    def _report(self, problem: str, hint: str | None = None) -> None:
+        self.problems.append(f"{problem}. {hint}" if hint else problem)
+        warn(problem, hint=hint)
+
+    # Building.
+
+    def build(
+        self, kind: str, setting: Setting, expressions: Expressions | None = None, folder: Path = Path()
+    ) -> Any:
+        """What a setting names. `expressions` checks templates among its options; files are in `folder`."""
+
+        def build(kind: str, node: Node) -> Any:
+            if node.form == "group":
+                return build(kind, node.parts[0])
+            if node.form == "sum" and kind == "penalty":
+                return PenaltySum(tuple(build(kind, part) for part in node.parts))
+            entry = self._find(kind, node)
+            positional, keywords = OptionReader(build, expressions, folder).arguments(node, entry.parameters)
+            try:
+                return entry.factory(*positional, **keywords)
+            except FeaturelangError as error:
+                error.where = error.where or node.span
+                raise
+            except ValueError as error:
+                raise SpecError(str(error), node.span) from None
+            except Exception as error:
+                message = (
+                    f"the {NOUNS[kind]} {entry.name} of the plugin {entry.provider} failed: {_cause(error)}"
+                )
+                raise PluginError(message, node.span) from error
+
+        return build(kind, setting.value)
+
+    def build_text(self, kind: str, text: str, expressions: Expressions | None = None) -> Any:
+        """What the setting `kind: text` would name."""
+        return self.build(kind, parse(SourceText(f"<{kind}>", f"{kind}: {text}")).settings[kind], expressions)
+
+    def _find(self, kind: str, node: Node) -> Entry:
+        entries, noun = self._entries[kind], NOUNS[kind]
+        if node.form == "sum":
+            raise SpecError(f"only penalties can be added; choose one {noun}", node.span)
+        if node.form not in ("word", "call"):
+            hint = (
+                "The data file is given with the command. "
+                if kind == "data" and node.form == "string"
+                else ""
+            )
+            hint += f"Known: {', '.join(entries)}."
+            raise SpecError(f"the name of a {noun} is needed here", node.span, hint)
+        if node.text in entries:
+            return entries[node.text]
+        hints = [f"Write {other}: {node.text}." for other in KINDS[:-1] if node.text in self._entries[other]]
+        raise SpecError(
+            f"unknown {noun} {node.text}", node.head, hints[0] if hints else nearest(node.text, entries)
+        )
+
+
+def _cause(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"
+
+
+def _origin(entry: Entry) -> tuple[Any, ...]:
+    factory = entry.factory
+    return entry.provider, getattr(factory, "__module__", None), getattr(factory, "__qualname__", id(factory))
+
+
+def _entry(kind: str, name: str, factory: Callable[..., Any], provider: str) -> Entry:
+    if not isinstance(name, str) or render_field(name) != name or name in RESERVED:
+        raise InvalidPluginError("a spec cannot use that name")
+    if kind == "function":
+        function = describe_function(name, factory)
+        return Entry(kind, name, factory, provider, function.signature.summary, function=function)
+    return Entry(kind, name, factory, provider, summary_of(factory), tuple(options_of(factory)))
+
+
+_default: Registry | None = None
+_default_lock = threading.RLock()
+
+
+def default_registry() -> Registry:
+    """The installed plugins, and whatever has been registered from Python since."""
+    global _default
+    with _default_lock:
+        if _default is None:
+            _default = Registry()  # Set first, as a plugin may ask for it while it loads.
+            try:
+                _default.load_installed()
+            except BaseException:
+                _default = None
+                raise
+        return _default
+
+
+def register_function(function: Registered, name: str | None = None) -> Registered:
+    """Lets specs call a typed Python function, under its own name by default. Works as a decorator."""
+    registry, provider = _loading.get() or (default_registry(), None)
+    registry.add("function", name or getattr(function, "__name__", ""), function, provider)
+    return function
