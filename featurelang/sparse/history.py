@@ -67,7 +67,7 @@ def state_units(layout: Layout, contexts: Contexts | None = None) -> Units:
 
 
 def edge_units(layout: Layout) -> Units:
-    """A unit for each attribute, whose columns are the previous label times the padded width, plus the label."""
+    """A unit for each attribute. A column is the previous label times the padded width, plus the label."""
     if layout.depth > 1:
         raise ValueError("a chain reads only one label back")
     found = contexts_of(layout)

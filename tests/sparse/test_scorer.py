@@ -2,12 +2,12 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from log_linear_cases import local_features, paths, random_dataset, random_weights
 from scipy.special import log_softmax, logsumexp
 
 from featurelang.runtime import kernel
 from featurelang.sparse import Scorer
 from featurelang.sparse.history import add_history_scores
+from log_linear_cases import local_features, paths, random_dataset, random_weights
 
 
 @pytest.mark.parametrize(("labels", "depth"), [(2, 0), (3, 1), (4, 3), (22, 0), (77, 1)])
