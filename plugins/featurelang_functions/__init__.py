@@ -1,1 +1,39 @@
-"""The built-in functions."""
+"""The built-in functions of the feature language."""
+
+from featurelang.plugin import Named, hookimpl
+from featurelang_functions import amounts, bags, files, learnt, sequences, text
+
+
+@hookimpl
+def featurelang_functions() -> Named:
+    return {
+        "lower": text.lower,
+        "strip": text.strip,
+        "prefix": text.prefix,
+        "suffix": text.suffix,
+        "shape": text.shape,
+        "squeeze": text.squeeze,
+        "concat": text.concat,
+        "extract": text.extract,
+        "length": text.length,
+        "text": text.text,
+        "lookup": files.Lookup,
+        "capitalized": text.capitalized,
+        "missing": text.missing,
+        "bias": text.bias,
+        "words": bags.words,
+        "chars": bags.chars,
+        "ngrams": bags.ngrams,
+        "window": sequences.window,
+        "real": amounts.real,
+        "log": amounts.log,
+        "count": amounts.count,
+        "share": amounts.share,
+        "tfidf": learnt.Tfidf,
+        "vector": files.Vector,
+        "frequency": learnt.Frequency,
+        "standard": learnt.Standard,
+        "bins": learnt.Bins,
+        "position": sequences.position,
+        "phrases": sequences.phrases,
+    }

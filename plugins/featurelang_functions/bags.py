@@ -1,0 +1,90 @@
+"""Functions that cut text into bags."""
+
+import sys
+import unicodedata
+from collections.abc import Iterable
+
+import numpy as np
+
+from featurelang.plugin import Texts, vectorised
+from featurelang.runtime import Codes
+from featurelang.sparse import index_rows
+from featurelang.table import MISSING, Column, offsets_of, split_characters, split_runs, take_runs
+from featurelang_functions.text import code_points
+
+_LONGEST_NGRAM = 100
+_TEXTS_AT_ONCE = 1024
+
+# Classifying all of Unicode would slow every start, so each code point waits until it occurs.
+_in_word = np.zeros(sys.maxunicode + 1, np.bool_)
+_classified = np.zeros(sys.maxunicode + 1, np.bool_)
+
+
+def _classify(points: Iterable[int]) -> None:
+    for point in points:
+        category = unicodedata.category(chr(point))
+        _in_word[point] = category[0] in "LM" or category == "Nd" or point == ord("_")
+        _classified[point] = True
+
+
+_classify(range(128))
+
+
+@vectorised
+def words(text: list[str]) -> Texts:
+    """The bag of runs of letters, marks, digits and underscores."""
+    unusual = [value for value in text if not value.isascii()]
+    for first in range(0, len(unusual), _TEXTS_AT_ONCE):
+        points = code_points("".join(unusual[first : first + _TEXTS_AT_ONCE]))
+        points = points[points >= 128]
+        _classify(np.unique(points[~_classified[points]]).tolist())
+    return split_runs(text, _in_word)
+
+
+@vectorised
+def chars(text: list[str]) -> Texts:
+    """The bag of characters."""
+    return split_characters(text)
+
+
+def ngrams(items: Texts, n: int) -> Texts:
+    """The bag of each n neighbouring elements of a bag, or each n neighbouring characters of a text."""
+    if not 1 <= n <= _LONGEST_NGRAM:
+        raise ValueError(f"n must be from 1 to {_LONGEST_NGRAM}, not {n}")
+    if items.offsets is not None:
+        return _join_neighbours(items, n, " ")
+    return _bags_of(items.codes, _join_neighbours(split_characters(items.values), n, ""))
+
+
+def _join_neighbours(bag: Column, n: int, separator: str) -> Column:
+    assert bag.offsets is not None
+    firsts, sizes = bag.offsets[:-1], np.diff(bag.offsets)
+    # A missing bag, or one past an end of the sequence, is a single negative code, and stays so.
+    single = np.flatnonzero(sizes == 1)
+    absent = single[bag.codes[firsts[single]] < 0]
+    counts = np.maximum(sizes - (n - 1), 0)
+    counts[absent] = 1
+    offsets = offsets_of(counts)
+    begins = np.arange(offsets[-1]) + np.repeat(firsts - offsets[:-1], counts)
+    parts = np.empty((n, len(begins)), np.int32)
+    padded = np.append(np.maximum(bag.codes, MISSING), np.full(n, MISSING, np.int32))
+    for place in range(n):
+        padded[place:].take(begins, out=parts[place], mode="clip")
+    codes, keys = index_rows(parts)
+    codes[offsets[absent]] = bag.codes[firsts[absent]]
+    elements = np.array(bag.values, dtype=object)
+    grams = map(separator.join, zip(*(elements[part].tolist() for part in keys.T), strict=True))
+    if separator and any(separator in value for value in bag.values):
+        return Column(codes, (), offsets).with_values(grams)  # Different elements may spell the same.
+    return Column(codes, list(grams), offsets)
+
+
+def _bags_of(codes: Codes, bags: Column) -> Column:
+    """The bag that each code numbers. A negative code is a bag of just that code."""
+    assert bags.offsets is not None
+    absent = codes < 0
+    spare = np.append(bags.offsets, len(bags.codes) + 1)
+    positions, offsets = take_runs(spare, np.where(absent, len(bags), codes))
+    elements = np.append(bags.codes, np.int32(MISSING))[positions]
+    elements[offsets[:-1][absent]] = codes[absent]
+    return Column(elements, bags.values, offsets)

@@ -1,0 +1,188 @@
+"""Functions that read a file in training and keep its content in the model."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from featurelang.plugin import RealNumbers, Texts, vectorised
+from featurelang.runtime import (
+    Array,
+    DataError,
+    Floats,
+    Offsets,
+    Singles,
+    State,
+    checked_array,
+    kernel,
+    read_text,
+    require,
+    warn,
+)
+from featurelang.table import Column, offsets_of
+from featurelang_functions.learnt import Vocabulary
+from featurelang_functions.text import at_least_one
+
+_HEADER = re.compile(r"([0-9]{1,18}) +([0-9]{1,18})")
+
+
+def _read(file: Path) -> str:
+    text = unicodedata.normalize("NFC", read_text(file))
+    if not text or text.isspace():
+        raise DataError("the file is empty", str(file))
+    return text
+
+
+def _fields(line: str) -> list[str]:
+    """Splits at ASCII spaces only: other white space may be part of a word."""
+    return [field for field in line.split(" ") if field]
+
+
+def _rows(file: Path) -> Iterator[tuple[int, list[str]]]:
+    """The line number and cells of each row of a table."""
+    text = _read(file)
+    if file.suffix.lower() != ".csv":
+        tabs = "\t" in text
+        for number, line in enumerate(text.split("\n"), 1):
+            yield number, line.split("\t") if tabs else _fields(line)
+        return
+    first_line = re.sub(r'"[^"]*"', "", text.lstrip().partition("\n")[0])
+    delimiter = next((sign for sign in "\t;" if sign in first_line), ",")
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        for cells in reader:
+            yield reader.line_num, cells
+    except csv.Error as error:
+        raise DataError(str(error), f"{file}:{reader.line_num}", "Check the quotes.") from None
+
+
+class Lookup:
+    """What a table file gives for the text. Keys come first in a row, and column 1 follows them."""
+
+    @staticmethod
+    def learn(file: Path, column: int = 1) -> State:
+        at_least_one("column", column)
+        entries: dict[str, str] = {}
+        conflicts = []
+        for number, row in _rows(file):
+            cells = [cell.strip(" ") for cell in row]
+            if not any(cells):
+                continue
+            if len(cells) <= column:
+                hint = "Put tabs or spaces between the columns, or commas in a .csv file."
+                raise DataError(f"the row has no column {column} after its key", f"{file}:{number}", hint)
+            if cells[column] and entries.setdefault(cells[0], cells[column]) != cells[column]:
+                conflicts.append(number)
+        if conflicts:
+            message = f"{len(conflicts)} row(s) give an earlier key another value; the first value is used"
+            warn(message, f"{file}:{conflicts[0]}")
+        results = Column.of(entries.values())
+        return {"values": list(entries), "results": results.values, "codes": results.codes}
+
+    def __init__(self, state: State) -> None:
+        self._keys = Vocabulary(state)
+        results = state["results"]
+        require(isinstance(results, list) and set(map(type, results)) <= {str}, "table entries")
+        codes = checked_array(state, "codes", np.int32, (len(self._keys),), within=(0, len(results)))
+        self._results = np.array([*results, None], dtype=object)
+        self._codes = np.append(codes, len(results))  # An unknown key finds the last.
+
+    @vectorised
+    def __call__(self, text: list[str]) -> list[str | None]:
+        found: list[str | None] = self._results[self._codes[self._keys.find(text)]].tolist()
+        return found
+
+
+def _parse_numbers(lines: list[str]) -> Singles | None:
+    """A row for each line, if all of them are finite numbers."""
+    try:
+        rows = np.loadtxt(lines, np.float32, comments=None, ndmin=2)
+    except ValueError:
+        return None
+    return rows if len(rows) == len(lines) and np.isfinite(rows).all() else None
+
+
+def _split_entry(line: str, size: int, place: str) -> tuple[str, str]:
+    """The word and the numbers of a line with irregular spacing, or with spaces inside its word."""
+    fields = _fields(line)
+    spaced_word = len(fields) > size + 1 and _parse_numbers([fields[-size - 1]]) is None
+    if len(fields) != size + 1 and not spaced_word:
+        raise DataError(f"expected a word and {size} numbers, but found {len(fields) - 1}", place)
+    return " ".join(fields[:-size]), " ".join(fields[-size:])
+
+
+def _read_vectors(file: Path) -> tuple[list[str], Singles]:
+    lines = _read(file).replace("\t", " ").split("\n")
+    filled = [number for number, line in enumerate(lines) if line.strip(" ")]
+    size = len(_fields(lines[filled[0]])) - 1
+    header = _HEADER.fullmatch(lines[filled[0]].strip(" "))
+    if header and (len(filled) == 1 or header[2] == "1" or len(_fields(lines[filled[1]])) != 2):
+        size, filled = int(header[2]), filled[1:]
+        if filled and int(header[1]) != len(filled):
+            warn(f"the header announces {header[1]} words, but {len(filled)} follow", f"{file}:1")
+    if size < 1 or not filled:
+        raise DataError("found no vectors", f"{file}:1", "Each line must be a word and its numbers.")
+    words, numbers = [], []
+    for number in filled:
+        word, _, rest = lines[number].strip(" ").partition(" ")
+        if not rest or rest.count(" ") != size - 1 or "  " in rest or rest[0] == " ":
+            word, rest = _split_entry(lines[number], size, f"{file}:{number + 1}")
+        words.append(word)
+        numbers.append(rest)
+        lines[number] = ""
+    vectors = _parse_numbers(numbers)
+    if vectors is None or vectors.shape[1] != size:
+        parsed = (_parse_numbers([line]) for line in numbers)
+        bad = next(i for i, row in enumerate(parsed) if row is None or row.shape[1] != size)
+        raise DataError(
+            f"the vector of {words[bad]!r} is not {size} finite numbers", f"{file}:{filled[bad] + 1}"
+        )
+    return words, vectors
+
+
+class Vector:
+    """A word's embedding from a word2vec or GloVe text file. For a bag, the mean over its known words."""
+
+    @staticmethod
+    def learn(file: Path) -> State:
+        words, vectors = _read_vectors(file)
+        distinct = Column.of(words)
+        if len(distinct.values) < len(words):
+            vectors = vectors[np.unique(distinct.codes, return_index=True)[1]]
+        return {"values": distinct.values, "vectors": vectors}
+
+    def __init__(self, state: State) -> None:
+        self._words = Vocabulary(state)
+        self._vectors = checked_array(state, "vectors", np.float32, (len(self._words), None))
+        require(len(self._vectors), "vectors")
+        self._dimensions = np.arange(1.0, self._vectors.shape[1] + 1).tolist()
+
+    def __call__(self, text: Texts) -> RealNumbers:
+        rows = text.translate(self._words.find(text.values))
+        known = rows >= 0
+        if text.offsets is None:
+            fires, vectors = known, self._vectors[rows[known]].astype(np.float64)
+        else:
+            offsets = offsets_of(known)[text.offsets]
+            fires = np.diff(offsets) > 0
+            vectors = _average_rows(self._vectors, rows[known], np.unique(offsets))
+        # Checking here leaves the vectors that are never used unread.
+        require(np.isfinite(vectors).all(), "vectors")
+        size = len(self._dimensions)
+        codes = np.tile(np.arange(size, dtype=np.int32), len(vectors))
+        return Column(codes, self._dimensions, offsets_of(fires * size), vectors.ravel())
+
+
+@kernel
+def _average_rows(vectors: Singles, rows: Array, offsets: Offsets) -> Floats:
+    means = np.zeros((len(offsets) - 1, vectors.shape[1]))
+    for group in range(len(means)):
+        part = 1 / (offsets[group + 1] - offsets[group])
+        for i in range(offsets[group], offsets[group + 1]):
+            for dimension in range(vectors.shape[1]):
+                means[group, dimension] += part * vectors[rows[i], dimension]
+    return means

@@ -1,0 +1,133 @@
+"""Functions from text to text, and tests."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from typing import Any, cast
+
+import numpy as np
+
+from featurelang.plugin import Option, Tests, Values, vectorised
+from featurelang.runtime import Array
+from featurelang.table import MISSING, Column, Table
+
+_SEARCH_SECONDS = 2.0
+_SEPARATOR = "\0"
+_TRUTHS = (False, True)
+
+
+def at_least_one(name: str, value: int) -> None:
+    if value < 1:
+        raise ValueError(f"{name} must be 1 or more, not {value}")
+
+
+def code_points(text: str) -> Array:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
+
+
+@vectorised
+def lower(text: list[str]) -> list[str]:
+    """The text in lower case."""
+    # A few letters compose with their accent only in lower case.
+    return [unicodedata.normalize("NFC", value.lower()) for value in text]
+
+
+def strip(text: str, characters: Option[str | None] = None) -> str:
+    """The text without white space, or without the given characters, at both ends."""
+    return text.strip(characters)
+
+
+@vectorised
+def prefix(text: list[str], n: int) -> list[str | None]:
+    """The first n characters, or nothing when the text is shorter."""
+    at_least_one("n", n)
+    return [value[:n] if len(value) >= n else None for value in text]
+
+
+@vectorised
+def suffix(text: list[str], n: int) -> list[str | None]:
+    """The last n characters, or nothing when the text is shorter."""
+    at_least_one("n", n)
+    return [value[-n:] if len(value) >= n else None for value in text]
+
+
+class _Shapes(dict[int, str]):
+    """A table for `str.translate` that classifies each code point when it first occurs."""
+
+    def __missing__(self, point: int) -> str:
+        category = unicodedata.category(chr(point))
+        self[point] = _SHAPE_OF_CATEGORY.get(category, chr(point))
+        return self[point]
+
+
+_SHAPE_OF_CATEGORY = {"Lu": "X", "Lt": "X", "Ll": "x", "Lo": "c", "Lm": "c", "Nd": "d"}
+_SHAPE_OF_CATEGORY |= dict.fromkeys(("Mn", "Mc", "Me"), "")
+_SHAPES = _Shapes()
+
+
+def _joined(texts: list[str], together: Callable[[str], str], alone: Callable[[str], str]) -> list[str]:
+    """Transforms all the texts in one call of `together`, unless one of them holds the separator."""
+    joined = _SEPARATOR.join(texts)
+    if joined.count(_SEPARATOR) == len(texts) - 1:
+        return together(joined).split(_SEPARATOR)
+    return [alone(value) for value in texts]
+
+
+def _shape(text: str) -> str:
+    return text.translate(_SHAPES)
+
+
+@vectorised
+def shape(text: list[str]) -> list[str]:
+    """X for each capital, x for a small letter, c for a letter with no case and d for a digit."""
+    return _joined(text, _shape, _shape)
+
+
+def _squeeze(text: str, separated: bool = False) -> str:
+    points = code_points(text)
+    keep = points == ord(_SEPARATOR) if separated else np.zeros(len(points), np.bool_)
+    keep[:1] = True
+    keep[1:] |= points[1:] != points[:-1]
+    return points[keep].tobytes().decode("utf-32-le", "surrogatepass")
+
+
+@vectorised
+def squeeze(text: list[str]) -> list[str]:
+    """The text with each run of one character cut to a single one."""
+    return _joined(text, lambda joined: _squeeze(joined, separated=True), _squeeze)
+
+
+def concat(*parts: str) -> str:
+    """The texts one after another."""
+    return unicodedata.normalize("NFC", "".join(parts))
+
+
+def extract(text: str, pattern: re.Pattern[str]) -> str | None:
+    """What the pattern's first group matches, or its whole match if it has no group."""
+    match = cast(Any, pattern).search(text, timeout=_SEARCH_SECONDS)
+    return None if match is None else cast(str | None, match[1 if pattern.groups else 0])
+
+
+def length(text: str) -> int:
+    """The number of characters."""
+    return len(text)
+
+
+def text(test: bool) -> str:
+    """A test as the text yes or no."""
+    return "yes" if test else "no"
+
+
+def capitalized(text: str) -> bool:
+    """Whether the first character is a capital letter."""
+    return text[:1].istitle()
+
+
+def missing(x: Values) -> Tests:
+    """Whether there is no value."""
+    return Column((x.codes == MISSING).astype(np.int32), _TRUTHS, x.offsets)
+
+
+def bias(table: Table) -> Tests:
+    """A test that is always true."""
+    return Column(np.ones(table.size, np.int32), _TRUTHS)

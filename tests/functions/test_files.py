@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+
+from featurelang.runtime import DataError, FeaturelangWarning, ModelFileError
+from featurelang.table import Column
+from featurelang_functions.files import Lookup, Vector
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="file.txt"):
+        (tmp_path / name).write_bytes(content.encode())
+        return tmp_path / name
+
+    return save
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("t.txt", 'é 007 x\n" NA y\n'),
+        ("t.txt", '\ufeffe\u0301   007 x \r\n\r\n" NA y'),
+        ("t.tsv", 'é\t007 \tx\r"\tNA\ty\rz\t\t\r'),
+        ("t.CSV", 'é, 007,x\n,,\n"""",NA,"y"\n'),
+        ("t.csv", 'é;007;x\n"""";NA;y\n'),
+    ],
+)
+def test_lookup_reads_files_as_people_save_them(saved, name, content):
+    assert Lookup(Lookup.learn(saved(content, name)))(["é", '"', "z"]) == ["007", "NA", None]
+    assert Lookup(Lookup.learn(saved(content, name), column=2))(["é", '"']) == ["x", "y"]
+
+
+def test_lookup_reports_faults(saved):
+    with pytest.raises(DataError, match=r"file.txt:3: .*no column 1"):
+        Lookup.learn(saved("a 1\n\nb\n"))
+    with pytest.raises(DataError, match="empty"):
+        Lookup.learn(saved("\n"))
+    with pytest.raises(DataError, match=r"t.csv:2"):
+        Lookup.learn(saved('a,1\nb,"2\n', "t.csv"))
+    with pytest.warns(FeaturelangWarning, match="file.txt:3"):
+        state = Lookup.learn(saved("a 1\na 1\na 2\n"))
+    assert Lookup(state)(["a"]) == ["1"]
+    with pytest.raises(ModelFileError):
+        Lookup({**state, "codes": np.array([1], np.int32)})
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "é 1 -2\n# 0.5 4e0\n",
+        "2 2\né 1 -2 \n# 0.5 4 \n",
+        "\ufeffe\u0301\t1\t-2\r\n\r\n#  0.5  4",
+        "é 1 -2\n. . . 7 7\n\u00a0 8 8\né 9 9\n# .5 4\n",
+    ],
+)
+def test_vector_reads_files_as_people_save_them(saved, content):
+    result = Vector(Vector.learn(saved(content)))(Column.of(["#", "unknown", None, "é"]))
+    assert result.decode() == [1, 2, 1, 2]
+    assert result.amounts.tolist() == [0.5, 4, 1, -2]
+    assert result.offsets.tolist() == [0, 2, 2, 2, 4]
+
+
+def test_vector_of_a_bag_is_the_mean_of_its_known_words(saved):
+    vector = Vector(Vector.learn(saved("a 1 0\nb 4 3\n")))
+    result = vector(Column.of(["x", "a", "x", "a", "b", "b"], np.array([0, 1, 5, 5, 6])))
+    assert result.amounts == pytest.approx([2, 1, 4, 3])
+    assert result.offsets.tolist() == [0, 0, 2, 2, 4]
+    assert vector(Column.of([None])).offsets.tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("line", ["b 1", "b 1 2 3", "b 1 x", "b 1 nan", "b 1 1e99", "b", "b 1,5 2"])
+def test_a_bad_vector_names_its_line(saved, line):
+    with pytest.raises(DataError, match=r"file.txt:3: "):
+        Vector.learn(saved(f"a 1 2\n\n{line}\nc 1 2\n"))
+
+
+def test_a_shortened_vector_file_draws_a_warning(saved):
+    with pytest.warns(FeaturelangWarning, match="announces 9 words, but 1"):
+        Vector.learn(saved("9 2\na 1 2\n"))
+    with pytest.raises(DataError, match="no vectors"):
+        Vector.learn(saved("9 2\n"))
