@@ -17,6 +17,7 @@ from featurelang.table.python_data import SKIPPED, listed, table_from_python
 from featurelang.table.source import Source
 from featurelang.table.spans import (
     DetectedScheme,
+    LabelSpans,
     Scheme,
     SpanCounts,
     count_spans,

@@ -43,7 +43,7 @@ class DetectedScheme:
 
 
 @dataclass(frozen=True, eq=False)
-class Spans:
+class LabelSpans:
     """Span i is the rows `begins[i]:ends[i]` and has the type `type_names[types[i]]`. They are in order."""
 
     begins: Offsets
@@ -103,7 +103,7 @@ def _passable(forbidden: Bools) -> bool:
         if forbidden[:-1, -1][reached].all():
             return False
         seen.add(reached.tobytes())
-        reached = allowed[reached].any(axis=0)
+        reached = reached @ allowed
     return True
 
 
@@ -163,7 +163,7 @@ def detect_scheme(labels: Column, starts: Offsets) -> DetectedScheme | None:
     return best if best.violations <= max(tolerance * openings, min(2, openings // 4)) else None
 
 
-def find_spans(scheme: Scheme, labels: Column, starts: Offsets) -> Spans:
+def find_spans(scheme: Scheme, labels: Column, starts: Offsets) -> LabelSpans:
     """A stray I opens a span, as in conlleval. In schemes that mark ends only whole spans count."""
     role_of, type_of, names = _parse(tuple(labels.values))
     roles, types = role_of[labels.codes], type_of[labels.codes]
@@ -177,7 +177,7 @@ def find_spans(scheme: Scheme, labels: Column, starts: Offsets) -> Spans:
     if scheme.marks_ends:
         whole = (roles[begins] == _SINGLE) | (roles[begins] == _BEGIN) & (roles[lasts] == _LAST)
         begins, lasts = begins[whole], lasts[whole]
-    return Spans(begins, lasts + 1, types[begins], names)
+    return LabelSpans(begins, lasts + 1, types[begins], names)
 
 
 def count_spans(scheme: Scheme, true: Column, predicted: Column, starts: Offsets) -> SpanCounts:
