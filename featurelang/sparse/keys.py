@@ -44,7 +44,9 @@ def _fill_slots(keys: Codes, parts: int, count: int, slots: Codes) -> None:
 
 
 @kernel
-def _number_rows(codes: Codes, row: int, count: int, keys: Codes, slots: Codes, ids: Codes) -> tuple[int, int]:
+def _number_rows(
+    codes: Codes, row: int, count: int, keys: Codes, slots: Codes, ids: Codes
+) -> tuple[int, int]:
     """Goes on from `row` until the slots are half full. Returns the next row and the count of keys."""
     parts, rows = codes.shape
     while row < rows and 2 * count < len(slots):

@@ -27,7 +27,7 @@ from featurelang.table.spans import (
     precision_recall_f1,
 )
 from featurelang.table.splitting import find_lines, find_runs, split_characters, split_runs
-from featurelang.table.table import Table
+from featurelang.table.table import Table, concatenate_columns
 from featurelang.table.values import (
     fold_name,
     match_fields,

@@ -50,7 +50,7 @@ class Table:
             return tables[0]
         firsts = offsets_of(np.array([table.size for table in tables]))
         names = dict.fromkeys(name for table in tables for name in table.columns)
-        columns = {name: _concatenate([_column_or_missing(t, name) for t in tables]) for name in names}
+        columns = {name: concatenate_columns([_column_or_missing(t, name) for t in tables]) for name in names}
         starts = None
         if any(table.starts is not None for table in tables):
             starts = offsets_of(np.concatenate([_run_lengths(t.starts, t.size) for t in tables]))
@@ -72,7 +72,7 @@ def _run_lengths(offsets: Offsets | None, size: int) -> Array:
     return np.ones(size, np.int64) if offsets is None else np.diff(offsets)
 
 
-def _concatenate(parts: list[Column]) -> Column:
+def concatenate_columns(parts: list[Column]) -> Column:
     merged = Column.of([value for part in parts for value in part.values])
     bounds = offsets_of(np.array([len(part.values) for part in parts]))
     codes = [part.translate(merged.codes[bounds[i] : bounds[i + 1]]) for i, part in enumerate(parts)]

@@ -1,0 +1,173 @@
+"""Finding the features that a list of templates has in the training data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from featurelang.extract.blocks import Block
+from featurelang.extract.choosing import Choice, Chooser, Pairs, most_weights
+from featurelang.extract.examples import Examples
+from featurelang.extract.factors import evaluate_factor, line_up, with_labels
+from featurelang.extract.families import Group, group_templates
+from featurelang.extract.features import FeatureSet
+from featurelang.extract.frames import Evaluated
+from featurelang.extract.label_side import Axis, LabelSide
+from featurelang.language.expressions import Expr
+from featurelang.runtime import Array, Bools, Codes, Floats, LimitError, Offsets, parallel_map, progress
+from featurelang.sparse import FeatureMatrix, Hits, assemble, index_rows
+from featurelang.table import Column, concatenate_columns, offsets_of
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """Features, and where they fire in the training examples."""
+
+    examples: Examples
+    labels: Column
+    templates: Sequence[Expr]
+    features: FeatureSet
+    matrix: FeatureMatrix
+    scales: Floats
+    """For each weight, the mean square of its template's non-zero values."""
+    template_of: Codes
+    """For each weight, the first template that asks for it."""
+    template_sizes: Offsets
+    """How many weights each template asked for."""
+
+    def keep(self, kept: Bools) -> "Candidates":
+        features = self.features.keep(kept)
+        matrix = features.matrix(self.examples)
+        return replace(
+            self,
+            features=features,
+            matrix=matrix,
+            scales=self.scales[kept],
+            template_of=self.template_of[kept],
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _Found:
+    choice: Choice
+    hits: list[Hits]
+    scales: Floats | None
+
+
+def discover(examples: Examples, templates: Sequence[Expr], labels: Column, pairs: Pairs) -> Candidates:
+    """The features of `templates`. A missing label is one that is not known."""
+    groups = group_templates(templates, examples.learnt.spec.label)
+    sides: dict[tuple[object, ...], tuple[LabelSide, tuple[Offsets, Array, Array]]] = {}
+    work = []
+    for done, group in enumerate(groups):
+        progress("Extracting", done, len(groups))
+        family = group.family
+        for part in family.outputs:
+            examples.evaluate(part)  # So that what it learns is learnt from these examples.
+        shape = (family.outputs, family.mixed_offsets)
+        if shape not in sides:
+            side = LabelSide(family, labels.values, examples.learnt)
+            sides[shape] = side, side.truth(labels.codes, examples.starts)
+        variants = [
+            [with_labels(part, known) for part in family.inputs] for known in sides[shape][0].variants
+        ]
+        for parts in variants:
+            for part in parts:
+                examples.evaluate(part)
+        work.append((group, *sides[shape], variants))
+
+    def find(job: tuple[Group, LabelSide, tuple[Offsets, Array, Array], list[list[Expr]]]) -> _Found:
+        key = (job[0].family, tuple(job[0].templates), labels, pairs)
+        return examples.remember(key, lambda: _find(examples, *job, pairs))
+
+    # Plugins' functions have all run by now, on this thread.
+    found = parallel_map(find, work)
+    features = FeatureSet(labels.values, [one.choice.block for one in found])
+    if len(features) > most_weights():
+        message = (
+            f"the spec has {len(features):,} weights, and this machine's memory holds {most_weights():,}"
+        )
+        raise LimitError(message, hint="Use pairs=seen on the model, or templates with fewer values.")
+    scales, template_of = np.ones(len(features)), np.empty(len(features), np.int32)
+    sizes = np.zeros(len(templates), np.int64)
+    for group, one, first, end in zip(
+        groups, found, features.first_weights, features.first_weights[1:], strict=False
+    ):
+        owners = np.array([numbers[0] for numbers in group.templates.values()], np.int32)
+        template_of[first:end] = owners if one.choice.patterns is None else owners[one.choice.patterns]
+        if one.scales is not None:
+            scales[first:end] = one.scales if one.choice.patterns is None else one.scales[one.choice.patterns]
+        for numbers, size in zip(group.templates.values(), one.choice.sizes.tolist(), strict=True):
+            sizes[numbers] = size
+    matrix = _matrix(found, features, examples.table.size)
+    return Candidates(examples, labels, templates, features, matrix, scales, template_of, sizes)
+
+
+def find_keys(
+    examples: Examples, parts: tuple[Expr, ...], variants: list[list[Expr]]
+) -> tuple[Axis, list[Hits]]:
+    """The distinct values that some factors take together, and where, for each variant of them."""
+    lined = []
+    for variant in variants:
+        evaluated: list[Evaluated] = [evaluate_factor(part, examples) for part in variant]
+        lined.append(line_up(variant, evaluated, examples))
+    pooled = lined[0]
+    if len(lined) > 1:
+        flat = [[Column(column.codes, column.values) for column in one.columns] for one in lined]
+        columns = [concatenate_columns(same) for same in zip(*flat, strict=True)]
+        pooled = replace(pooled, columns=columns, size=sum(one.size for one in lined))
+    ids, keys = index_rows(pooled.codes)
+    runs = np.split(ids, offsets_of(np.array([one.size for one in lined]))[1:-1])
+    hits = [
+        Hits(run, one.offsets, one.amounts).once_each(len(keys)) for run, one in zip(runs, lined, strict=True)
+    ]
+    return Axis(parts, tuple(column.values for column in pooled.columns), keys), hits
+
+
+def _find(
+    examples: Examples,
+    group: Group,
+    side: LabelSide,
+    truth: tuple[Offsets, Array, Array],
+    variants: list[list[Expr]],
+    pairs: Pairs,
+) -> _Found:
+    inputs, hits = find_keys(examples, group.family.inputs, variants)
+    choice = Chooser(group, side, inputs, hits, truth, pairs).choose()
+    scales = None if hits[0].amounts is None else _mean_squares(choice, hits)
+    block, numbers = choice.block.without_idle_keys()
+    if block is not choice.block:
+        renumbered = np.append(numbers, np.int32(-1))
+        hits = [Hits(renumbered[own.ids], own.offsets, own.amounts) for own in hits]
+    return _Found(replace(choice, block=block), hits, scales)
+
+
+def _mean_squares(choice: Choice, hits: list[Hits]) -> Floats:
+    """For each choice of literals, the mean square of the values of the keys that it weights."""
+    block: Block = choice.block
+    ids = np.concatenate([own.ids for own in hits]) + 1
+    squares = np.square(np.concatenate([own.amounts for own in hits]), dtype=np.float64)
+    sums, counts = (np.bincount(ids, weights, len(block.inputs) + 1)[1:] for weights in (squares, None))
+    keys = np.arange(len(block.inputs))
+    patterns = np.zeros_like(keys)
+    if choice.patterns is not None:
+        patterns, keys = index_rows(np.array([choice.patterns, np.repeat(block.row_keys, block.row_sizes)]))[
+            1
+        ].T
+    totals, sizes = (np.bincount(patterns, x[keys], len(choice.sizes)) for x in (sums, counts))
+    return np.where(totals > 0, totals / np.maximum(sizes, 1), 1.0)
+
+
+def _matrix(found: list[_Found], features: FeatureSet, size: int) -> FeatureMatrix:
+    """Empties `found` as it goes, to free each block's hits."""
+    plain, others = [], []
+    for first in reversed(features.first_attributes[:-1].tolist()):
+        one = found.pop()
+        for variant, hits in enumerate(one.hits):
+            placed = (hits, first + variant * len(one.choice.block.inputs))
+            (plain if hits.offsets is None and hits.amounts is None else others).append(placed)
+    grid = np.empty((len(plain), size), np.int32)
+    for row in grid:
+        hits, first = plain.pop()
+        row[:] = np.where(hits.ids < 0, hits.ids, hits.ids + first)
+    return assemble(grid, others[::-1])

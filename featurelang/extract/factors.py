@@ -1,0 +1,96 @@
+"""A family's factors as rows of codes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from featurelang.extract.examples import Examples
+from featurelang.extract.families import has_values
+from featurelang.extract.frames import Evaluated, align
+from featurelang.extract.operations import TRUTHS, as_test, product_of_amounts
+from featurelang.language.expressions import Constant, Expr, Label, Scalar
+from featurelang.language.signatures import Kind
+from featurelang.runtime import Codes, DataError, LimitError, Offsets, Singles
+from featurelang.table import MISSING, Column, Value
+
+
+@dataclass(slots=True, eq=False)
+class Factors:
+    """The factors' values for each example, or for each element where there are bags."""
+
+    columns: list[Column]
+    size: int
+    offsets: Offsets | None
+    amounts: Singles | None
+
+    @property
+    def codes(self) -> Codes:
+        return np.array([column.codes for column in self.columns], np.int32).reshape(
+            len(self.columns), self.size
+        )
+
+
+def with_labels(expression: Expr, labels: Mapping[int, Scalar]) -> Expr:
+    """`expression` as it reads when the labels at these offsets are known."""
+    if isinstance(expression, Label):
+        return Constant(labels[expression.offset])
+    return (
+        expression.map_children(lambda x: with_labels(x, labels)) if expression.label_offsets else expression
+    )
+
+
+def evaluate_factor(factor: Expr, examples: Examples) -> Evaluated:
+    """MISSING wherever the factor keeps its template from firing."""
+    found = examples.evaluate(factor)
+    column = found.column
+    amounts = column.amounts
+    if has_values(factor):
+        codes, values = column.codes, column.values
+        if amounts is not None:
+            codes = np.where(amounts == 0, np.int32(MISSING), codes)
+    else:
+        if amounts is None:
+            fires = column.codes == 1
+        else:
+            fires = (amounts != 0) & (
+                as_test(column).codes == 1 if _is_truth(factor, column) else column.codes >= 0
+            )
+        codes, values = np.where(fires, np.int32(1), np.int32(MISSING)), TRUTHS
+    return Evaluated(Column(codes, values, column.offsets, amounts), found.frame)
+
+
+def _is_truth(factor: Expr, column: Column) -> bool:
+    return (
+        factor.kind is Kind.TEST and len(column.values) <= len(TRUTHS) and set(column.values) <= set(TRUTHS)
+    )
+
+
+def line_up(factors: Sequence[Expr], evaluated: Sequence[Evaluated], examples: Examples) -> Factors:
+    try:
+        columns, frame = align(evaluated)
+    except LimitError as error:
+        error.where, error.hint = factors[0].span, "Filter the bags, or use ngrams for neighbouring pairs."
+        raise
+    size = examples.table.size if frame is None else int(frame.offsets[-1])
+    with np.errstate(over="ignore", invalid="ignore"):
+        product = product_of_amounts(columns)
+        amounts = None if product is None else product.astype(np.float32)
+    if amounts is not None:
+        # Squares of the values are summed in training, so they too must stay finite.
+        for position in np.flatnonzero(~(np.abs(amounts) < 1e18))[:1]:
+            row = int(position if frame is None else frame.rows[position])
+            raise DataError(
+                "a feature's value is too large", examples.table.locate(row), "Keep values below 1e18."
+            )
+    return Factors(columns, size, None if frame is None else frame.offsets, amounts)
+
+
+def recoded(column: Column, codes: Mapping[Value, int]) -> Codes:
+    """The column's codes in another vocabulary, MISSING for a value that is not in it."""
+    found = [codes.get(value, MISSING) for value in column.values]
+    return column.translate(np.array(found, np.int32))
+
+
+def codes_by_value(values: Sequence[Value]) -> dict[Value, int]:
+    return dict(zip(values, range(len(values)), strict=True))

@@ -1,0 +1,143 @@
+"""Grouping the templates that differ only in their literals, so that one pass serves them all."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from featurelang.language import render
+from featurelang.language.expressions import And, Call, Compare, Constant, Convert, Expr, Label, Scalar
+from featurelang.language.signatures import Kind
+
+Pins = frozenset[tuple[Expr, Scalar]]
+"""The factors that a template fixes, with their values: `word="the" & pos` pins `word`."""
+
+
+def _wrapped(expression: Expr) -> Expr | None:
+    """The argument whose values a function such as `count` keeps, adding only amounts."""
+    if not (isinstance(expression, Call) and expression.valued and expression.arguments):
+        return None
+    argument = expression.arguments[0]
+    if expression.function.parameters[0].keeps_amounts:
+        return argument if argument.valued else None
+    return argument if expression.function.result is None else None
+
+
+def has_values(factor: Expr) -> bool:
+    """Whether a factor tells features apart. The others are guards and amounts."""
+    if isinstance(factor, Call) and factor.valued:
+        takes_amounts = bool(factor.function.parameters) and factor.function.parameters[0].keeps_amounts
+        if takes_amounts or factor.function.result is None:
+            return False
+    return factor.kind is not Kind.TEST
+
+
+def _unpinned(
+    expression: Expr, factors: list[Expr], pins: list[tuple[Expr, Scalar]], own: bool = True
+) -> Expr:
+    """`expression` without its literals. Collects its factors; amounts count only where they are its `own`."""
+    if isinstance(expression, And):
+        return replace(
+            expression, operands=tuple(_unpinned(x, factors, pins, own) for x in expression.operands)
+        )
+    if (
+        isinstance(expression, Compare)
+        and expression.operator == "="
+        and isinstance(expression.right, Constant)
+        and expression.right.value is not None
+        and has_values(expression.left)
+        and not isinstance(expression.left, Convert | And)
+    ):
+        pins.append((expression.left, expression.right.value))
+        expression = expression.left
+    elif (argument := _wrapped(expression)) is not None:
+        assert isinstance(expression, Call)
+        inner = _unpinned(argument, factors, pins, own=False)
+        expression = replace(expression, arguments=(inner, *expression.arguments[1:]))
+    if own or not expression.valued:
+        factors.append(expression)
+    elif has_values(expression):
+        factors.append(Plain(expression))
+    return expression
+
+
+@dataclass(frozen=True, eq=False)
+class Plain(Expr):
+    """The values of a real-valued bag without its amounts, which a function around it has replaced."""
+
+    operand: Expr
+
+    @property
+    def kind(self) -> Kind:
+        return self.operand.kind
+
+
+def pinned(form: Expr, values: Mapping[Expr, Expr | None]) -> Expr | None:
+    """`form` with each factor in `values` compared to its constant there, or left out for None."""
+    if isinstance(form, And):
+        operands = tuple(x for operand in form.operands if (x := pinned(operand, values)) is not None)
+        return And(operands) if len(operands) > 1 else next(iter(operands), None)
+    if form in values or Plain(form) in values:
+        value = values.get(form, values.get(Plain(form)))
+        return None if value is None else Compare("=", form, value)
+    if (argument := _wrapped(form)) is not None:
+        assert isinstance(form, Call)
+        return replace(form, arguments=(pinned(argument, values) or argument, *form.arguments[1:]))
+    return form
+
+
+@dataclass(frozen=True)
+class Family:
+    inputs: tuple[Expr, ...]
+    """The factors that read the input or have amounts. They may read the label too."""
+    outputs: tuple[Expr, ...]
+    """The factors that read labels alone."""
+
+    @property
+    def depth(self) -> int:
+        """How many labels back it reads."""
+        return -min(
+            (offset for part in self.inputs + self.outputs for offset in part.label_offsets), default=0
+        )
+
+    @property
+    def mixed_offsets(self) -> tuple[int, ...]:
+        """Where its inputs read the label."""
+        return tuple(sorted({offset for part in self.inputs for offset in part.label_offsets}))
+
+    @staticmethod
+    def of(factors: Sequence[Expr]) -> "Family":
+        # A repeated amount multiplies again. Anything else repeated adds nothing.
+        distinct = [*dict.fromkeys(x for x in factors if not x.valued), *(x for x in factors if x.valued)]
+        distinct.sort(key=lambda x: render(x.operand if isinstance(x, Plain) else x))
+        outputs = [x for x in distinct if x.label_offsets and not x.input_offsets and not x.valued]
+        return Family(tuple(x for x in distinct if x not in outputs), tuple(outputs))
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    family: Family
+    form: Expr
+    """The first template without its literals, to name the features by."""
+    templates: dict[Pins, list[int]]
+    """The numbers of the templates that make each choice of literals."""
+
+
+def group_templates(templates: Sequence[Expr], label: Expr | None) -> list[Group]:
+    """A template that does not read the label is conjoined with it, if there is one."""
+    families: dict[tuple[Expr, ...], Family] = {}
+    groups: dict[Family, Group] = {}
+    for number, template in enumerate(templates):
+        if label is not None and 0 not in template.label_offsets:
+            template = And(
+                (*(template.operands if isinstance(template, And) else [template]), Label(0, label))
+            )
+        factors: list[Expr] = []
+        pins: list[tuple[Expr, Scalar]] = []
+        form = _unpinned(template, factors, pins)
+        if (family := families.get(tuple(factors))) is None:
+            family = families[tuple(factors)] = Family.of(factors)
+        if family not in groups:
+            groups[family] = Group(family, form, {})
+        if len(dict(pins)) == len(set(pins)):  # Otherwise one factor must equal two values.
+            own = frozenset((part if part in factors else Plain(part), value) for part, value in pins)
+            groups[family].templates.setdefault(own, []).append(number)
+    return list(groups.values())

@@ -1,0 +1,109 @@
+"""The language's operators, on columns that are already lined up."""
+
+from collections.abc import Sequence
+from math import isfinite
+
+import numpy as np
+
+from featurelang.runtime import Array, Codes, Floats
+from featurelang.sparse import index_rows
+from featurelang.table import MISSING, Column, Value, marker_of_code
+
+TRUTHS = (False, True)
+"""The values of every test, so that its codes are 0, 1 and MISSING."""
+
+
+def truth_column(truths: Array, missing: Array, like: Column) -> Column:
+    return Column(np.where(missing, np.int32(MISSING), truths), TRUTHS, like.offsets)
+
+
+def as_test(column: Column, truths: Sequence[Value] | None = None) -> Column:
+    """`column` as a test, each value being true or false by `truths`. A marker is false."""
+    truths = column.values if truths is None else truths
+    # Two more entries serve the markers, clipped to -2, and MISSING.
+    table = np.array([*(MISSING if truth is None else bool(truth) for truth in truths), 0, MISSING], np.int32)
+    return Column(table[np.maximum(column.codes, -2)], TRUTHS, column.offsets, column.amounts)
+
+
+def combined(columns: Sequence[Column]) -> tuple[Column, list[Sequence[Value]]]:
+    """Codes for the distinct combinations of the columns' values, and each column's share of them.
+
+    Where any is missing so is the combination. Otherwise the first marker passes through.
+    """
+    if len(columns) == 1:
+        return columns[0], [columns[0].values]
+    codes = np.array([column.codes for column in columns])
+    ids, keys = index_rows(np.maximum(codes, MISSING))
+    absent = np.flatnonzero(ids < 0)
+    lacking = codes[:, absent]
+    first_marker = lacking[(lacking < MISSING).argmax(axis=0), np.arange(len(absent))]
+    ids[absent] = np.where((lacking == MISSING).any(axis=0), MISSING, first_marker)
+    shares: list[Sequence[Value]] = [
+        list(map(column.values.__getitem__, part))
+        for column, part in zip(columns, keys.T.tolist(), strict=True)
+    ]
+    return Column(ids, range(len(keys)), columns[0].offsets), shares
+
+
+def equal(left: Column, right: Column) -> Column:
+    """A marker equals the same marker."""
+    if len(right.values) > len(left.values):
+        left, right = right, left
+    known = {value: code for code, value in enumerate(right.values)}
+    unmatched = len(known)
+    in_right = np.array([known.get(value, unmatched) for value in left.values], np.int32)
+    missing = (left.codes == MISSING) | (right.codes == MISSING)
+    return truth_column(left.translate(in_right) == right.codes, missing, left)
+
+
+def negated(test: Column) -> Column:
+    return truth_column(test.codes == 0, test.codes == MISSING, test)
+
+
+def connected(tests: Sequence[Column], deciding: bool) -> Column:
+    """`|` when one true operand decides, `&` when one false does. Undecided, a missing operand wins."""
+    decided = np.zeros(len(tests[0].codes), bool)
+    missing = decided.copy()
+    for test in tests:
+        decided |= test.codes == deciding
+        missing |= test.codes == MISSING
+    return truth_column(decided == deciding, missing & ~decided, tests[0])
+
+
+def paired(columns: Sequence[Column]) -> Column:
+    """The tuples of the columns' values. In a tuple, a marker is text that no data can hold."""
+    if len(columns) == 1:
+        return columns[0]
+    ids, keys = index_rows(np.array([column.codes for column in columns]))
+    parts = [
+        [column.values[code] if code >= 0 else f"\ud800{marker_of_code(code)}" for code in part]
+        for column, part in zip(columns, keys.T.tolist(), strict=True)
+    ]
+    return Column(ids, list(zip(*parts, strict=True)), columns[0].offsets)
+
+
+def product_of_amounts(columns: Sequence[Column]) -> Floats | None:
+    product = None
+    for column in columns:
+        if column.amounts is not None:
+            product = column.amounts if product is None else product * column.amounts
+    return product
+
+
+def number_in(text: str) -> float | None:
+    try:
+        number = float(text)
+    except ValueError:
+        return None
+    return number + 0.0 if isfinite(number) and "_" not in text else None
+
+
+def amounts_as_numbers(amounts: Floats, codes: Codes, like: Column) -> Column:
+    numbers, inverse = np.unique(amounts + 0.0, return_inverse=True)
+    return Column(np.where(codes < 0, codes, inverse.astype(np.int32)), numbers.tolist(), like.offsets)
+
+
+def numbers_as_amounts(numbers: Column) -> Column:
+    """The one value True, with each number as its amount."""
+    amounts = np.array([*numbers.values, 0.0])[np.maximum(numbers.codes, -1)]
+    return Column(np.minimum(numbers.codes, 0), (True,), numbers.offsets, amounts)
