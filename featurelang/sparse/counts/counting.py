@@ -1,0 +1,194 @@
+"""Counting the n-grams of every order without comparing any.
+
+When the positions of a text are sorted by the n-gram that starts there, a stable counting sort by the
+word before them sorts the (n+1)-grams. Each position travels with the number of its n-gram, so equal
+neighbours are told apart by that number, and it is also the link to the shorter form.
+"""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+
+from featurelang.runtime import Codes, LimitError, Offsets, kernel, parallel_map, progress, thread_count
+from featurelang.sparse.counts.tables import Counts, CountTable, HeldOut, spaced
+from featurelang.sparse.counts.trie import END_WORD, MOST_NODES, Trie
+from featurelang.table import take_runs
+
+# A record is an n-gram's number in the high half, then a flag for a word's first record, then a position.
+_POSITION = 2**31 - 1
+_FIRST = 2**31
+_SMALLEST_PART = 2**16
+
+
+def count_ngrams(stream: Codes, bins: int, order: int) -> tuple[Counts, Trie]:
+    """Counts a stream of opened and closed sequences. The trie's nodes are the tables' entries, in turn."""
+    sorter = _Sorter(stream, bins)
+    counts = [sorter.occurrences]
+    words = [np.arange(bins + 1, dtype=np.int32)]
+    starts = [np.array([0, bins + 1], np.int32)]
+    continuations, shorter = [], []
+    for length in range(2, order + 1):
+        links, extended = sorter.extend()
+        distinct, last_words, row_starts = _connect(words[-1], counts[-1], links, extended)
+        continuations.append(distinct)
+        shorter.append(links)
+        counts.append(extended)
+        words.append(last_words)
+        starts.append(row_starts)
+        progress("Counting", length, order)
+    del sorter
+    continuations.append(counts[-1])
+    counts[0][bins] = continuations[0][bins] = 0
+    tables = [CountTable(k + 1, bins, starts[k], counts[k], continuations[k]) for k in range(order)]
+    longest_from = [1, bins]
+    for row_starts in starts[1:]:
+        longest_from.append(int(row_starts[longest_from[-1]]))
+    trie = join_orders(words, starts[1:], bins)
+
+    def hold_out(share: float) -> HeldOut:
+        sequences = np.append(np.flatnonzero(stream == bins), len(stream))
+        held = stream[take_runs(sequences, spaced(len(sequences) - 1, share))[0]]
+        nodes = trie.find(held)[:, held != bins]
+        entries = np.maximum(nodes - np.array(trie.bounds[:-1], np.int32)[:, None], -1)
+        return HeldOut(np.ascontiguousarray(entries), np.ones(entries.shape[1]))
+
+    return Counts(tables, shorter, [*longest_from[: order - 1], 0], hold_out), trie
+
+
+def join_orders(words: list[Codes], starts: list[Codes], bins: int) -> Trie:
+    """The trie of these last words. `starts[k]` cuts `words[k + 1]` into a row for each of `words[k]`."""
+    bounds = np.cumsum([0, *map(len, words)]).tolist()
+    if bounds[-1] > MOST_NODES:
+        raise LimitError(f"an n-gram model holds at most {MOST_NODES:,} n-grams", hint="Lower the order.")
+    joined = np.full(1, bounds[-1], np.int32) if not starts else np.empty(bounds[-2] + 1, np.int32)
+
+    for k, row_starts in enumerate(starts):
+        np.add(row_starts, bounds[k + 1], out=joined[bounds[k] : bounds[k + 1] + 1])
+    return Trie(np.concatenate(words), joined, bins, len(words))
+
+
+def _connect(words: Codes, counts: Codes, links: Codes, extended: Codes) -> tuple[Codes, Codes, Codes]:
+    """An order's continuation counts, and the next order's last words and row starts."""
+    distinct = np.zeros(len(words), np.int32)
+    last_words = np.empty(len(links), np.int32)
+    starts = np.empty(len(words) + 1, np.int32)
+    jobs: list[Callable[[], object]] = [
+        lambda: _cut_rows(words, counts, extended, starts),
+        lambda: _count_extensions(links, counts, distinct),
+        lambda: words.take(links, out=last_words, mode="clip"),
+    ]
+    parallel_map(lambda job: job(), jobs)
+    return distinct, last_words, starts
+
+
+class _Sorter:
+    """The positions of a stream, sorted by the n-gram that starts there, for n = 1, 2, … in turn."""
+
+    def __init__(self, stream: Codes, bins: int) -> None:
+        self._stream = stream
+        self._bins = bins
+        self._records = np.empty(len(stream), np.int64)
+        self._spare = np.empty(len(stream), np.int64)
+        self._before = np.empty(len(stream), np.int32)
+        parts = self._split(len(stream))
+        parallel_map(lambda part: _start(stream, part[0], part[1], self._records), parts)
+        self._buckets = self._sort(len(stream))
+        self.occurrences = np.diff(self._buckets).astype(np.int32)
+
+    def extend(self) -> tuple[Codes, Codes]:
+        """Adds a word on the left. Returns each new n-gram's shorter form, and its count."""
+        # Those that open a sequence sort last, and have nothing before them.
+        self._buckets = buckets = self._sort(int(self._buckets[self._bins]))
+        records = self._records[: buckets[-1]]
+        records[buckets[:-1][buckets[:-1] < len(records)]] |= _FIRST
+        cuts = buckets[np.searchsorted(buckets, [first for first, _ in self._split(len(records))])]
+        parts = [records[first:last] for first, last in pairwise([*cuts, len(records)])]
+        firsts = np.cumsum([0, *parallel_map(_count_distinct, parts)])
+        links, counts = np.empty(firsts[-1], np.int32), np.empty(firsts[-1], np.int32)
+        parallel_map(lambda i: _renumber(parts[i], firsts[i], links, counts), range(len(parts)))
+        return links, counts
+
+    @staticmethod
+    def _split(size: int) -> list[tuple[int, int]]:
+        count = max(min(thread_count(), size // _SMALLEST_PART), 1)
+        return list(pairwise(size * i // count for i in range(count + 1)))
+
+    def _sort(self, size: int) -> Offsets:
+        """Moves the first `size` records one place back and sorts them by the word there."""
+        parts = [slice(*part) for part in self._split(size)]
+        records, before = self._records, self._before
+        seen = np.zeros((len(parts), self._bins + 1), np.int64)
+        each = range(len(parts))
+        parallel_map(lambda i: _look_back(self._stream, records[parts[i]], before[parts[i]], seen[i]), each)
+        buckets = np.concatenate([[0], seen.sum(axis=0).cumsum()])
+        places = buckets[:-1] + seen.cumsum(axis=0) - seen
+        parallel_map(lambda i: _scatter(records[parts[i]], before[parts[i]], places[i], self._spare), each)
+        self._records, self._spare = self._spare, records
+        return buckets
+
+
+@kernel
+def _start(stream: Codes, first: int, last: int, records: Offsets) -> None:
+    for i in range(first, last):
+        records[i] = np.int64(stream[i]) << 32 | i + 1
+
+
+@kernel
+def _look_back(stream: Codes, records: Offsets, before: Codes, seen: Offsets) -> None:
+    # Two loops, because nothing may wait on the first one's cache misses.
+    for i in range(len(records)):
+        before[i] = stream[np.uint32((records[i] & _POSITION) - 1)]
+    for i in range(len(records)):
+        seen[np.uint32(before[i])] += 1
+
+
+@kernel
+def _scatter(records: Offsets, before: Codes, places: Offsets, ordered: Offsets) -> None:
+    for i in range(len(records)):
+        word = np.uint32(before[i])
+        ordered[np.uint32(places[word])] = records[i] - 1
+        places[word] += 1
+
+
+@kernel
+def _count_distinct(records: Offsets) -> int:
+    distinct = min(len(records), 1)
+    for i in range(len(records) - 1):
+        distinct += (records[i + 1] >> 32 != records[i] >> 32) | (records[i + 1] & _FIRST != 0)
+    return distinct
+
+
+@kernel
+def _renumber(records: Offsets, first: int, links: Codes, counts: Codes) -> None:
+    entry, previous, run = first - 1, -1, 0
+    for i in range(len(records)):
+        link = records[i] >> 32
+        new = (link != previous) | (records[i] & _FIRST != 0)
+        entry += new
+        run = run * (1 - new) + 1
+        links[np.uint32(entry)] = link
+        counts[np.uint32(entry)] = run
+        records[i] = entry << 32 | records[i] & _POSITION
+        previous = link
+
+
+@kernel
+def _count_extensions(links: Codes, counts: Codes, distinct: Codes) -> None:
+    for i in range(len(links)):
+        distinct[np.uint32(links[i])] += 1
+    for i in range(len(distinct)):
+        distinct[i] = distinct[i] if distinct[i] else counts[i]
+
+
+@kernel
+def _cut_rows(words: Codes, counts: Codes, extended: Codes, starts: Codes) -> None:
+    """Unless it closes a sequence, an n-gram occurs as often as the n-grams that continue it."""
+    entry = 0
+    for row in range(len(words)):
+        starts[row] = entry
+        left = counts[row] if words[row] != END_WORD else 0
+        while left > 0:
+            left -= extended[np.uint32(entry)]
+            entry += 1
+    starts[len(words)] = entry
