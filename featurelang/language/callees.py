@@ -79,8 +79,9 @@ def _bind(call: Node, parameters: tuple[Parameter, ...]) -> list[tuple[Parameter
         elif after_keyword:
             raise mistake("an argument without a name cannot follow one with a name", argument)
         elif keyword and (parameters[place].option or parameters[place].kind not in (None, Kind.TEST)):
-            if not parameters[place].option and not any(parameter.option for parameter in parameters):
-                raise SpecError("a test cannot stand here", argument.span, "text(…) turns it into yes or no.")
+            if parameters[place].kind is Kind.TEXT:
+                hint = f"text(…) turns a test into yes or no. {usage(call.text, parameters)}"
+                raise SpecError("text is needed here, but this is a test", argument.span, hint)
             raise mistake("a test cannot stand here", argument)
         else:
             given.setdefault(parameters[place].name, []).append(argument)

@@ -20,7 +20,7 @@ from featurelang.language.expressions import (
     Member,
     WrittenSet,
 )
-from featurelang.language.limits import check_shift
+from featurelang.language.limits import check_shift, collector_paused
 from featurelang.language.literals import quote, render_field, render_label_value
 from featurelang.language.rendering import render
 from featurelang.language.signatures import Kind, Signature
@@ -32,6 +32,7 @@ from featurelang.runtime import SourceText, Span, SpecError, nearest
 Domain = dict[str, tuple[str, ...]]
 
 
+@collector_paused()
 def check(
     document: Document,
     signatures: Mapping[str, Signature],
@@ -69,11 +70,13 @@ def check(
     reads = _Reads(dict.fromkeys([*scope.label_fields, *_fields_of(weight), *scope.domain]))
     reads.sequential = weight is not None and any(map(_reads_sequence, weight.walk()))
     templates, constraints = [], []
+    scope.expander.repeated = {}
     for statement in statements:
         if isinstance(statement, TemplateStatement):
             templates += [Template(one, statement.span) for one in scope.templates(statement.body, reads)]
         else:
             constraints += scope.constraints(statement, reads)
+    scope.expander.repeated = None
     _check_unused_definitions(scope, unlabelled)
     return Spec(
         source=document.source,
@@ -91,7 +94,8 @@ def check(
 
 def named_files(spec: Spec) -> list[tuple[str, Span]]:
     """Each file that the spec's expressions name, as written, and where it is first named."""
-    roots = [spec.label, spec.weight, *(one.expression for one in (*spec.templates, *spec.constraints))]
+    roots = [spec.label, spec.weight, *(template.expression for template in spec.templates)]
+    roots += [constraint.expression for constraint in spec.constraints]
     files: dict[str, Span] = {}
     for node in _nodes(root for root in roots if root):
         if isinstance(node, FileSet) and node.span:

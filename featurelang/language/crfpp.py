@@ -105,7 +105,7 @@ def _differences(lines: list[_Line]) -> Iterator[str]:
     if repeated:
         yield f"# Left out, as each repeats an earlier template: {_places(repeated)}."
     if shared:
-        yield f"# In CRF++ these share weights with an earlier line of the same identifier: {_places(shared)}."
+        yield f"# In CRF++ these share an earlier line's identifier, and so its weights: {_places(shared)}."
         yield "# Here each has its own. For neighbours without their order, use window."
 
 

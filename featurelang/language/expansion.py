@@ -41,11 +41,21 @@ class Expander:
     label: Expr | None = None
     label_values: Collection[str] | None = None
     sequences: bool | None = None
+    repeated: dict[str, list[Expr]] | None = None
+    """Where to keep parts by their text, as the lines of a long spec repeat them. The first span stands."""
     expanded: dict[str, list[Expr]] = field(default_factory=dict, init=False)
     """The definitions without parameters that have been used."""
 
     def expand(self, node: Node, bound: Bindings) -> list[Expr]:
         """One expression for each choice from the ranges in the node."""
+        if bound or self.repeated is None or node.form not in ("call", "shift", "comparison"):
+            return self._expand(node, bound)
+        text = node.span.text
+        if text not in self.repeated:
+            self.repeated[text] = self._expand(node, bound)
+        return self.repeated[text]
+
+    def _expand(self, node: Node, bound: Bindings) -> list[Expr]:
         match node.form:
             case "word":
                 return self._name(node, bound)
@@ -191,7 +201,7 @@ class Expander:
 
     def _call(self, node: Node, bound: Bindings) -> list[Expr]:
         callee, arguments = self.callees.resolve(node)
-        choices = []
+        choices: list[list[Expr]] = []
         for parameter, argument in arguments:
             if argument is None:
                 default = parameter.default
@@ -263,6 +273,9 @@ class Expander:
 
 
 def _argument(parameter: Parameter, given: Expr, span: Span) -> Expr:
+    if parameter.kind is None and isinstance(given, Constant):
+        hint = f"To test a field called {parameter.name} here, write {parameter.name}(c)=…."
+        raise SpecError(f"the argument {parameter.name} is a constant, which says nothing", span, hint)
     if not parameter.keeps_amounts:
         return operators.converted(given, parameter.kind, span)
     if given.valued:

@@ -5,6 +5,7 @@ import re
 import unicodedata
 
 from featurelang.language.expressions import Marker, Scalar
+from featurelang.language.limits import check_pattern
 from featurelang.runtime import Span, SpecError
 
 NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
@@ -96,10 +97,9 @@ def read_pattern(span: Span) -> str:
         return char if char in "\"'" else match[0] if char.isprintable() else _escape(char)
 
     pattern = _PATTERN_PIECE.sub(plain, normalised(span.text[1:-1]))
+    check_pattern(pattern, span)
     try:
         regex.compile(pattern)
-    except RecursionError:
-        raise SpecError("this pattern is nested too deeply", span) from None
     except Exception as error:  # The library lets ValueError, KeyError and others out for some patterns.
         hint = r"To match one of . * + ? ( ) [ ] { } | ^ $ itself, put a \ before it."
         raise SpecError(f"this is not a regular expression: {error}", span, hint) from None

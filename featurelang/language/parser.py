@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import featurelang_grammars
-from featurelang.language.limits import MAX_NESTING, too_deep
+from featurelang.language.limits import MAX_NESTING, collector_paused, too_deep
 from featurelang.language.literals import is_number, normalised, read_number, unquote
 from featurelang.language.syntax import (
     RESERVED,
@@ -41,6 +41,7 @@ def _grammar() -> tuple["Lark", dict[str, str]]:
     return parser, {terminal.pattern.value: terminal.name for terminal in parser.terminals}
 
 
+@collector_paused()
 def parse_statements(source: SourceText) -> list[Statement]:
     # A long spec repeats a few kinds of statement, so each run of token kinds is parsed once.
     shapes: dict[tuple[str, ...], _Shape] = {}

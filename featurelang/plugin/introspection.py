@@ -35,9 +35,17 @@ def _signature(target: Callable[..., Any]) -> inspect.Signature:
 
 def parameters_of(target: Callable[..., Any]) -> list[inspect.Parameter]:
     """Its parameters, less any `**keywords`, with annotations that are no longer strings."""
+    skipped = 0
+    if isinstance(target, type) and inspect.isfunction(inspect.getattr_static(target, "__init__")):
+        # A protocol lends its subclasses a constructor that takes anything.
+        constructors = [vars(base).get("__init__") for base in target.__mro__]
+        own = [one for one in constructors if inspect.isfunction(one) and one.__module__ != "typing"]
+        if not own:
+            return []
+        target, skipped = own[0], 1
     return [
         parameter.replace(annotation=_resolved(parameter.annotation, target))
-        for parameter in _signature(target).parameters.values()
+        for parameter in list(_signature(target).parameters.values())[skipped:]
         if parameter.kind is not parameter.VAR_KEYWORD
     ]
 

@@ -90,6 +90,8 @@ class Registry:
         # Each table is replaced and never changed, so reading needs no lock.
         self._entries: dict[str, dict[str, Entry]] = {kind: {} for kind in KINDS}
         self._lock = threading.Lock()
+        self._offers = 0
+        """Calls of `add`, which tell a module that registers as it runs from one that forgot to."""
 
     def entries(self, kind: str) -> list[Entry]:
         return [entry for _, entry in sorted(self._entries[kind].items())]
@@ -108,10 +110,11 @@ class Registry:
         """Of two things with one name the first stays, unless the second is the first, defined again."""
         if kind not in KINDS:
             raise PluginError(f"there is no kind of plugin called {kind}", hint=nearest(kind, KINDS))
+        self._offers += 1
         provider = provider or str(getattr(factory, "__module__", "Python"))
         try:
             entry = _entry(kind, name, factory, provider)
-        except InvalidPluginError as error:
+        except (InvalidPluginError, TypeError) as error:  # TypeError is for an annotation that is no type.
             self._report(f"the {NOUNS[kind]} {name} of the plugin {provider} is left out: {error}")
             return
         with self._lock:
@@ -126,7 +129,7 @@ class Registry:
     def add_plugin(self, plugin: object, provider: str | None = None) -> None:
         """Registers what the hooks of a module or object return."""
         provider = provider or str(getattr(plugin, "__name__", type(plugin).__name__))
-        self._add_hooks(plugin, provider, self._entries.copy())
+        self._add_hooks(plugin, provider, self._offers)
 
     def load_file(self, path: Path) -> None:
         """Runs a Python file that has hooks or calls `register_function`. If it fails, that is an error."""
@@ -135,7 +138,7 @@ class Registry:
         found = importlib.util.spec_from_file_location(name, path)
         if not path.is_file() or found is None or found.loader is None:
             raise PluginError("a plugin must be a Python file that exists", str(path))
-        before = self._entries.copy()
+        before = self._offers
         module = sys.modules[name] = importlib.util.module_from_spec(found)
         try:
             with self._running(path.name):
@@ -157,7 +160,7 @@ class Registry:
         names = {dist: dist.name for dist in {point.dist for point in points} if dist}
         providers = [(names[point.dist] if point.dist else point.name, point) for point in points]
         for provider, point in sorted(providers, key=lambda p: (p[0] != _PROJECT, p[0], p[1].name)):
-            before = self._entries.copy()
+            before = self._offers
             try:
                 with self._running(provider):
                     plugin = point.load()
@@ -174,7 +177,7 @@ class Registry:
         finally:
             _loading.reset(token)
 
-    def _add_hooks(self, plugin: object, provider: str, before: dict[str, dict[str, Entry]]) -> None:
+    def _add_hooks(self, plugin: object, provider: str, before: int) -> None:
         # A manager to each plugin, because pluggy stops a whole call or check at the first fault.
         manager = pluggy.PluginManager(_PROJECT)
         manager.add_hookspecs(Hooks)
@@ -189,7 +192,7 @@ class Registry:
                 self._report(
                     f"the plugin {provider} has an unknown hook {hook}", nearest(hook, _HOOKS.values())
                 )
-        if not used and before == self._entries and provider != _PROJECT:
+        if not used and before == self._offers and provider != _PROJECT:
             hint = "Mark each hook with @hookimpl, or a function with @register_function."
             self._report(f"the plugin {provider} registers nothing", hint)
         for kind, hook in _HOOKS.items():
@@ -250,7 +253,7 @@ class Registry:
                 else ""
             )
             hint += f"Known: {', '.join(entries)}."
-            raise SpecError(f"the name of a {noun} is needed here", node.span, hint)
+            raise SpecError(f"the {noun}'s name is needed here", node.span, hint)
         if node.text in entries:
             return entries[node.text]
         hints = [f"Write {other}: {node.text}." for other in KINDS[:-1] if node.text in self._entries[other]]
