@@ -19,7 +19,7 @@ from featurelang.plugin import (
     smooth_counts,
 )
 from featurelang.runtime import Codes, DataError, Offsets, Singles, SpecError, State, warn
-from featurelang.sparse import MOST_ORDER, BackoffModel, Counts, CountTable, count_ngrams, pad_sequences
+from featurelang.sparse import MOST_ORDER, BackoffModel, Counts, CountTable, count_ngrams, join_orders
 from featurelang.table import Column, take_runs
 from featurelang_estimators.arpa_reading import is_arpa, read_arpa
 from featurelang_estimators.ngram_model import NgramModel, refuse_markers, sequences_of
@@ -63,19 +63,20 @@ class Ngram:
         codes, starts = _whole_sequences(task)
         vocabulary, words = self._vocabulary(Column(codes, task.labels.values))
         bins = len(vocabulary)
-        counts, trie = count_ngrams(pad_sequences(codes, words, starts, bins), bins, self._order)
+        counts, last_words, row_starts = count_ngrams(codes, words, starts, bins, self._order)
         masses = None
         if self._joint:
             smoothed, masses = _smooth_jointly(counts, smoother)
         else:
             smoothed = smooth_counts(counts, smoother, self._prune)
         smoothed.log_probs[bins] = -np.inf
-        model = BackoffModel(trie, smoothed.log_probs, smoothed.log_weights[1:])
-        if self._prune:
-            kept = np.concatenate([table.counts > self._prune for table in counts.tables])
-            kept[: bins + 1] = True
-            del counts
-            model = model.keep(kept)
+        kept = [table.counts > self._prune for table in counts.tables[1:] if self._prune]
+        del counts  # The trie can then reuse its memory.
+        model = BackoffModel(
+            join_orders(last_words, row_starts, bins), smoothed.log_probs, smoothed.log_weights[1:]
+        )
+        if kept:
+            model = model.keep(np.concatenate([np.ones(bins + 1, np.bool_), *kept]))
         details = {"vocabulary": bins, "ngrams": np.diff(model.trie.bounds).tolist(), **smoothed.details}
         predictor = NgramModel(model, vocabulary, task.plan.spec.label, masses)
         return Fit(predictor, features=len(model.log_probs), details=details)

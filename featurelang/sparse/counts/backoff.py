@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from featurelang.runtime import (
     parallel_map,
     require,
 )
-from featurelang.sparse.counts.trie import SEARCH_BLOCK, Trie, search
+from featurelang.sparse.counts.trie import SEARCH_BLOCK, Trie, prefetch, search
 
 MOST_ORDER = 32
 _TASK = 16 * SEARCH_BLOCK
@@ -112,22 +113,48 @@ def _score(
         lead = min(order - 1, first + done)
         tokens = stream[first + done - lead : first + min(done + SEARCH_BLOCK, len(scores))]
         size = len(tokens)
-        nodes, longer = tokens.copy(), np.empty(size, np.int32)
-        longest, owed = tokens.copy(), np.zeros(size, np.float32)
-        for _ in range(order - 1):
+        nodes, longer, longest = tokens.copy(), np.full(size, -1, np.int32), tokens.copy()
+        histories, matched = np.empty((order - 1, size), np.int32), np.zeros(size, np.int32)
+        for length in range(order - 1):
             longer[0] = -1
             search(words, starts, nodes[: size - 1], tokens[1:], bins, longer[1:])
             for i in range(size - 1):
-                missed = longer[i + 1] < 0
-                history = np.uint32(nodes[i])
-                charged = missed & (history < len(backoffs))
-                backoff = backoffs[history * charged]
-                owed[i + 1] = (owed[i + 1] if missed else 0) + (backoff if charged else 0)
-                longest[i + 1] = max(longest[i + 1], longer[i + 1])
+                node = longer[i + 1]
+                histories[length, i + 1] = nodes[i]
+                matched[i + 1] = max(matched[i + 1], (length + 1) * (node >= 0))
+                longest[i + 1] = max(longest[i + 1], node)
             nodes, longer = longer, nodes
-        for i in range(lead, size):
-            node = np.uint32(longest[i])
-            scores[done + i - lead] = log_probs[node] + owed[i] if node < len(log_probs) else -np.inf
+        totals = scores[done : done + size - lead]
+        _sum_scores(log_probs, backoffs, longest, histories, matched, lead, totals)
+
+
+@kernel
+def _sum_scores(
+    log_probs: Singles,
+    backoffs: Singles,
+    longest: Codes,
+    histories: Codes,
+    matched: Codes,
+    lead: int,
+    scores: Floats,
+) -> None:
+    """The longest match's score, plus the back-off of each history longer than its own."""
+    owners, owed = np.empty(histories.size + 1, np.uint32), np.empty(histories.size + 1, np.uint32)
+    count: Any = 0
+    for i in range(lead, len(longest)):
+        prefetch(log_probs, longest[i])
+    for length in range(len(histories)):
+        for i in range(max(lead, 1), len(longest)):
+            history = np.uint32(histories[length, i])
+            owners[np.uint32(count)], owed[np.uint32(count)] = i - lead, history
+            count += (length >= matched[i]) & (history < len(backoffs))
+    for slot in range(count):
+        prefetch(backoffs, owed[slot])
+    for i in range(len(scores)):
+        node = np.uint32(longest[np.uint32(i + lead)])
+        scores[i] = log_probs[node] if node < len(log_probs) else -np.inf
+    for slot in range(count):
+        scores[owners[slot]] += backoffs[owed[slot]]
 
 
 @kernel

@@ -12,7 +12,7 @@ import numpy as np
 
 from featurelang.runtime import Codes, LimitError, Offsets, kernel, parallel_map, progress, thread_count
 from featurelang.sparse.counts.tables import Counts, CountTable, HeldOut, spaced
-from featurelang.sparse.counts.trie import END_WORD, MOST_NODES, Trie
+from featurelang.sparse.counts.trie import END_WORD, MOST_NODES, Trie, pad_sequences
 from featurelang.table import take_runs
 
 # A record is an n-gram's number in the high half, then a flag for a word's first record, then a position.
@@ -21,39 +21,42 @@ _FIRST = 2**31
 _SMALLEST_PART = 2**16
 
 
-def count_ngrams(stream: Codes, bins: int, order: int) -> tuple[Counts, Trie]:
-    """Counts a stream of opened and closed sequences. The trie's nodes are the tables' entries, in turn."""
-    sorter = _Sorter(stream, bins)
+def count_ngrams(
+    codes: Codes, words: Codes, sequences: Offsets, bins: int, order: int
+) -> tuple[Counts, list[Codes], list[Codes]]:
+    """Counts the sequences of `words[code]`, each opened and closed.
+
+    Also returns what `join_orders` needs to make a trie whose nodes are the tables' entries, in turn.
+    """
+    sorter = _Sorter(pad_sequences(codes, words, sequences, bins), bins)
     counts = [sorter.occurrences]
-    words = [np.arange(bins + 1, dtype=np.int32)]
+    last_words = [np.arange(bins + 1, dtype=np.int32)]
     starts = [np.array([0, bins + 1], np.int32)]
     continuations, shorter = [], []
     for length in range(2, order + 1):
-        links, extended = sorter.extend()
-        distinct, last_words, row_starts = _connect(words[-1], counts[-1], links, extended)
+        links, extended = sorter.extend(last=length == order)
+        distinct, added, row_starts = _connect(last_words[-1], counts[-1], links, extended)
         continuations.append(distinct)
         shorter.append(links)
         counts.append(extended)
-        words.append(last_words)
+        last_words.append(added)
         starts.append(row_starts)
         progress("Counting", length, order)
-    del sorter
     continuations.append(counts[-1])
     counts[0][bins] = continuations[0][bins] = 0
     tables = [CountTable(k + 1, bins, starts[k], counts[k], continuations[k]) for k in range(order)]
     longest_from = [1, bins]
     for row_starts in starts[1:]:
         longest_from.append(int(row_starts[longest_from[-1]]))
-    trie = join_orders(words, starts[1:], bins)
 
     def hold_out(share: float) -> HeldOut:
-        sequences = np.append(np.flatnonzero(stream == bins), len(stream))
-        held = stream[take_runs(sequences, spaced(len(sequences) - 1, share))[0]]
-        nodes = trie.find(held)[:, held != bins]
-        entries = np.maximum(nodes - np.array(trie.bounds[:-1], np.int32)[:, None], -1)
-        return HeldOut(np.ascontiguousarray(entries), np.ones(entries.shape[1]))
+        rows, held_starts = take_runs(sequences, spaced(len(sequences) - 1, share))
+        held = pad_sequences(codes[rows], words, held_starts, bins)
+        trie = join_orders(last_words, starts[1:], bins)
+        entries = trie.find(held)[:, held != bins] - np.array(trie.bounds[:-1], np.int32)[:, None]
+        return HeldOut(np.maximum(entries, -1), np.ones(entries.shape[1]))
 
-    return Counts(tables, shorter, [*longest_from[: order - 1], 0], hold_out), trie
+    return Counts(tables, shorter, [*longest_from[: order - 1], 0], hold_out), last_words, starts[1:]
 
 
 def join_orders(words: list[Codes], starts: list[Codes], bins: int) -> Trie:
@@ -96,14 +99,16 @@ class _Sorter:
         self._buckets = self._sort(len(stream))
         self.occurrences = np.diff(self._buckets).astype(np.int32)
 
-    def extend(self) -> tuple[Codes, Codes]:
+    def extend(self, last: bool) -> tuple[Codes, Codes]:
         """Adds a word on the left. Returns each new n-gram's shorter form, and its count."""
         # Those that open a sequence sort last, and have nothing before them.
         self._buckets = buckets = self._sort(int(self._buckets[self._bins]))
         records = self._records[: buckets[-1]]
+        if last:  # The job's memory peaks here.
+            del self._stream, self._records, self._spare, self._before
         records[buckets[:-1][buckets[:-1] < len(records)]] |= _FIRST
         cuts = buckets[np.searchsorted(buckets, [first for first, _ in self._split(len(records))])]
-        parts = [records[first:last] for first, last in pairwise([*cuts, len(records)])]
+        parts = [records[begin:end] for begin, end in pairwise([*cuts, len(records)])]
         firsts = np.cumsum([0, *parallel_map(_count_distinct, parts)])
         links, counts = np.empty(firsts[-1], np.int32), np.empty(firsts[-1], np.int32)
         parallel_map(lambda i: _renumber(parts[i], firsts[i], links, counts), range(len(parts)))

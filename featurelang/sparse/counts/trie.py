@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from featurelang.runtime import Codes, LimitError, Offsets, inline_kernel, kernel
+from featurelang.runtime import Codes, Deferred, LimitError, Offsets, kernel
 
 END_WORD = 0
 """The word that closes a sequence. The one that opens it is never predicted, and is numbered `bins`."""
@@ -69,44 +69,60 @@ def _pad(codes: Codes, words: Codes, starts: Offsets, bins: int, stream: Codes) 
         stream[starts[sequence + 1] + shift] = END_WORD
 
 
-@inline_kernel
+def _build_prefetch() -> Any:
+    from llvmlite import ir
+    from numba import extending, types
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
+        flags = [ir.IntType(32)(flag) for flag in (0, 3, 1)]  # For reading, into every cache, as data.
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *(flag.type for flag in flags)])
+        builder.call(
+            builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind), [address, *flags]
+        )
+
+    return extending.intrinsic(lambda _, array, index: (types.void(array, types.intp), lower))
+
+
+prefetch = Deferred(_build_prefetch)
+"""`(array, index)` starts loading an element into the cache. Any index is harmless."""
+
+
+@kernel
 def search(words: Codes, starts: Codes, parents: Codes, wanted: Codes, bins: int, found: Codes) -> None:
     """Binary searches that advance in step and without branches, so that their cache misses overlap."""
-    count = len(parents)
-    queries = np.empty(count + 1, np.uint32)
-    sizes = np.empty(count + 1, np.uint32)
-    lows = np.empty(count + 1, np.uint32)
+    room = len(parents) + 1
+    queries, lows, sizes = np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room, np.uint32)
+    targets = np.empty(room, np.int32)
     one = np.uint32(1)
-    active: Any = 0
-    for i in range(count):
+    asked: Any = 0
+    for i in range(len(parents)):
         found[i] = -1
-        queries[np.uint32(active)] = i
-        active += (np.uint32(parents[i]) < len(starts) - 1) & (wanted[i] != bins)
-    total: Any = 0
-    for slot in range(active):
-        query = queries[slot]
+        prefetch(starts, parents[i])
+        queries[np.uint32(asked)] = i
+        asked += (np.uint32(parents[i]) < len(starts) - 1) & (wanted[i] != bins)
+    active: Any = 0
+    for slot in range(asked):
+        query, to = queries[slot], np.uint32(active)
         parent = np.uint32(parents[query])
-        low = np.uint32(starts[parent])
-        high = np.uint32(starts[parent + one])
-        queries[np.uint32(total)] = query
-        lows[query] = low
-        sizes[query] = high - low
-        total += (low < high) & (high <= len(words))
-    searching = queries[: total + 1].copy()
-    active = total
+        low, high = np.uint32(starts[parent]), np.uint32(starts[parent + one])
+        prefetch(words, (low + high) >> one)
+        queries[to], lows[to], sizes[to], targets[to] = query, low, high - low, wanted[query]
+        active += (low < high) & (high <= len(words))
     while active:
-        left = 0
-        for slot in range(active):
-            query = searching[slot]
-            half = np.uint32(sizes[query] >> one)
-            lows[query] += half * np.uint32(words[np.uint32(lows[query] + half)] <= wanted[query])
-            sizes[query] -= half
-            searching[np.uint32(left)] = query
-            left += sizes[query] > 1
-        active = left
-    for slot in range(total):
-        query = queries[slot]
-        found[query] = (np.int32(lows[query]) + 1) * (words[lows[query]] == wanted[query]) - 1
+        searching, active = active, 0
+        for slot in range(searching):
+            query, low, size, target = queries[slot], lows[slot], sizes[slot], targets[slot]
+            half = np.uint32(size >> one)
+            not_past = np.uint32((np.int64(words[np.uint32(low + half)]) - target - 1) >> 33)
+            low, size, to = np.uint32(low + (half & not_past)), np.uint32(size - half), np.uint32(active)
+            prefetch(words, low + (size >> one))
+            found[query] = low
+            queries[to], lows[to], sizes[to], targets[to] = query, low, size, target
+            active += size > 1
+    for i in range(len(parents)):
+        found[i] |= -np.int32(words[np.uint32(max(found[i], 0))] != wanted[i])
 
 
 @kernel
