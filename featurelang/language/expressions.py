@@ -85,7 +85,14 @@ class Expr:
     @property
     def children(self) -> tuple["Expr", ...]:
         """The expressions that it evaluates on the current example. A learnt set has none."""
-        return ()
+        found: list[Expr] = []
+        for name in _compared(self.__class__):  # type: ignore[arg-type]
+            part = getattr(self, name)
+            if isinstance(part, Expr):
+                found.append(part)
+            elif isinstance(part, tuple):
+                found += part
+        return tuple(found)
 
     @property
     def contents(self) -> tuple["Expr", ...]:
@@ -187,10 +194,6 @@ class Call(Expr):
     """Its bare name would be read as a field."""
 
     @property
-    def children(self) -> tuple[Expr, ...]:
-        return self.arguments
-
-    @property
     def bound_arguments(self) -> list[tuple[Parameter, Expr]]:
         """Each argument with its parameter."""
         parameters = self.function.parameters
@@ -215,10 +218,6 @@ class Convert(Expr):
     to: Kind
 
     @property
-    def children(self) -> tuple[Expr, ...]:
-        return (self.operand,)
-
-    @property
     def kind(self) -> Kind:
         return self.to
 
@@ -232,10 +231,6 @@ class Compare(Expr):
     right: Expr
 
     @property
-    def children(self) -> tuple[Expr, ...]:
-        return (self.left, self.right)
-
-    @property
     def valued(self) -> bool:
         """`vector(word, "file") = 3` picks one value of a real-valued bag and keeps its amount."""
         return self.left.valued
@@ -246,37 +241,21 @@ class Member(Expr):
     operand: Expr
     members: Expr
 
-    @property
-    def children(self) -> tuple[Expr, ...]:
-        return (self.operand, self.members)
-
 
 @dataclass(frozen=True, eq=False)
 class Match(Expr):
     operand: Expr
     pattern: str
 
-    @property
-    def children(self) -> tuple[Expr, ...]:
-        return (self.operand,)
-
 
 @dataclass(frozen=True, eq=False)
 class Not(Expr):
     operand: Expr
 
-    @property
-    def children(self) -> tuple[Expr, ...]:
-        return (self.operand,)
-
 
 @dataclass(frozen=True, eq=False)
 class Or(Expr):
     operands: tuple[Expr, ...]
-
-    @property
-    def children(self) -> tuple[Expr, ...]:
-        return self.operands
 
 
 @dataclass(frozen=True, eq=False)
@@ -284,10 +263,6 @@ class And(Expr):
     """Flat: no operand is itself an And."""
 
     operands: tuple[Expr, ...]
-
-    @property
-    def children(self) -> tuple[Expr, ...]:
-        return self.operands
 
     @property
     def kind(self) -> Kind:
@@ -307,6 +282,10 @@ class SetExpr(Expr):
     @property
     def kind(self) -> Kind:
         return Kind.SET
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return ()
 
 
 @dataclass(frozen=True, eq=False)
