@@ -4,7 +4,7 @@ import io
 import os
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, BinaryIO, Protocol, TextIO, cast
 
 from featurelang.runtime import Array, Codes, DataError, warn
@@ -40,6 +40,8 @@ class Request:
     """False when rows are independent, so that a chunk may end anywhere."""
     training: bool = True
     """False when labelled data is read for scoring. A reader's `limit=` shortens only training data."""
+    follows: tuple[str, ...] | None = None
+    """Set by `read_all` to the fields of the source before this one, so that a header is written once."""
 
 
 @dataclass(slots=True, eq=False)
@@ -83,10 +85,12 @@ def read_all(reader: Reader, data: Any, request: Request) -> Iterator[Table]:
         if request.labelled and not table.size:
             raise DataError("the data is empty: it has no examples")
         yield table
+    fields = None
     for source in sources or ():
         examples = 0
-        for table in reader.read(source, request):
+        for table in reader.read(source, replace(request, follows=fields)):
             examples += table.size
+            fields = table.fields
             yield table
         if request.labelled and not examples:
             hint = None if source.text is None else "A str is the data itself. To read a file, give a Path."

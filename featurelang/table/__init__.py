@@ -1,6 +1,14 @@
 """Examples as dictionary-coded columns."""
 
-from featurelang.table.byte_spans import Spans, bytes_of, code_spans, copy_span, spans_between, splice
+from featurelang.table.byte_spans import (
+    MOST_BYTES,
+    Spans,
+    bytes_of,
+    code_spans,
+    copy_span,
+    spans_between,
+    splice,
+)
 from featurelang.table.chunks import Chunk, Chunks, after_blank_line, after_line
 from featurelang.table.column import (
     MISSING,
@@ -26,7 +34,7 @@ from featurelang.table.spans import (
     forbidden_transitions,
     precision_recall_f1,
 )
-from featurelang.table.splitting import find_lines, find_runs, split_characters, split_runs
+from featurelang.table.splitting import find_lines, find_runs, split_characters, split_lines, split_runs
 from featurelang.table.table import Table, concatenate_columns
 from featurelang.table.values import (
     fold_name,

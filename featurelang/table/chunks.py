@@ -5,11 +5,11 @@ import re
 import select
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import Any, BinaryIO, Protocol
 
 import numpy as np
 
-from featurelang.runtime import Array, DataError, LimitError
+from featurelang.runtime import DataError, LimitError
 from featurelang.table.byte_spans import MOST_BYTES
 from featurelang.table.source import Source
 
@@ -32,6 +32,10 @@ def after_blank_line(data: bytes) -> int:
     return found.end() if found else 0
 
 
+class LineNumbers(Protocol):
+    def __getitem__(self, row: int, /) -> Any: ...
+
+
 @dataclass(slots=True, frozen=True)
 class Chunk:
     """Valid UTF-8 with no byte-order mark, whose lines end in a bare line feed."""
@@ -47,7 +51,7 @@ class Chunk:
         line = self.first_line + self.data.count(b"\n", 0, position)
         return f"{self.name}:{line}"
 
-    def locator(self, lines: Array) -> Callable[[int], str]:
+    def locator(self, lines: LineNumbers) -> Callable[[int], str]:
         """A `Table.locate`, from each row's line counted from 0 in this chunk. It holds no text."""
         name, first_line = self.name, self.first_line
         return lambda row: f"{name}:{first_line + int(lines[row])}"
@@ -56,8 +60,8 @@ class Chunk:
 class Chunks:
     """A source's text in chunks of about `size` bytes, or of what has come when a pipe goes quiet.
 
-    `cut` gives the last safe place to end a chunk, or 0 to read on. With `keep_positions`, a CRLF
-    becomes a space and a line feed, so that every character stays where it was.
+    `cut` gives the last safe place to end a chunk, or 0 to read on. With `keep_positions`, a
+    byte-order mark and the CR of a CRLF become spaces, so that every character stays where it was.
     """
 
     def __init__(
@@ -72,7 +76,7 @@ class Chunks:
         self._encoding = "utf-8" if source.text is not None else encoding
         self._size = size
         self._cut = cut
-        self._crlf = b" \n" if keep_positions else b"\n"
+        self._filler = b" " if keep_positions else b""
         self._pending: list[bytes] = []
         self._line = 1
 
@@ -131,7 +135,8 @@ class Chunks:
                 block = raw[:-unfinished]
             if block and not started:
                 started = True
-                block = block.removeprefix(codecs.BOM_UTF8)
+                if block.startswith(codecs.BOM_UTF8):
+                    block = self._filler + block.removeprefix(codecs.BOM_UTF8)
                 if b"\0" in block[:4] and self._source.text is None:
                     message = f"the file starts with NUL bytes, so it is not {self._encoding} text"
                     raise DataError(message, f"{self._source.name}:1", _ENCODING_HINT)
@@ -139,7 +144,7 @@ class Chunks:
             if b"\r" in block:
                 if block.endswith(b"\r") and not ended:
                     block, carried = block[:-1], b"\r"
-                block = block.replace(b"\r\n", self._crlf).replace(b"\r", b"\n")
+                block = block.replace(b"\r\n", self._filler + b"\n").replace(b"\r", b"\n")
             if block:
                 yield block
 

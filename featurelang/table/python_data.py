@@ -139,6 +139,7 @@ def _flatten(sequences: list[Any]) -> tuple[list[Any], list[int], Callable[[int]
 def _orders(fields: Names | None, wanted: Names | None, label: str | None) -> dict[int, Names]:
     """What the items of a tuple stand for, by its length: all fields or the used ones, label or none."""
     inputs = _inputs(fields, wanted, label)
+    whole: list[Names]
     if fields is None:
         whole = [(*inputs, label or SKIPPED)] if len(inputs) == 1 else []
     else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 
@@ -21,6 +22,9 @@ _SMALLEST_BATCH = 1 << 18
 _LARGEST_BATCH = 1 << 23
 _ASCII = 128
 
+Batch = TypeVar("Batch")
+Finder = Callable[[bytes, Spans], tuple[Spans, Offsets]]
+
 
 def split_runs(texts: Sequence[str], inside: Bools) -> Column:
     """A bag for each text, of its longest runs of code points for which `inside` is true.
@@ -33,6 +37,18 @@ def split_runs(texts: Sequence[str], inside: Bools) -> Column:
 def split_characters(texts: Sequence[str]) -> Column:
     """A bag for each text, of its code points."""
     return _split(texts, _find_characters)
+
+
+def split_lines(data: bytes, inside: Bools) -> Column:
+    """`split_runs` for the lines of UTF-8 text."""
+    threads = min(thread_count(), len(data) // _SMALLEST_BATCH)
+    cuts = [data.rfind(b"\n", 0, len(data) * part // threads) + 1 for part in range(1, threads)]
+
+    def code(extent: tuple[int, int]) -> tuple[Coded, Offsets]:
+        share = data[extent[0] : extent[1]]
+        return _code(share, find_lines(share), lambda data, regions: find_runs(data, regions, inside))
+
+    return _bags(code, list(pairwise([0, *cuts, len(data)])))
 
 
 def find_lines(data: bytes) -> Spans:
@@ -58,17 +74,23 @@ def _find_characters(data: bytes, regions: Spans) -> tuple[Spans, Offsets]:
     return spans[: _mark_characters(bytes_of(data), regions, spans, offsets)], offsets
 
 
-def _split(texts: Sequence[str], find: Callable[[bytes, Spans], tuple[Spans, Offsets]]) -> Column:
-    def split_batch(batch: Sequence[str]) -> tuple[Coded, Offsets]:
-        data, regions = encode_texts(batch)
-        spans, offsets = find(data, regions)
-        return intern_spans(bytes_of(data), spans), offsets
+def _split(texts: Sequence[str], find: Finder) -> Column:
+    is_short = sum(map(len, texts)) < 2 * _SMALLEST_BATCH
+    batches = [texts] if is_short else _batches(texts)
+    return _bags(lambda batch: _code(*encode_texts(batch), find), batches)
 
-    if sum(map(len, texts)) < 2 * _SMALLEST_BATCH:
-        coded, offsets = split_batch(texts)
+
+def _code(data: bytes, regions: Spans, find: Finder) -> tuple[Coded, Offsets]:
+    spans, offsets = find(data, regions)
+    return intern_spans(bytes_of(data), spans), offsets
+
+
+def _bags(code: Callable[[Batch], tuple[Coded, Offsets]], batches: Sequence[Batch]) -> Column:
+    if len(batches) == 1:
+        coded, offsets = code(batches[0])
         column = merge_coded([coded])
     else:
-        parts = parallel_map(split_batch, _batches(texts))
+        parts = parallel_map(code, batches)
         column = merge_coded([coded for coded, _ in parts])
         offsets = offsets_of(np.concatenate([np.diff(offsets) for _, offsets in parts]))
     return Column(column.codes, column.values, offsets)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from featurelang.runtime import DataError, Offsets
+from featurelang.runtime import DataError, Offsets, warn
 from featurelang.table.column import MISSING, Column, offsets_of
 
 _compose = partial(unicodedata.normalize, "NFC")
@@ -154,4 +154,12 @@ def starts_by(column: Column, name: str, locate: Callable[[int], str]) -> Offset
         raise DataError(f"the field {name} holds lists, so it cannot mark sequences", locate(0))
     marked = np.flatnonzero(column.codes != MISSING)
     changes = marked[np.diff(column.codes[marked], prepend=MISSING) != 0]
+    codes = column.codes[changes]
+    if len(repeats := np.flatnonzero(np.bincount(codes) > 1)):
+        message = f"the rows with {name}={column.values[repeats[0]]} are not together, so they are several sequences"
+        warn(
+            message,
+            locate(int(changes[codes == repeats[0]][1])),
+            f"If they are one, sort the rows by {name}.",
+        )
     return np.unique(np.concatenate([[0], changes, [len(column)]]))

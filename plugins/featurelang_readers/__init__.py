@@ -1,1 +1,26 @@
 """The built-in readers."""
+
+from featurelang.plugin import Named, hookimpl
+from featurelang_readers.boundaries import Boundaries
+from featurelang_readers.columns import Columns
+from featurelang_readers.conllu import Conllu
+from featurelang_readers.delimited import Csv
+from featurelang_readers.folders import Folders
+from featurelang_readers.jsonl import Jsonl
+from featurelang_readers.parquet import Parquet
+from featurelang_readers.running_text import Characters, Tokens
+
+
+@hookimpl
+def featurelang_readers() -> Named:
+    return {
+        "boundaries": Boundaries,
+        "characters": Characters,
+        "columns": Columns,
+        "conllu": Conllu,
+        "csv": Csv,
+        "folders": Folders,
+        "jsonl": Jsonl,
+        "parquet": Parquet,
+        "tokens": Tokens,
+    }

@@ -1,0 +1,223 @@
+"""Tables with a header, parted by commas, semicolons or tabs."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TextIO, cast
+
+import numpy as np
+
+from featurelang.plugin import Predictions, Request
+from featurelang.runtime import Array, Bools, DataError, nearest
+from featurelang.table import (
+    Chunk,
+    Chunks,
+    Column,
+    Source,
+    Table,
+    fold_name,
+    match_fields,
+    normalised,
+    splice,
+    without_blanks,
+)
+from featurelang_readers.base import RecordReader, Slots, chunk_size, result_name
+from featurelang_readers.rows import Rows, split_on
+
+_BEFORE_HEADER = re.compile(rb'(?:[ \t,;"]*+\n)*+(?:"?sep=([,;\t|])"?[ ,;]*\n(?:[ \t,;"]*+\n)*+)?', re.I)
+_DECIMAL_COMMA = re.compile(r"[+-]?[0-9]*+(,[0-9]++)?([eE][+-]?[0-9]+)?")
+_FORMULA = re.compile(r"=.|[-+@].*[(|!]", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class _Header:
+    names: list[str]
+    """Less any unnamed columns at the end."""
+    width: int
+    text: bytes
+    places: dict[str, int]
+
+
+class Csv(RecordReader):
+    """A table with a header, parted by commas, semicolons or tabs. The field `by` marks sequences."""
+
+    extensions = (".csv", ".tsv")
+
+    def __init__(
+        self,
+        *,
+        by: str | None = None,
+        delimiter: str | None = None,
+        limit: int | None = None,
+        encoding: str = "utf-8",
+    ) -> None:
+        super().__init__(by, limit, encoding)
+        self.delimiter = "\t" if delimiter in ("tab", "\\t") else delimiter
+        if self.delimiter is not None and not re.fullmatch(r"[\t !#-~]", self.delimiter):
+            raise ValueError('delimiter must be tab or one ASCII character, such as "|"')
+
+    def tables(self, source: Source, request: Request) -> Iterator[Table]:
+        chunks = Chunks(source, self.encoding, chunk_size(request))
+        wanted = self.wanted(request)
+        known: _Header | None = None
+        delimiter, quotes = ",", False
+        for chunk in chunks:
+            start = 0
+            if known is None:
+                start, delimiter = self._find_header(chunk.data, source, wanted)
+            rows, quotes = _split(chunk, start, delimiter, known, quotes)
+            examples = np.flatnonzero((rows.filled > 0) & (rows.extents[:, 0] >= start))
+            if known is None and not len(examples):
+                chunks.put_back(chunk.data)
+                continue
+            header = known or _read_header(chunk, rows, int(examples[0]), wanted)
+            is_header = _is_header(rows, header)
+            is_header[examples[:1]] |= known is None
+            examples = examples[~is_header[examples]]
+            table = _table(chunk, rows, examples, header, delimiter, request.label)
+            starts = self.sequence_starts(table)
+            end = int(rows.extents[-1, 1]) + 1 if len(rows.extents) else 0
+            if starts is not None and len(starts) > 1 and not chunk.last:  # The last sequence may go on.
+                starts = starts[:-1]
+                end = int(rows.extents[examples[starts[-1]], 0])
+                examples = examples[: starts[-1]]
+                table = table.take_rows(np.arange(len(examples)))
+            chunks.put_back(chunk.data[end:])
+            original = None
+            if not request.labelled:
+                name = _quoted(result_name(request.label, header.names), delimiter)
+                headers = np.flatnonzero(is_header)
+                is_continued = known is None and table.fields == request.follows
+                extent = (int(rows.extents[headers[0], 1]) + 1 if is_continued else 0, end)
+                original = _slots(rows, extent, headers, examples, len(header.names) - 1, delimiter + name)
+            known = header
+            if len(examples) or (end and original):
+                yield replace(table, starts=starts, original=original)
+
+    def write(self, table: Table, predictions: Predictions, request: Request, sink: TextIO) -> None:
+        slots = cast(Slots, table.original)
+        texts = ["'" * bool(_FORMULA.match(label)) + label for label in predictions.labels]
+        sink.write(slots.fill(predictions, [_quoted(text, slots.before) for text in texts]))
+
+    def _find_header(self, data: bytes, source: Source, wanted: tuple[str, ...] | None) -> tuple[int, str]:
+        """Where the header starts, and the delimiter that finds most wanted fields or most cells in it."""
+        before = _BEFORE_HEADER.match(data)
+        assert before is not None
+        if stated := self.delimiter or (before[1] or b"").decode():
+            return before.end(), stated
+        line = data[before.end() : data.find(b"\n", before.end())].decode()
+        keys = set(map(fold_name, wanted or ()))
+
+        def merit(delimiter: str) -> tuple[int, int]:
+            names = {fold_name(_unquoted(name.strip())) for name in line.split(delimiter)}
+            return len(keys & names), re.sub(r'"[^"]*"', "", line).count(delimiter)
+
+        return before.end(), max("\t,;" if source.extension == ".tsv" else ",;\t", key=merit)
+
+
+def _split(
+    chunk: Chunk, start: int, delimiter: str, header: _Header | None, quotes: bool
+) -> tuple[Rows, bool]:
+    """The rows, and whether quotes have been seen to hide delimiters or line breaks.
+
+    Most tab-separated files quote nothing, and a quote mark in them is plain text. So quotes count there
+    only once the lines do not make a table without them.
+    """
+    literal = None
+    if delimiter == "\t" and not quotes:
+        literal = split_on(chunk.data, delimiter)
+        rows = np.flatnonzero((literal.filled > 0) & (literal.extents[:, 0] >= start))
+        if not len(rows) or b'"' not in chunk.data:
+            return literal, False
+        least, most = (len(header.names), header.width) if header else _widths(literal, rows[0])
+        if least > 1 and literal.first_ragged(rows, least, most) is None:
+            last = literal.texts(rows[-1])[least - 1]
+            if (
+                not chunk.last and last.startswith('"') and last.count('"') % 2
+            ):  # Only the next line can tell.
+                literal = split_on(chunk.data[: literal.extents[rows[-1], 0]], delimiter)
+            return literal, False
+    found = split_on(chunk.data, delimiter, quotes=True)
+    if found.stray_text < 0 and (found.open_quote < 0 or not chunk.last):
+        return found, True
+    if literal is not None:
+        return literal, False
+    hint = 'Inside a quoted cell, write each quote mark twice: "He said ""no"" to it".'
+    if found.stray_text >= 0:
+        raise DataError("text follows the closing quote of a cell", chunk.place(found.stray_text), hint)
+    raise DataError("a quoted cell is never closed", chunk.place(found.open_quote), hint)
+
+
+def _widths(rows: Rows, row: int) -> tuple[int, int]:
+    return int(rows.filled[row]), int(rows.counts[row])
+
+
+def _read_header(chunk: Chunk, rows: Rows, row: int, wanted: tuple[str, ...] | None) -> _Header:
+    start, end = rows.extents[row]
+    named, width = _widths(rows, row)
+    names = [_unquoted(text) for text in rows.texts(row)[:named]]
+    places = match_fields(names, wanted, chunk.place(start))
+    if wanted and not places:
+        message = f"this line should be the header, but it names none of the fields {', '.join(wanted)}"
+        hint = f"Remove any title above the header. {nearest(wanted[0], (n[:40] for n in names)) or ''}"
+        raise DataError(message, chunk.place(start), hint)
+    return _Header(names, width, chunk.data[start:end], places)
+
+
+def _is_header(rows: Rows, header: _Header) -> Bools:
+    """Files that were joined end to end repeat their header, which is no example."""
+    is_as_long = rows.extents[:, 1] - rows.extents[:, 0] == len(header.text)
+    if len(header.names) == 1 or not is_as_long.any():
+        return np.zeros(len(is_as_long), np.bool_)
+    return np.asarray(is_as_long & rows.starting_with(header.text.lstrip(b" ")))
+
+
+def _table(
+    chunk: Chunk, rows: Rows, examples: Array, header: _Header, delimiter: str, label: str | None
+) -> Table:
+    if (ragged := rows.first_ragged(examples, len(header.names), header.width)) is not None:
+        found = int(rows.counts[ragged])
+        message = f"{found} cell{'s' * (found != 1)}, where the header has {len(header.names)}"
+        hint = f"Give every row a cell for each column, and quote text that holds {delimiter!r}."
+        raise DataError(message, chunk.place(rows.extents[ragged, 0]), hint)
+    columns = {}
+    for name, column in rows.coded(examples, header.places).items():
+        if b'"' in chunk.data and any(value.startswith('"') for value in column.values):
+            column = column.with_values(map(_unquoted, column.values))
+        column = normalised(column, ("",))
+        column = _with_decimal_points(column) if delimiter == ";" else column
+        columns[name] = without_blanks(column) if name == label else column
+    fields = tuple(filter(None, header.names))
+    return Table(columns, len(examples), None, chunk.locator(rows.lines[examples]), fields)
+
+
+def _slots(
+    rows: Rows, extent: tuple[int, int], headers: Array, examples: Array, column: int, name: str
+) -> Slots:
+    """A new column after `column` in an extent of the text. The headers have its name already."""
+    start, end = extent
+    in_headers = rows.gaps(headers, column, after=True) - start
+    in_headers = in_headers[(in_headers[:, 0] >= 0) & (in_headers[:, 0] < end - start)]
+    data = splice(rows.data[start:end], in_headers, np.zeros(len(in_headers), np.int32), [name]).encode()
+    spans = rows.gaps(examples, column, after=True) - start
+    spans += len(name.encode()) * np.searchsorted(in_headers[:, 0], spans).astype(np.int32)
+    return Slots(data, spans, before=name[0])
+
+
+def _with_decimal_points(column: Column) -> Column:
+    """Spreadsheets that part cells with semicolons write 1,5 for 1.5. Only a column of numbers changes."""
+    if all(map(_DECIMAL_COMMA.fullmatch, column.values)):
+        return column.with_values([value.replace(",", ".") for value in column.values])
+    return column
+
+
+def _unquoted(cell: str) -> str:
+    inner = cell[1:-1]
+    if len(cell) < 2 or cell[0] != '"' or cell[-1] != '"' or '"' in inner.replace('""', ""):
+        return cell
+    return (inner.strip(" \t") or inner).replace('""', '"')
+
+
+def _quoted(text: str, delimiter: str) -> str:
+    needs_quotes = any(char in text for char in f'{delimiter}"\r\n')
+    return '"' + text.replace('"', '""') + '"' if needs_quotes else text

@@ -1,0 +1,140 @@
+"""Text with one sequence a line, of tokens or of characters."""
+
+import unicodedata
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, TextIO, cast
+
+import numpy as np
+
+from featurelang.plugin import Predictions, Request, Schema, python_table
+from featurelang.runtime import DataError
+from featurelang.table import (
+    Chunk,
+    Chunks,
+    Column,
+    Source,
+    Table,
+    is_frame,
+    listed,
+    normalised,
+    split_characters,
+    split_lines,
+    split_runs,
+)
+from featurelang_readers.base import BaseReader, chunk_size
+from featurelang_readers.rows import NOT_BLANK
+
+_OPENING, _CLOSING = "<s>", "</s>"
+
+
+class _RunningText(BaseReader):
+    def __init__(self, *, limit: int | None = None, encoding: str = "utf-8") -> None:
+        super().__init__(limit, encoding)
+
+    @abstractmethod
+    def split(self, lines: Sequence[str]) -> Column:
+        """A bag for each line."""
+
+    def split_chunk(self, chunk: Chunk) -> Column:
+        return self.split(_lines(chunk.data))
+
+    def tables(self, source: Source, request: Request) -> Iterator[Table]:
+        for chunk in Chunks(source, self.encoding, chunk_size(request)):
+            place = chunk.locator(range(len(chunk.data)))
+            yield self._table(self.split_chunk(chunk), place, chunk.data, request)
+
+    def table_of(self, data: Any, request: Request) -> Table:
+        """A list of strings is a list of lines. A list of lists is sequences that are already split."""
+        items = data if is_frame(data) or isinstance(data, dict) else listed(data)
+        if isinstance(items, list) and all(isinstance(item, str) for item in items):
+            bags, original = self.split(items), items
+        else:
+            given = python_table(self.schema, items, replace(request, whole_sequences=True))
+            column = given.columns.get(cast(str, self.schema.label))
+            if column is None or given.starts is None:
+                return given
+            if column.offsets is not None or (column.codes < 0).any():
+                raise DataError("every item of a sequence must be text", hint="Give lists of strings.")
+            bags, original = replace(column, offsets=given.starts), None
+        table = self._table(bags, lambda line: f"sequence {line + 1}", original, request)
+        return table if self.limit is None else next(self.limited([table], request))
+
+    def lines(self, table: Table) -> list[str]:
+        """The user's own line for each sequence of a table that was read for prediction."""
+        if table.original is None:
+            assert table.starts is not None
+            items = table.columns[cast(str, self.schema.label)].decode()
+            join = cast(str, self.schema.text_separator).join
+            return [join(map(str, items[start:end])) for start, end in pairwise(table.starts.tolist())]
+        return (
+            _lines(table.original) if isinstance(table.original, bytes) else cast(list[str], table.original)
+        )
+
+    def write(self, table: Table, predictions: Predictions, request: Request, sink: TextIO) -> None:
+        """Each line, then a tab and what was predicted at each of its positions."""
+        assert table.starts is not None
+        predicted = [predictions.labels[code] for code in predictions.best.tolist()]
+        join = cast(str, self.schema.text_separator).join
+        for line, (start, end) in zip(self.lines(table), pairwise(table.starts.tolist()), strict=True):
+            sink.write(f"{line}\t{join(predicted[start:end])}\n" if start < end else f"{line}\n")
+
+    def _table(self, bags: Column, place: Callable[[int], str], original: object, request: Request) -> Table:
+        bags = _without_edge_marks(normalised(bags), place)
+        offsets = bags.offsets
+        assert offsets is not None
+
+        def locate(row: int) -> str:
+            return place(int(np.searchsorted(offsets, row, side="right")) - 1)
+
+        columns = {cast(str, self.schema.label): Column(bags.codes, bags.values)}
+        if request.labelled:
+            return Table(columns, len(bags.codes), offsets[np.diff(offsets, prepend=-1) > 0], locate)
+        return Table(columns, len(bags.codes), offsets, locate, original=original)
+
+
+class Tokens(_RunningText):
+    """Running text with one sequence a line, and spaces or tabs between its tokens: word."""
+
+    schema = Schema(("word",), label="word", sequences=True, text_separator=" ")
+
+    def split(self, lines: Sequence[str]) -> Column:
+        return split_runs(lines, NOT_BLANK)
+
+    def split_chunk(self, chunk: Chunk) -> Column:
+        return split_lines(chunk.data, NOT_BLANK)
+
+
+class Characters(_RunningText):
+    """Running text with one sequence a line, and an example for each character: char."""
+
+    schema = Schema(("char",), label="char", sequences=True, text_separator="")
+
+    def split(self, lines: Sequence[str]) -> Column:
+        return split_characters([unicodedata.normalize("NFC", line.rstrip(" \t\r\n")) for line in lines])
+
+
+def _lines(data: bytes) -> list[str]:
+    return data.decode().split("\n")[:-1]
+
+
+def _without_edge_marks(bags: Column, place: Callable[[int], str]) -> Column:
+    """Drops a literal <s> that opens a line and a </s> that closes one. The model adds its own."""
+    marks = [mark for mark in (_OPENING, _CLOSING) if mark in bags.values]
+    if not marks:
+        return bags
+    assert bags.offsets is not None
+    dropped = np.zeros(len(bags.codes), np.bool_)
+    for mark in marks:
+        positions = np.flatnonzero(bags.codes == bags.values.index(mark))
+        lines = np.searchsorted(bags.offsets, positions, side="right") - 1
+        edges = bags.offsets[lines] if mark == _OPENING else bags.offsets[lines + 1] - 1
+        if len(stray := lines[positions != edges]):
+            message = f"{mark} may only {'open' if mark == _OPENING else 'close'} a line"
+            raise DataError(message, place(int(stray[0])), "Put each sentence on a line of its own.")
+        dropped[positions] = True
+    offsets = bags.offsets - np.searchsorted(np.flatnonzero(dropped), bags.offsets)
+    kept = Column(bags.codes[~dropped], bags.values, offsets)
+    return kept.with_values([None if value in marks else value for value in bags.values])
