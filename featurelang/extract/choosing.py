@@ -141,7 +141,7 @@ class Chooser:
         return self.pairs == "all" or names_label or self._is_plain_transition
 
     def _triples(self, patterns: list[Pins]) -> list[Array]:
-        """The pattern, and the place on every axis, of each weight that these patterns of one shape ask for."""
+        """The pattern and the places of each weight that these patterns, all of one shape, ask for."""
         axes = [self.inputs, *self._history, self.side.outcomes]
         values = [dict(pins) for pins in patterns]
         wanted = {}
@@ -164,7 +164,7 @@ class Chooser:
         return self._extended([np.arange(len(patterns))], wanted, axes, places)
 
     def _rows(self, wanted: dict[Expr, Codes], patterns: int) -> list[Array]:
-        """The pattern, key and history places of each row: those seen, unless the template fixes its history."""
+        """The pattern, key and history of each row: those seen, unless the template fixes its history."""
         chosen, axes = [np.arange(patterns)], [self.inputs, *self._history]
         fixed = all(part in wanted or not has_values(part) for axis in self._history for part in axis.parts)
         if fixed or self._is_plain_transition:

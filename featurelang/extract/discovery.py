@@ -114,7 +114,7 @@ def find_keys(
     pooled = lined[0]
     if len(lined) > 1:
         flat = [[Column(column.codes, column.values) for column in one.columns] for one in lined]
-        columns = [concatenate_columns(same) for same in zip(*flat, strict=True)]
+        columns = [concatenate_columns(list(same)) for same in zip(*flat, strict=True)]
         pooled = replace(pooled, columns=columns, size=sum(one.size for one in lined))
     ids, keys = index_rows(pooled.codes)
     runs = np.split(ids, offsets_of(np.array([one.size for one in lined]))[1:-1])
@@ -160,7 +160,8 @@ def _mean_squares(choice: Choice, hits: list[Hits]) -> Floats:
 
 def _matrix(found: list[_Found], features: FeatureSet, size: int) -> FeatureMatrix:
     """Empties `found` as it goes, to free each block's hits."""
-    plain, others = [], []
+    plain: list[tuple[Hits, int]] = []
+    others: list[tuple[Hits, int]] = []
     for first in reversed(features.first_attributes[:-1].tolist()):
         one = found.pop()
         for variant, hits in enumerate(one.hits):

@@ -57,6 +57,12 @@ class Examples:
         self._evaluated: dict[Expr, Evaluated] = {}
         self._remembered: dict[Any, Any] | None = {} if retain else None
 
+    def under(self, learnt: Learnt) -> "Examples":
+        """The same examples for a variant of the spec with the same label, sharing all work done."""
+        variant = Examples(self.table, learnt, self.training, self._first_unit)
+        variant._evaluated, variant._remembered = self._evaluated, self._remembered
+        return variant
+
     def column(self, expression: Expr) -> Column:
         return self.evaluate(expression).column
 

@@ -33,7 +33,7 @@ def has_values(factor: Expr) -> bool:
 def _unpinned(
     expression: Expr, factors: list[Expr], pins: list[tuple[Expr, Scalar]], own: bool = True
 ) -> Expr:
-    """`expression` without its literals. Collects its factors; amounts count only where they are its `own`."""
+    """`expression` without its literals. Collects its factors, and their amounts if they are its `own`."""
     if isinstance(expression, And):
         return replace(
             expression, operands=tuple(_unpinned(x, factors, pins, own) for x in expression.operands)

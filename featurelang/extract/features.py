@@ -76,7 +76,7 @@ class FeatureSet:
             names[own] = feature_names(
                 self.blocks[number], weights[own] - self.first_weights[number], with_label
             )
-        return names.tolist()  # type: ignore[no-any-return]
+        return names.tolist()
 
     def keep(self, kept: Bools) -> "FeatureSet":
         """Only these weights, in their order, and nothing that they do not need."""
@@ -112,7 +112,7 @@ class FeatureSet:
             own = [block.row_keys, *block.side.places_in(block.row_contexts)]
             rows = _positions([seen.keys, *block.side.places_in(seen.contexts)], own, len(block.row_keys))
             by_value.append(np.repeat(_totals(rows, seen.counts, len(block.row_keys)), block.row_sizes))
-            pairs = [np.repeat(np.arange(len(block.row_keys)), block.row_sizes), block.outcomes]
+            pairs: list[Array] = [np.repeat(np.arange(len(block.row_keys)), block.row_sizes), block.outcomes]
             by_pair.append(
                 _totals(_positions([rows, seen.outcomes], pairs, len(block)), seen.counts, len(block))
             )

@@ -1,7 +1,7 @@
 """What a spec learns from its training data apart from weights: sets, and the state of functions."""
 
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from re import Pattern
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 
 from featurelang.extract.calls import BoundCall, blaming
 from featurelang.extract.functions import Function, Tally
+from featurelang.extract.shifts import unshifted
 from featurelang.language import render
 from featurelang.language.expressions import Call, Constant, Expr, FileSet, LearntSet, SetExpr, WrittenSet
 from featurelang.language.signatures import Parameter
@@ -35,9 +36,48 @@ class Learnt:
         self._functions = functions
         self.states: dict[str, State] = dict(states or {})
         """By the text of what was learnt. This is what the model file holds."""
+        self._asked: set[str] = set()
         self._bound: dict[Call, BoundCall] = {}
         self._instances: dict[str, Callable[..., Any]] = {}
         self._members: dict[tuple[SetExpr, int | None], frozenset[Any]] = {}
+
+    def share(self, other: "Learnt") -> None:
+        """Pools what is learnt with a variant of the spec that has the same training data."""
+        self.states, self._instances = other.states, other._instances
+
+    def expressions(self) -> list[Expr]:
+        """All that the spec evaluates."""
+        spec = self.spec
+        listed = [
+            spec.label,
+            *(x.expression for x in spec.templates),
+            *(x.expression for x in spec.constraints),
+        ]
+        return [expression for expression in listed if expression is not None]
+
+    def used_states(self) -> State:
+        """The states without those of other variants."""
+        names = {self.state_name(node) for node in self._stateful()} | self._asked
+        return {name: state for name, state in sorted(self.states.items()) if name in names}
+
+    def replay(self) -> None:
+        """Builds everything from its state now, so that a damaged state shows before any prediction."""
+        for node in self._stateful():
+            if self.state_name(node) not in self.states:
+                continue
+            if isinstance(node, Call):
+                self.bound(node, None)
+            elif isinstance(node, SetExpr):
+                self.members(node, None)
+
+    def _stateful(self) -> Iterator[Expr]:
+        for expression in self.expressions():
+            for node in expression.walk():
+                if isinstance(node, FileSet | LearntSet) or (
+                    isinstance(node, Call)
+                    and self._functions[node.function.name].learning_options is not None
+                ):
+                    yield node
 
     def bound(self, call: Call, tally: Callable[[Expr], Tally] | None) -> BoundCall:
         """`call`, ready to apply. `tally` is how to learn what is not yet known, in training."""
@@ -45,7 +85,7 @@ class Learnt:
             function = self._functions[call.function.name]
             target = function.implementation
             if function.learning_options is not None:
-                target = self._instance(call, function, tally)
+                target = self._instance(call, target, tally)
             bound = self._bound[call] = BoundCall.bind(call, function, target, self._option)
         return bound
 
@@ -68,44 +108,52 @@ class Learnt:
             self._members[members, without_fold] = found
         return found
 
+    def state_name(self, node: Expr) -> str:
+        """What a set's or a function's state is stored under."""
+        if isinstance(node, FileSet):
+            return f"lines of {node.file}"
+        if isinstance(node, LearntSet):
+            return f"set of {render(node.element)} where {render(node.condition)}"
+        assert isinstance(node, Call)
+        subject = [render(unshifted(node.arguments[0])[0])] if node.function.learnt else []
+        options = [f"{p.name}={self._literal(argument)!r}" for p, argument in self._learning_options(node)]
+        return f"{node.function.name}({', '.join(subject + options)})"
+
+    def _learning_options(self, call: Call) -> list[tuple[Parameter, Expr]]:
+        names = self._functions[call.function.name].learning_options or ()
+        return [
+            (parameter, argument) for parameter, argument in call.bound_arguments if parameter.name in names
+        ]
+
     def _set_state(self, members: SetExpr, sight: Callable[[LearntSet], Sightings] | None) -> State:
-        if isinstance(members, FileSet):
-            name = f"lines of {members.file}"
-            if name not in self.states:
-                _require_training(sight, members)
-                text = unicodedata.normalize("NFC", read_text(self.spec.folder / members.file))
-                self.states[name] = {"members": sorted({line.strip() for line in text.split("\n")} - {""})}
+        name = self.state_name(members)
+        self._asked.add(name)
+        if name in self.states:
             return self.states[name]
-        assert isinstance(members, LearntSet)
-        name = f"set of {render(members.element)} where {render(members.condition)}"
-        if name not in self.states:
-            sightings = _require_training(sight, members)(members)
-            ordered = sorted(sightings)
-            self.states[name] = {
-                "members": ordered,
-                "folds": np.array([sightings[m] for m in ordered], np.uint8),
-            }
+        learner = _require_training(sight, members)
+        if isinstance(members, FileSet):
+            text = unicodedata.normalize("NFC", read_text(self.spec.folder / members.file))
+            self.states[name] = {"members": sorted({line.strip() for line in text.split("\n")} - {""})}
+        else:
+            found = sorted(learner(members).items())
+            folds = np.array([bits for _, bits in found], np.uint8)
+            self.states[name] = {"members": [member for member, _ in found], "folds": folds}
         return self.states[name]
 
     def _instance(
-        self, call: Call, function: Function, tally: Callable[[Expr], Tally] | None
+        self, call: Call, learner: Any, tally: Callable[[Expr], Tally] | None
     ) -> Callable[..., Any]:
-        options = [
-            (p, argument)
-            for p, argument in call.bound_arguments
-            if p.name in (function.learning_options or ())
-        ]
-        subject = call.arguments[:1] if call.function.learnt else ()
-        described = [*map(render, subject), *(f"{p.name}={self._literal(a)!r}" for p, a in options)]
-        name = f"{call.function.name}({', '.join(described)})"
+        name = self.state_name(call)
+        self._asked.add(name)
         if name not in self._instances:
-            learner: Any = function.implementation
             with blaming(call.function.name, call):
                 if name not in self.states:
-                    tallies = list(map(_require_training(tally, call), subject))
-                    self.states[name] = learner.learn(
-                        *tallies, **{p.name: self._option(p, a) for p, a in options}
-                    )
+                    count = _require_training(tally, call)
+                    tallies = [count(unshifted(call.arguments[0])[0])] if call.function.learnt else []
+                    options = {
+                        p.name: self._option(p, argument) for p, argument in self._learning_options(call)
+                    }
+                    self.states[name] = learner.learn(*tallies, **options)
                 self._instances[name] = learner(self.states[name])
         return self._instances[name]
 

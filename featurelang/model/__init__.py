@@ -1,1 +1,9 @@
 """Training, the fitted model, its file, metrics and comparison."""
+
+from featurelang.model.corpus import Corpus, read_labelled
+from featurelang.model.evaluation import Evaluation, Judgement, Scores
+from featurelang.model.explanation import Explanation, Reason
+from featurelang.model.fitted import LabelSpan, Model, RankedPath, Summary
+from featurelang.model.loading import load
+from featurelang.model.recipe import Recipe
+from featurelang.model.training import Interrupted, SpecReport, check, fit, train

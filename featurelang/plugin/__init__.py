@@ -13,6 +13,7 @@ from featurelang.plugin.estimators import (
     Evidence,
     Explainer,
     Exporter,
+    Featured,
     Fit,
     Labelling,
     LanguageModel,
@@ -38,6 +39,7 @@ from featurelang.plugin.functions import (
 )
 from featurelang.plugin.hooks import Named, hookimpl
 from featurelang.plugin.importing import Importer
+from featurelang.plugin.minimizing import Trained, minimize, minimize_objective
 from featurelang.plugin.options import OptionInfo, Templates
 from featurelang.plugin.reading import (
     Predictions,
@@ -49,9 +51,12 @@ from featurelang.plugin.reading import (
     warn_of_similar_labels,
 )
 from featurelang.plugin.registry import KINDS, Entry, Registry, default_registry, register_function
-from featurelang.plugin.selection import Selector
+from featurelang.plugin.selection import Refit, Selector
 from featurelang.plugin.smoothing import Smoothed, Smoother, TableKind, check_smoother, smooth_counts
+from featurelang.plugin.tasks import find_candidates, require_classes
 from featurelang.plugin.training import (
+    Batched,
+    FeatureSums,
     Objective,
     Optimizer,
     Penalty,

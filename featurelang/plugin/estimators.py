@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO, Protocol, runtime_checkable
 
-from featurelang.extract import Examples
+from featurelang.extract import Candidates, Examples, Learnt
 from featurelang.language.spec import Spec
 from featurelang.plugin.reading import Predictions, Schema
 from featurelang.plugin.selection import Selector
 from featurelang.plugin.smoothing import Smoother
 from featurelang.plugin.training import Optimizer, Penalty
-from featurelang.runtime import Array, Codes, Floats, Span, State
+from featurelang.runtime import Array, Bools, Codes, Floats, Span, State
 from featurelang.table import Column
 
 
@@ -18,7 +18,8 @@ from featurelang.table import Column
 class Plan:
     """A checked spec with its plugins built. Those that the estimator does not use are None."""
 
-    spec: Spec
+    learnt: Learnt
+    """The spec, with what its sets and functions have learnt so far."""
     schema: Schema
     penalty: Penalty | None = None
     optimizer: Optimizer | None = None
@@ -26,6 +27,10 @@ class Plan:
     smoother: Smoother | None = None
     spans: Mapping[str, Span] = field(default_factory=dict)
     """Where each setting that the spec gives stands."""
+
+    @property
+    def spec(self) -> Spec:
+        return self.learnt.spec
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +53,8 @@ class Decoding:
     probabilities: bool = False
     fixed: Codes | None = None
     """For each row, the label that it must get, or -1."""
-    forbidden: tuple[tuple[str, str], ...] = ()
-    """Pairs of labels that may not follow one another."""
+    forbidden: Bools | None = None
+    """`[a, b]` says that b may not follow a. A last row is the start, and a last column the end."""
 
 
 class Predictor(Protocol):
@@ -84,6 +89,8 @@ class Fit:
 
 
 class Estimator(Protocol):
+    """One that takes an optimizer may also have `offers`: the optimizers' requirements that it meets."""
+
     @property
     def settings(self) -> Mapping[str, str | None]:
         """Which of weight, penalty, optimizer, select, smoother and domain it uses, with any default."""
@@ -95,6 +102,13 @@ class Estimator(Protocol):
 
     def restore(self, plan: Plan, state: State) -> Predictor:
         """The state is from a file: check every index before a kernel sees it."""
+
+
+@runtime_checkable
+class Featured(Protocol):
+    """An estimator that can list its features without fitting them."""
+
+    def candidates(self, task: Task) -> Candidates: ...
 
 
 # What some predictors can also do.

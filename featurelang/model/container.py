@@ -1,0 +1,120 @@
+"""The bytes of a model file: a JSON tree and aligned arrays, all under checksums.
+
+    magic (8 bytes) | version (u32) | header length (u64) | header checksum (u64) | header | arrays
+
+Numbers are little-endian. The header is `{"tree": …, "arrays": […]}`. Each array is null in the tree,
+and its entry gives its path there, its type, its shape and a checksum of each 16 MiB. Zeros pad each
+array's start to a multiple of 64 bytes. Nothing in a file is code.
+"""
+
+import json
+import mmap
+import struct
+from collections.abc import Iterator, Mapping, Sequence
+from math import prod
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from featurelang.runtime import Array, ModelFileError, PluginError, State, parallel_map, require
+
+VERSION = 1
+MAGIC = b"\x89FLM\r\n\x1a\n"
+_PREFIX = struct.Struct("<8sIQQ")
+_ALIGNMENT = 64
+_PIECE = 16 << 20
+_MAPPED_FROM = 32 << 20
+_NUMERIC = "biuf"
+
+
+def _pieces(array: Array) -> list[Array]:
+    content = array.reshape(-1).view(np.uint8)
+    return [content[start : start + _PIECE] for start in range(0, len(content), _PIECE)]
+
+
+def _checksums(arrays: Sequence[Array]) -> Iterator[list[int]]:
+    pieces = list(map(_pieces, arrays))
+    sums = iter(parallel_map(lambda piece: xxh3_64_intdigest(piece.data), [p for own in pieces for p in own]))
+    return ([next(sums) for _ in own] for own in pieces)
+
+
+def _without_arrays(node: Any, path: list[str | int], found: list[tuple[list[str | int], Array]]) -> Any:
+    if isinstance(node, np.ndarray) and node.dtype.kind in _NUMERIC:
+        found.append((path, node.astype(node.dtype.newbyteorder("<"), order="C", copy=False)))
+        return None
+    if isinstance(node, Mapping):
+        return {str(key): _without_arrays(value, [*path, str(key)], found) for key, value in node.items()}
+    if isinstance(node, list | tuple) and not set(map(type, node)) <= {str, float, int, bool}:
+        return [_without_arrays(value, [*path, index], found) for index, value in enumerate(node)]
+    return node.item() if isinstance(node, np.generic) else node
+
+
+def write_state(state: State, file: BinaryIO) -> None:
+    found: list[tuple[list[str | int], Array]] = []
+    tree = _without_arrays(state, [], found)
+    entries = [
+        {"path": path, "type": array.dtype.str, "shape": array.shape, "checksums": checksums}
+        for (path, array), checksums in zip(found, _checksums([array for _, array in found]), strict=True)
+    ]
+    try:
+        header = json.dumps({"tree": tree, "arrays": entries}, separators=(",", ":")).encode()
+    except TypeError as error:
+        hint = "A plugin's state may hold only JSON values and NumPy arrays of numbers."
+        raise PluginError(f"the model cannot be saved: {error}", hint=hint) from None
+    position = file.write(_PREFIX.pack(MAGIC, VERSION, len(header), xxh3_64_intdigest(header)) + header)
+    for _, array in found:
+        position += file.write(bytes(-position % _ALIGNMENT))
+        position += sum(file.write(piece.data) for piece in _pieces(array))
+
+
+def read_state(path: Path) -> State | None:
+    """None if the file is not of this kind at all."""
+    try:
+        with path.open("rb") as file:
+            prefix = file.read(_PREFIX.size)
+            if not prefix or not MAGIC.startswith(prefix[: len(MAGIC)]):
+                return None
+            # Copy-on-write keeps the arrays writable, so kernels need no second, read-only version.
+            content = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY), np.uint8)
+    except OSError as error:
+        raise ModelFileError(f"cannot read the model: {error.strerror}") from None
+    # A small model is copied, so that overwriting its file in place cannot harm a running program.
+    return _parsed(content if len(content) >= _MAPPED_FROM else content.copy())
+
+
+def _parsed(content: Array) -> State:
+    _require_length(content, _PREFIX.size)
+    _, version, length, checksum = _PREFIX.unpack(content[: _PREFIX.size].tobytes())
+    if version > VERSION:
+        message = f"the model has format version {version}, and this featurelang reads up to {VERSION}"
+        raise ModelFileError(message, hint="Upgrade featurelang.")
+    position = _PREFIX.size + length
+    _require_length(content, position)
+    text = content[_PREFIX.size : position].tobytes()
+    require(version and xxh3_64_intdigest(text) == checksum, "checksum")
+    header = json.loads(text)
+    arrays = []
+    for entry in header["arrays"]:
+        dtype, shape = np.dtype(entry["type"]), entry["shape"]
+        require(
+            dtype.kind in _NUMERIC and all(isinstance(size, int) and size >= 0 for size in shape), "array"
+        )
+        start = position + -position % _ALIGNMENT
+        require(not content[position:start].any(), "padding")
+        position = start + prod(shape) * dtype.itemsize
+        _require_length(content, position)
+        arrays.append(content[start:position].view(dtype).reshape(shape))
+        parent = header["tree"]
+        for key in entry["path"][:-1]:
+            parent = parent[key]
+        parent[entry["path"][-1]] = arrays[-1]
+    require(position == len(content), "length")
+    require(list(_checksums(arrays)) == [entry["checksums"] for entry in header["arrays"]], "checksum")
+    return dict(header["tree"])
+
+
+def _require_length(content: Array, length: int) -> None:
+    if len(content) < length:
+        raise ModelFileError("the model file is cut short", hint="Copy it again, or train it again.")

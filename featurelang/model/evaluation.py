@@ -1,0 +1,185 @@
+"""Scoring predictions against the truth."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from math import exp
+from typing import Any
+
+import numpy as np
+
+from featurelang.extract import Examples, codes_by_value, recoded
+from featurelang.language import Expr, Kind, render_literal
+from featurelang.model.corpus import labels_of
+from featurelang.plugin import Decoding, LanguageModel, Predictor
+from featurelang.runtime import Array, Bools, Codes, DataError, Floats, warn
+from featurelang.sparse import Hits
+from featurelang.table import Column, Scheme, SpanCounts, count_spans, precision_recall_f1
+
+
+@dataclass(frozen=True)
+class Scores:
+    precision: float
+    recall: float
+    f1: float
+    support: int
+    """How many true ones there are."""
+
+    @staticmethod
+    def of(counts: Array) -> "Scores":
+        """From the numbers of correct, predicted and true ones."""
+        precision, recall, f1 = precision_recall_f1(counts).tolist()
+        return Scores(precision, recall, f1, int(counts[2]))
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Shares run from 0 to 1. What does not apply to the model is None or empty."""
+
+    examples: int
+    """For a language model, the events: every token and every end."""
+    accuracy: float | None = None
+    log_loss: float | None = None
+    """In nats for each example."""
+    precision: float | None = None
+    """This, `recall` and `f1` are over spans."""
+    recall: float | None = None
+    f1: float | None = None
+    perplexity: float | None = None
+    perplexity_known: float | None = None
+    """Without the unknown words."""
+    unknown: int | None = None
+    unlabelled: int = 0
+    """Examples left out because they have no label."""
+    unseen_labels: dict[str, int] = field(default_factory=dict)
+    """Labels that training never saw. They count as errors, and stay out of the log loss."""
+    labels: dict[str, Scores] = field(default_factory=dict)
+    span_types: dict[str, Scores] = field(default_factory=dict)
+    by: dict[str, "Evaluation"] = field(default_factory=dict)
+
+    def as_json(self) -> dict[str, Any]:
+        found = {name: value for name, value in asdict(self).items() if value is not None and value != {}}
+        return found | ({"by": {value: own.as_json() for value, own in self.by.items()}} if self.by else {})
+
+
+@dataclass(frozen=True, eq=False)
+class Judgement:
+    """A row for each example. A language model also has one for the end of each sequence."""
+
+    examples: Examples
+    true: Column
+    predicted: Column | None
+    log_probs: Floats
+    """Terms that sum, over a sequence, to its log-probability."""
+    known: Bools
+    """Whether the model knows the row's true label."""
+    scheme: Scheme | None = None
+
+    @cached_property
+    def correct(self) -> Bools:
+        assert self.predicted is not None
+        return np.asarray(recoded(self.true, codes_by_value(self.predicted.values)) == self.predicted.codes)
+
+    @cached_property
+    def span_counts(self) -> SpanCounts | None:
+        if self.scheme is None or self.predicted is None or self.examples.table.starts is None:
+            return None
+        return count_spans(self.scheme, self.true, self.predicted, self.examples.starts)
+
+    def evaluation(self, by: Expr | None = None) -> Evaluation:
+        found = self._over(np.arange(len(self.log_probs)))
+        if self.predicted is not None:
+            found = replace(found, **self._by_label(self.predicted))
+        if (spans := self.span_counts) is not None:
+            total = Scores.of(spans.total)
+            types = dict(zip(spans.type_names, map(Scores.of, spans.by_type), strict=True))
+            found = replace(
+                found, precision=total.precision, recall=total.recall, f1=total.f1, span_types=types
+            )
+        return found if by is None else replace(found, by=self._by_value(by))
+
+    def _over(self, rows: Array) -> Evaluation:
+        known = self.known[rows]
+        if self.predicted is None:
+            logs = self.log_probs[rows]
+            loss = -float(logs.mean(dtype=np.float64))
+            without = _perplexity(-float(logs[known].mean(dtype=np.float64))) if known.any() else None
+            unknown = int((~known).sum())
+            return Evaluation(
+                len(rows), None, loss, perplexity=_perplexity(loss), perplexity_known=without, unknown=unknown
+            )
+        labelled = int((self.true.codes[rows] >= 0).sum())
+        accuracy = float(self.correct[rows].sum() / labelled) if labelled else None
+        log_loss = -float(self.log_probs[rows].sum() / known.sum()) if known.any() else None
+        return Evaluation(labelled, accuracy, log_loss, unlabelled=len(rows) - labelled)
+
+    def _by_label(self, predicted: Column) -> dict[str, Any]:
+        labelled = self.true.codes >= 0
+        true, guessed = _counts(self.true, labelled), _counts(predicted, labelled)
+        right = _counts(self.true, self.correct)
+        counts = {
+            name: np.array([own.get(name, 0) for own in (right, guessed, true)])
+            for name in sorted({*true, *guessed})
+        }
+        unseen = _counts(self.true, labelled & ~self.known)
+        return {"labels": {name: Scores.of(own) for name, own in counts.items()}, "unseen_labels": unseen}
+
+    def _by_value(self, by: Expr) -> dict[str, Evaluation]:
+        column = self.examples.column(by)
+        lowest = int(column.codes.min(initial=0))
+        hits = Hits(column.codes - lowest, column.offsets).once_each(len(column.values) - lowest)
+        rows = hits.rows
+        if self.predicted is None:
+            rows = rows + np.searchsorted(self.examples.starts, rows, side="right") - 1
+        codes, counts = np.unique(hits.ids, return_counts=True)
+        groups = np.split(rows[np.argsort(hits.ids, kind="stable")], np.cumsum(counts)[:-1])
+        names = [_spelled(value, by) for value in Column(codes + lowest, column.values).decode()]
+        found = {names[i]: self._over(groups[i]) for i in np.argsort(-counts, kind="stable").tolist()}
+        if self.predicted is None or not self.examples.learnt.spec.sequential:
+            return found
+        # A sequence's log-probability does not divide among its tokens.
+        return {name: replace(own, log_loss=None) for name, own in found.items()}
+
+
+def _spelled(value: Any, by: Expr) -> str:
+    if value is None:
+        return "(missing)"
+    if isinstance(value, tuple):
+        return " & ".join(_spelled(part, by) for part in value)
+    if by.kind is Kind.TEST or isinstance(value, bool):
+        return "yes" if value is True else "no"
+    return value.removeprefix("\ud800") if isinstance(value, str) else render_literal(value)
+
+
+def _perplexity(loss: float) -> float:
+    return exp(loss) if loss < 700 else float("inf")
+
+
+def _counts(column: Column, chosen: Bools) -> dict[str, int]:
+    counts = np.bincount(column.codes[chosen])
+    return {column.values[code]: int(counts[code]) for code in np.flatnonzero(counts).tolist()}
+
+
+def judge(predictor: Predictor, examples: Examples, decoding: Decoding, scheme: Scheme | None) -> Judgement:
+    true = labels_of(examples)
+    if isinstance(predictor, LanguageModel):
+        scores = predictor.score_text(examples, true)
+        return Judgement(examples, true, None, scores.log_probs, ~scores.unknown)
+    if true.codes.max(initial=-1) < 0:
+        raise DataError("no example has a label to be scored against", examples.table.locate(0))
+    codes = recoded(true, codes_by_value(predictor.labels))
+    _report_unscored(true, codes, examples)
+    predicted = Column(predictor.predict(examples, decoding).best, predictor.labels)
+    return Judgement(examples, true, predicted, predictor.log_prob(examples, codes), codes >= 0, scheme)
+
+
+def _report_unscored(true: Column, codes: Codes, examples: Examples) -> None:
+    locate = examples.table.locate
+    if len(rows := np.flatnonzero(true.codes < 0)):
+        warn(f"{len(rows):,} examples have no label and are not scored, first here", locate(int(rows[0])))
+    if len(rows := np.flatnonzero((codes < 0) & (true.codes >= 0))):
+        names: Sequence[str] = [render_literal(true.values[code]) for code in np.unique(true.codes[rows])[:5]]
+        message = (
+            f"{len(rows):,} examples have a label that training never saw ({', '.join(names)}), first here"
+        )
+        warn(message, locate(int(rows[0])), "They count as errors, and stay out of the log loss.")

@@ -1,0 +1,98 @@
+"""Why a model predicted what it did."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from featurelang.extract import Examples, codes_by_value, recoded
+from featurelang.language import Field
+from featurelang.model.corpus import labels_of
+from featurelang.plugin import Decoding, Evidence, Explainer, LanguageModel, Predictions, Predictor
+from featurelang.runtime import Array, FeaturelangError
+from featurelang.table import Column, missing_column
+
+
+@dataclass(frozen=True)
+class Reason:
+    feature: str
+    score: float
+    """What it adds to the predicted label."""
+    margin: float
+    """That, less what it adds to the rival."""
+
+
+@dataclass(frozen=True)
+class Explanation:
+    where: str
+    fields: dict[str, str]
+    """The example's own values of the fields that the spec reads."""
+    label: str
+    probability: float
+    rival: str
+    """The true label if the prediction is wrong, and otherwise the runner-up."""
+    rival_probability: float
+    true: str | None
+    reasons: Sequence[Reason]
+    """The largest margins first, whichever their sign."""
+
+
+def explain(
+    predictor: Predictor, examples: Examples, decoding: Decoding, only_errors: bool
+) -> Iterator[Explanation]:
+    predictions = predictor.predict(examples, decoding)
+    rows = np.arange(examples.table.size)
+    if only_errors:
+        true = labels_of(examples)
+        rows = np.flatnonzero(
+            (true.codes >= 0) & (recoded(true, codes_by_value(predictor.labels)) != predictions.best)
+        )
+    return explain_rows(predictor, examples, predictions, rows)
+
+
+def explain_rows(
+    predictor: Predictor, examples: Examples, predictions: Predictions, rows: Array
+) -> Iterator[Explanation]:
+    if not isinstance(predictor, Explainer):
+        raise FeaturelangError("this model has no features to explain its predictions by")
+    assert predictions.probabilities is not None
+    table, spec, labels = examples.table, examples.learnt.spec, predictor.labels
+    label_fields = [node.name for node in spec.label.walk() if isinstance(node, Field)] if spec.label else []
+    true = labels_of(examples) if set(label_fields) <= table.columns.keys() else missing_column(table.size)
+    codes = codes_by_value(labels)
+    # A language model reads the text that is there, where a tagger reads its own predictions.
+    path = recoded(true, codes) if isinstance(predictor, LanguageModel) else predictions.best
+    shown = {
+        name: table.columns[name]
+        for name in spec.fields
+        if name in table.columns and name not in label_fields
+    }
+    for row, evidence in zip(rows.tolist(), predictor.explain(examples, path, rows), strict=True):
+        best, probabilities = int(predictions.best[row]), predictions.probabilities[row]
+        truth = true.values[true.codes[row]] if true.codes[row] >= 0 else None
+        rival = truth
+        if rival is None or rival == labels[best]:
+            rival = labels[int(np.argmax(np.where(np.arange(len(labels)) == best, -1, probabilities)))]
+        yield Explanation(
+            where=table.locate(row),
+            fields={name: _text(column, row) for name, column in shown.items()},
+            label=labels[best],
+            probability=float(probabilities[best]),
+            rival=rival,
+            rival_probability=float(probabilities[codes[rival]]) if rival in codes else 0.0,
+            true=truth,
+            reasons=_reasons(evidence, labels[best], rival),
+        )
+
+
+def _text(column: Column, row: int) -> str:
+    return " ".join(str(value) for value in column.take(np.array([row])).decode() if value is not None)
+
+
+def _reasons(evidence: Sequence[Evidence], label: str, rival: str) -> list[Reason]:
+    reasons = [
+        Reason(one.name, one.scores.get(label, 0.0), one.scores.get(label, 0.0) - one.scores.get(rival, 0.0))
+        for one in evidence
+        if label in one.scores or rival in one.scores
+    ]
+    return sorted(reasons, key=lambda reason: -abs(reason.margin))

@@ -1,0 +1,316 @@
+"""A fitted model, as users hold it."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from itertools import islice, pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from featurelang.extract import Examples, Learnt
+from featurelang.language import Call, render
+from featurelang.model import generation, weights
+from featurelang.model.answers import Answers
+from featurelang.model.constraints import Constrainer
+from featurelang.model.container import write_state
+from featurelang.model.corpus import read_labelled
+from featurelang.model.evaluation import Evaluation, Judgement, judge
+from featurelang.model.explanation import Explanation, explain
+from featurelang.model.recipe import Recipe
+from featurelang.plugin import (
+    Exporter,
+    LanguageModel,
+    PathRanker,
+    Predictions,
+    Predictor,
+    Request,
+    Weighted,
+    read_all,
+)
+from featurelang.runtime import DataError, FeaturelangError, State, replacing
+from featurelang.table import Column, Scheme, Table, find_spans
+
+LabelPairs = Iterable[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Summary:
+    """How training went."""
+
+    examples: int = 0
+    features: int = 0
+    loss: float | None = None
+    iterations: int = 0
+    converged: bool = True
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+class LabelSpan(NamedTuple):
+    """The tokens `start:end` of a sequence."""
+
+    start: int
+    end: int
+    type: str
+
+
+class RankedPath(NamedTuple):
+    labels: list[str]
+    probability: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """It never changes, so threads may share it.
+
+    Answers have the shape of the data: one for one record, a list for a list of records or for one
+    sequence, and a list of lists for sequences. `fixed` has that shape too, with None for a free label.
+    `forbidden` lists pairs of labels that may not follow one another.
+    """
+
+    recipe: Recipe
+    learnt: Learnt
+    predictor: Predictor
+    scheme: Scheme | None = None
+    summary: Summary = field(default_factory=Summary)
+    trace: Sequence[tuple[float, float]] = ()
+    """Seconds and loss after each iteration. It is not saved."""
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self.labels):,} labels, {self.summary.features:,} features"
+        return f"<featurelang {self.recipe.name_of('model')}: {sizes}>"
+
+    @property
+    def spec(self) -> str:
+        return self.recipe.document.source.text
+
+    @property
+    def labels(self) -> Sequence[str]:
+        return self.predictor.labels
+
+    def reading(self, reader: str) -> "Model":
+        """The same model for data in another format, such as `columns(word, tag, encoding="latin-1")`."""
+        recipe = self.recipe
+        if recipe.spec.label is not None and "label" not in recipe.document.settings:
+            recipe = recipe.amended(f"label: {render(recipe.spec.label)}")
+        return replace(self, recipe=recipe.amended(f"data: {reader}"))
+
+    # Predicting.
+
+    def predict(self, data: Any, *, fixed: Any = None, forbidden: LabelPairs = ()) -> Any:
+        """The likeliest labels."""
+        answers = Answers(self._nests)
+        for table, found in self.predictions(data, fixed=fixed, forbidden=forbidden):
+            answers.add_rows(table, self._label_names[found.best].tolist())
+        return answers.result
+
+    def predict_proba(self, data: Any, *, fixed: Any = None, forbidden: LabelPairs = ()) -> Any:
+        """For each example, a dict from every label to its probability."""
+        answers = Answers(self._nests)
+        for table, found in self.predictions(data, probabilities=True, fixed=fixed, forbidden=forbidden):
+            assert found.probabilities is not None
+            answers.add_rows(
+                table, [dict(zip(found.labels, row, strict=True)) for row in found.probabilities.tolist()]
+            )
+        return answers.result
+
+    def spans(self, data: Any, *, fixed: Any = None, forbidden: LabelPairs = ()) -> Any:
+        """For each sequence, the spans that its likeliest labels mark."""
+        if self.scheme is None:
+            raise FeaturelangError("this model's labels do not mark spans, as B-PER, I-PER and O would")
+        answers = Answers(self._nests)
+        for table, found in self.predictions(data, fixed=fixed, forbidden=forbidden):
+            starts = np.array([0, table.size]) if table.starts is None else table.starts
+            spans = find_spans(self.scheme, Column(found.best, found.labels), starts)
+            firsts = starts[np.searchsorted(starts, spans.begins, side="right") - 1]
+            types = map(spans.type_names.__getitem__, spans.types.tolist())
+            listed = list(
+                map(LabelSpan, (spans.begins - firsts).tolist(), (spans.ends - firsts).tolist(), types)
+            )
+            answers.add(
+                table, [listed[a:b] for a, b in pairwise(np.searchsorted(spans.begins, starts).tolist())]
+            )
+        return answers.result
+
+    def best_paths(self, data: Any, count: int = 5, *, fixed: Any = None, forbidden: LabelPairs = ()) -> Any:
+        """For each sequence, its `count` likeliest labellings with their probabilities."""
+        if count < 1:
+            raise FeaturelangError("the number of paths must be at least 1")
+        ranker = self._as(PathRanker, "rank whole sequences")
+        answers = Answers(self._nests)
+        decodings = self._constrainer.decodings(False, fixed, forbidden)
+        for table in decodings.each(self.tables(data)):
+            found = ranker.best_paths(self.examples(table), decodings.current, count)
+            answers.add(
+                table,
+                [
+                    [RankedPath(self._label_names[x.labels].tolist(), x.probability) for x in own]
+                    for own in found
+                ],
+            )
+        return answers.result
+
+    def split(self, text: Any) -> list[Any]:
+        """The sentences of raw text, each with its `text`, `start` and `end`, under `data: boundaries`."""
+        if (sentences := getattr(self.recipe.reader, "sentences", None)) is None:
+            raise FeaturelangError("only a model trained with data: boundaries splits text")
+        return [sentence for table, found in self.predictions(text) for sentence in sentences(table, found)]
+
+    def predictions(
+        self, data: Any, *, probabilities: bool = False, fixed: Any = None, forbidden: LabelPairs = ()
+    ) -> Iterator[tuple[Table, Predictions]]:
+        """Each chunk of the data with its predictions as arrays, in flat memory."""
+        decodings = self._constrainer.decodings(probabilities, fixed, forbidden)
+        for table in decodings.each(self.tables(data)):
+            yield table, self.predictor.predict(self.examples(table), decodings.current)
+
+    def tables(self, data: Any) -> Iterator[Table]:
+        """The data in chunks, as it is read for prediction."""
+        return read_all(self.recipe.reading(data).reader, data, self.request)
+
+    def examples(self, table: Table) -> Examples:
+        if table.starts is None and table.size > 1 and self.recipe.spec.sequential:
+            hint = "Give a list of sequences, or name the field that marks them: data: csv(by=sentence)"
+            raise DataError("the model reads sequences, and this data has none", table.locate(0), hint)
+        return Examples(table, self.learnt)
+
+    @cached_property
+    def request(self) -> Request:
+        """What prediction asks of a reader."""
+        return self.recipe.request(labelled=False)
+
+    # Scoring.
+
+    def evaluate(self, data: Any, *, by: str | None = None) -> Evaluation:
+        """Scores on labelled data. `by` is an expression, for scores on each of its values too."""
+        table = read_labelled(self.recipe.reading(data), data, training=False, every_field=by is not None)
+        expressions = (
+            () if by is None else replace(self.recipe, fields=table.field_names).spec.expressions(by)
+        )
+        if len(expressions) > 1:
+            raise FeaturelangError(
+                "scores can be given by one expression, not by a range of them", expressions[0].span
+            )
+        return self.judge(table).evaluation(*expressions)
+
+    def judge(self, table: Table) -> Judgement:
+        """The predictions for labelled examples, beside the truth."""
+        return judge(self.predictor, self.examples(table), self._constrainer.default, self.scheme)
+
+    def explain(self, data: Any, *, errors: bool = False, limit: int | None = None) -> list[Explanation]:
+        """Why each example got its label. `errors` keeps only the wrong ones, of labelled data."""
+        if errors:
+            tables: Iterable[Table] = [read_labelled(self.recipe.reading(data), data, training=False)]
+        else:
+            tables = self.tables(data)
+        decoding = replace(self._constrainer.default, probabilities=True)
+        found = (
+            x for table in tables for x in explain(self.predictor, self.examples(table), decoding, errors)
+        )
+        return list(islice(found, limit))
+
+    # Language models.
+
+    def score(self, data: Any) -> Any:
+        """The natural log of the probability of each sentence, its end included."""
+        model = self._as(LanguageModel, "score text")
+        answers = Answers(self._nests)
+        for table in self.tables(data):
+            answers.add(table, generation.sentence_scores(model, self.examples(table)).tolist())
+        return answers.result
+
+    def next_words(self, history: str | Sequence[str] = (), count: int = 10) -> list[tuple[str, float]]:
+        """The likeliest events after the start of a sentence and `history`, with their probabilities."""
+        return generation.likeliest(self._as(LanguageModel, "predict text"), self._tokens(history), count)
+
+    def sample(
+        self,
+        count: int = 1,
+        *,
+        seed: int | None = None,
+        prefix: str | Sequence[str] = (),
+        most_tokens: int = 200,
+    ) -> list[str]:
+        """Random sentences. The same seed gives the same ones."""
+        model, separator = self._as(LanguageModel, "generate text"), self.recipe.reader.schema.text_separator
+        sampled = generation.sample(model, self._tokens(prefix), count, seed, most_tokens)
+        return [(" " if separator is None else separator).join(tokens) for tokens in sampled]
+
+    # Weights and files.
+
+    def weights(self, count: int | None = None) -> dict[str, float]:
+        """Features and their weights, strongest first: all of them, or the first `count`."""
+        return dict(weights.strongest(self._as(Weighted, "list weights"), count))
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Writes an n-gram model as ARPA, and any other as a table of weights. A .gz name packs it."""
+        with replacing(Path(path)) as file, weights.packed(file, Path(path)) as sink:
+            if isinstance(self.predictor, Exporter):
+                self.predictor.export(sink)
+            else:
+                weights.write_table(self._as(Weighted, "list weights"), sink, Path(path))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the model file. Whatever goes wrong, the old file or the new one is there, whole."""
+        with replacing(Path(path)) as file:
+            write_state(self.state(), file)
+
+    def state(self) -> State:
+        recipe = self.recipe
+        return {
+            "spec": self.spec,
+            "plugins": self._plugins(),
+            "reader": recipe.implied_reader,
+            "fields": recipe.fields and list(recipe.fields),
+            "labels": recipe.label_values and list(recipe.label_values),
+            "sequences": recipe.sequences,
+            "scheme": self.scheme and str(self.scheme),
+            "summary": asdict(self.summary),
+            "learnt": self.learnt.used_states(),
+            "predictor": self.predictor.state(),
+        }
+
+    def _plugins(self) -> list[tuple[str, str, str]]:
+        """The plugins that prediction needs."""
+        recipe = self.recipe
+        nodes = (node for expression in self.learnt.expressions() for node in expression.walk())
+        needed = {("function", node.function.name) for node in nodes if isinstance(node, Call)}
+        needed |= {
+            (key, name)
+            for key, x in recipe.document.settings.items()
+            if key in ("data", "model")
+            for name in x.names
+        }
+        entries = (entry for kind in ("data", "model", "function") for entry in recipe.registry.entries(kind))
+        return [
+            (entry.kind, entry.name, entry.provider)
+            for entry in entries
+            if (entry.kind, entry.name) in needed
+        ]
+
+    def _as(self, capability: Any, purpose: str) -> Any:
+        if not isinstance(self.predictor, capability):
+            raise FeaturelangError(f"this {self.recipe.name_of('model')} model cannot {purpose}")
+        return self.predictor
+
+    def _tokens(self, text: str | Sequence[str]) -> list[str]:
+        """Text as the model's labels, such as lower-cased words."""
+        label, separator = self.recipe.spec.label, self.recipe.reader.schema.text_separator
+        if separator is None or label is None:
+            return text.split() if isinstance(text, str) else list(text)
+        tables = self.tables([text if isinstance(text, str) else list(text)]) if text else ()
+        return [str(token) for table in tables for token in self.examples(table).column(label).decode()]
+
+    @cached_property
+    def _constrainer(self) -> Constrainer:
+        return Constrainer(self.labels, self.scheme if self.recipe.spec.sequential else None)
+
+    @cached_property
+    def _label_names(self) -> Any:
+        return np.array(self.labels, object)
+
+    @property
+    def _nests(self) -> bool:
+        return self.request.whole_sequences

@@ -1,0 +1,45 @@
+"""What any language model can do with its probabilities."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from featurelang.extract import Examples
+from featurelang.model.corpus import labels_of
+from featurelang.plugin import END_OF_TEXT, LanguageModel
+from featurelang.runtime import FeaturelangError, Floats
+
+
+def sentence_scores(model: LanguageModel, examples: Examples) -> Floats:
+    log_probs = model.score_text(examples, labels_of(examples)).log_probs
+    firsts = examples.starts[:-1] + np.arange(len(examples.starts) - 1)
+    return np.add.reduceat(log_probs, firsts, dtype=np.float64) if len(firsts) else np.empty(0)
+
+
+def likeliest(model: LanguageModel, history: Sequence[str], count: int) -> list[tuple[str, float]]:
+    events, probabilities = model.next_tokens(history)
+    best = np.arange(len(events))
+    if 0 < count < len(events):
+        best = np.sort(np.argpartition(-probabilities, count)[:count])
+    best = best[np.argsort(-probabilities[best], kind="stable")][: max(count, 0)]
+    return [(events[event], float(probabilities[event])) for event in best.tolist()]
+
+
+def sample(
+    model: LanguageModel, prefix: Sequence[str], count: int, seed: int | None, most_tokens: int
+) -> Iterator[list[str]]:
+    if seed is not None and seed < 0:
+        raise FeaturelangError("a seed cannot be negative")
+    generator = np.random.default_rng(seed)
+    for _ in range(count):
+        tokens = list(prefix)
+        while len(tokens) < len(prefix) + most_tokens:
+            events, probabilities = model.next_tokens(tokens)
+            cumulative = np.cumsum(probabilities)
+            event = events[
+                int(np.searchsorted(cumulative, generator.random() * cumulative[-1], side="right"))
+            ]
+            if event == END_OF_TEXT:
+                break
+            tokens.append(event)
+        yield tokens

@@ -1,0 +1,60 @@
+"""Opening a model file: one of ours, or one that an estimator can import."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from featurelang.language import parse
+from featurelang.model.container import read_state
+from featurelang.model.fitted import Model, Summary
+from featurelang.model.recipe import Recipe
+from featurelang.plugin import Importer, Registry, default_registry
+from featurelang.runtime import FeaturelangError, ModelFileError, PluginError, SourceText, State, require
+from featurelang.table import Scheme
+
+
+def load(path: str | os.PathLike[str], registry: Registry | None = None) -> Model:
+    """Reads a saved model, or an ARPA file. It runs no code that the file names."""
+    file, registry = Path(path), registry or default_registry()
+    with _refusing(file):
+        if (state := read_state(file)) is not None:
+            return _restored(state, registry)
+    for entry in registry.entries("model"):
+        if isinstance(entry.factory, Importer) and entry.factory.recognises(file):
+            text, predictor = entry.factory.import_model(file)
+            recipe = Recipe.of(text, registry=registry)
+            return Model(recipe, recipe.prediction_plan().learnt, predictor)
+    hint = "Train one with: featurelang train SPEC DATA -o MODEL" if file.suffix == ".fl" else None
+    raise ModelFileError("this is neither a featurelang model nor an ARPA file", str(file), hint)
+
+
+@contextmanager
+def _refusing(file: Path) -> Iterator[None]:
+    """A file's contents are untrusted, so whatever they break means that it is damaged."""
+    try:
+        yield
+    except (ModelFileError, PluginError) as error:
+        error.where = str(file)
+        raise
+    except Exception as error:
+        cause = error.message if isinstance(error, FeaturelangError) else f"{type(error).__name__}: {error}"
+        raise ModelFileError(f"the model file is damaged: {cause}", str(file)) from error
+
+
+def _restored(state: State, registry: Registry) -> Model:
+    for kind, name, provider in state["plugins"]:
+        if all(entry.name != name for entry in registry.entries(kind)):
+            hint = "Install it, or name its file with --plugin."
+            raise PluginError(f"this model needs the {kind} {name}, from the plugin {provider}", hint=hint)
+    names = [state["fields"], state["labels"]]
+    require(all(isinstance(name, str) for listed in names for name in listed or ()), "names")
+    document = parse(SourceText("<the model's spec>", state["spec"]))
+    recipe = Recipe(
+        document, Path(), registry, state["reader"], state["fields"], state["labels"], state["sequences"]
+    )
+    plan = recipe.prediction_plan(state["learnt"])
+    plan.learnt.replay()
+    predictor = recipe.estimator.restore(plan, state["predictor"])
+    scheme = state["scheme"] and Scheme(state["scheme"])
+    return Model(recipe, plan.learnt, predictor, scheme, Summary(**state["summary"]))

@@ -1,0 +1,190 @@
+"""A spec with its plugins found, built and checked against each other."""
+
+import os
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from featurelang.extract import Learnt
+from featurelang.language import Document, Field, Spec, check, named_files, parse
+from featurelang.model.formats import PythonData, reader_named_by
+from featurelang.plugin import Estimator, Optimizer, Plan, Reader, Registry, Request, Schema, default_registry
+from featurelang.runtime import FeaturelangError, SourceText, SpecError, State, read_text
+
+SpecLike = str | os.PathLike[str]
+"""A str is the text of a spec, and a Path is its file."""
+
+_PLAN_PARTS = {"penalty": "penalty", "optimizer": "optimizer", "select": "selector", "smoother": "smoother"}
+_NEEDS = {"orthant": "an L1 part or bounds", "quadratic": "an L2 part", "smooth": "a smooth part of its own"}
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    document: Document
+    folder: Path
+    registry: Registry
+    implied_reader: str | None = None
+    """The reader that a file's extension settled, for a spec with no `data:`."""
+    fields: Sequence[str] | None = None
+    """The data's fields, once it has been read."""
+    label_values: Collection[str] | None = None
+    sequences: bool | None = None
+
+    @staticmethod
+    def of(
+        spec: "SpecLike | Recipe", settings: Iterable[str] = (), registry: Registry | None = None
+    ) -> "Recipe":
+        """`settings` are further statements, each replacing any of its name."""
+        if isinstance(spec, Recipe):
+            recipe = spec
+        elif isinstance(spec, str):
+            if "\n" not in spec and spec.lower().endswith(".fl"):
+                raise SpecError("a str is the text of a spec", hint=f"To read a file, give Path({spec!r}).")
+            recipe = Recipe(parse(SourceText("<spec>", spec)), Path(), registry or default_registry())
+        else:
+            path = Path(spec)
+            recipe = Recipe(
+                parse(SourceText(str(path), read_text(path))), path.parent, registry or default_registry()
+            )
+        for statement in settings:
+            recipe = recipe.amended(statement)
+        return recipe
+
+    def amended(self, statements: str) -> "Recipe":
+        return replace(self, document=self.document.amended(statements))
+
+    def reading(self, data: Any) -> "Recipe":
+        """With the reader that the name of this data implies, unless the spec names one."""
+        if "data" in self.document.settings:
+            return self
+        named = reader_named_by(data, self.registry)
+        return self if named in (None, self.implied_reader) else replace(self, implied_reader=named)
+
+    @cached_property
+    def _file_reader(self) -> Reader | None:
+        reader: Reader | None = None
+        if setting := self.document.settings.get("data"):
+            reader = self.registry.build("data", setting, folder=self.folder)
+        elif self.implied_reader:
+            reader = self.registry.build_text("data", self.implied_reader)
+        return reader
+
+    @cached_property
+    def reader(self) -> Reader:
+        return self._file_reader or PythonData(Schema(sequences=self.spec.sequential))
+
+    @cached_property
+    def spec(self) -> Spec:
+        schema = self._file_reader.schema if self._file_reader else None
+        sequences = self.sequences
+        if sequences is None and schema is not None and schema.fields is not None:
+            sequences = schema.sequences
+        fields = self.fields if self.fields is not None or schema is None else schema.fields
+        return check(
+            self.document,
+            self.registry.signatures,
+            folder=self.folder,
+            fields=fields and [name for name in fields if name != "_"],
+            label_values=self.label_values,
+            default_label=schema.label if schema else None,
+            sequences=sequences,
+        )
+
+    @cached_property
+    def estimator(self) -> Estimator:
+        estimator: Estimator = self._build("model", "maxent")
+        return estimator
+
+    @cached_property
+    def fields_read(self) -> tuple[str, ...]:
+        """The spec's fields, and those of any templates among the model's options."""
+        found = list(self.spec.fields)
+
+        def noting(text: str) -> Any:
+            expressions = self.spec.expressions(text)
+            found.extend(node.name for x in expressions for node in x.walk() if isinstance(node, Field))
+            return expressions
+
+        if setting := self.document.settings.get("model"):
+            self.registry.build("model", setting, noting, self.folder)
+        return tuple(dict.fromkeys(found))
+
+    def request(self, labelled: bool, training: bool = False) -> Request:
+        label = self.spec.label
+        names = [] if label is None else [node.name for node in label.walk() if isinstance(node, Field)]
+        fields = self.fields_read
+        if not training and self.spec.weight is not None:
+            fields = replace(
+                self, document=self.document.without(self.document.settings["weight"])
+            ).fields_read
+        whole = (
+            self.spec.sequential or self.reader.schema.text_separator is not None or not self.spec.templates
+        )
+        return Request(fields, names[0] if names else None, labelled, whole, training=training)
+
+    def prediction_plan(self, states: State | None = None) -> Plan:
+        """A plan without the plugins that only training needs."""
+        spans = {key: setting.span for key, setting in self.document.settings.items()}
+        return Plan(Learnt(self.spec, self.registry.functions, states), self.reader.schema, spans=spans)
+
+    def plan(self, states: State | None = None) -> Plan:
+        """Raises for every mistake that shows without reading data."""
+        uses, settings = self.estimator.settings, self.document.settings
+        for key in settings.keys() - uses.keys() - {"data", "label", "model"}:
+            hint = f"Remove it. This model takes: {', '.join(uses) or 'no further settings'}."
+            raise SpecError(
+                f"{self.name_of('model')} would ignore the {key} setting", settings[key].span, hint
+            )
+        if self.spec.label is None and "domain" not in uses and self._knows_the_label_is_unset:
+            raise SpecError(
+                "the spec does not say what to predict", self.spec.source.name, "Add a line: label: FIELD"
+            )
+        for name, span in named_files(self.spec):
+            if not (self.folder / name).is_file():
+                raise SpecError(
+                    f"there is no file {self.folder / name}", span, "Files are found beside the spec."
+                )
+        built = {part: self._build(key, uses[key]) for key, part in _PLAN_PARTS.items() if key in uses}
+        plan = replace(self.prediction_plan(states), **built)
+        if plan.optimizer is not None and (reason := self._unsuitable(plan.optimizer, plan)):
+            raise self._mismatch(plan, reason)
+        self.estimator.check(plan)
+        return plan
+
+    def name_of(self, key: str) -> str:
+        """What a setting says, or its default."""
+        if setting := self.document.settings.get(key):
+            return setting.value.span.text
+        return "maxent" if key == "model" else self.estimator.settings.get(key) or "none"
+
+    @property
+    def _knows_the_label_is_unset(self) -> bool:
+        """With no reader yet, a file's extension may still bring one that has an obvious label."""
+        return self._file_reader is not None or self.fields is not None
+
+    def _build(self, key: str, default: str | None) -> Any:
+        if setting := self.document.settings.get(key):
+            return self.registry.build(key, setting, self.spec.expressions, self.folder)
+        return None if default is None else self.registry.build_text(key, default)
+
+    def _unsuitable(self, optimizer: Optimizer, plan: Plan) -> str | None:
+        if lacking := optimizer.requires - getattr(self.estimator, "offers", frozenset()):
+            return f"needs {' and '.join(sorted(lacking))}, which {self.name_of('model')} cannot give"
+        if plan.penalty is not None and (unmet := plan.penalty.needs - optimizer.handles):
+            needs = " and ".join(_NEEDS.get(need, need) for need in sorted(unmet))
+            return f"cannot minimise {self.name_of('penalty')}, which has {needs}"
+        return None
+
+    def _mismatch(self, plan: Plan, reason: str) -> SpecError:
+        working = []
+        for entry in self.registry.entries("optimizer"):
+            try:
+                if not self._unsuitable(self.registry.build_text("optimizer", entry.name), plan):
+                    working.append(entry.name)
+            except FeaturelangError:
+                continue
+        where = plan.spans.get("optimizer") or plan.spans.get("penalty")
+        hint = f"These optimizers would work: {', '.join(working)}." if working else None
+        return SpecError(f"{self.name_of('optimizer')} {reason}", where, hint)

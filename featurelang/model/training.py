@@ -1,0 +1,87 @@
+"""From a spec and data to a model."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from featurelang.language import render
+from featurelang.model.corpus import Corpus
+from featurelang.model.fitted import Model, Summary
+from featurelang.model.loading import load
+from featurelang.model.recipe import Recipe, SpecLike
+from featurelang.plugin import Featured, find_candidates
+from featurelang.runtime import using_threads
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C in training. `model` has the weights so far, and can start another training."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.model = model
+
+
+def train(
+    spec: SpecLike | Recipe,
+    data: Any = None,
+    *,
+    settings: Iterable[str] = (),
+    start: Model | os.PathLike[str] | None = None,
+    threads: int | None = None,
+) -> Model:
+    """Fits a model. As a spec or as data, a str is always text and a Path is always a file.
+
+    Data may also be several Paths, records, lists of sequences, or a pandas, Polars or Arrow table.
+    `settings` are statements that amend the spec. `start` is a model to take the first weights from.
+    """
+    recipe = Recipe.of(spec, [settings] if isinstance(settings, str) else settings)
+    first = start if start is None or isinstance(start, Model) else load(start, recipe.registry)
+    with using_threads(threads):
+        return fit(Corpus.read(recipe, data), first)
+
+
+def fit(corpus: Corpus, start: Model | None = None) -> Model:
+    task = corpus.task if start is None else replace(corpus.task, start=start.predictor)
+    fitted = corpus.recipe.estimator.fit(task)
+    size = task.examples.table.size
+    summary = Summary(size, fitted.features, fitted.loss, fitted.iterations, fitted.converged, fitted.details)
+    model = Model(corpus.recipe, task.plan.learnt, fitted.predictor, corpus.scheme, summary, fitted.trace)
+    if fitted.interrupted:
+        raise Interrupted(model)
+    return model
+
+
+@dataclass(frozen=True)
+class TemplateReport:
+    template: str
+    line: int
+    features: int | None = None
+
+
+@dataclass(frozen=True)
+class SpecReport:
+    """What a check finds. The counts are None without data."""
+
+    templates: list[TemplateReport]
+    examples: int | None = None
+    labels: int | None = None
+    features: int | None = None
+
+
+def check(spec: SpecLike | Recipe, data: Any = None, *, settings: Iterable[str] = ()) -> SpecReport:
+    """Raises for a mistake in the spec. With data, it also counts the features of each template."""
+    recipe = Recipe.of(spec, settings)
+    if data is None:
+        return SpecReport(
+            [TemplateReport(render(x.expression), x.span.line) for x in recipe.plan().spec.templates]
+        )
+    corpus = Corpus.read(recipe, data)
+    task, estimator = corpus.task, corpus.recipe.estimator
+    counted = SpecReport([], task.examples.table.size, len(task.labels.values))
+    if not task.plan.spec.templates:
+        return counted
+    found = estimator.candidates(task) if isinstance(estimator, Featured) else find_candidates(task, "seen")
+    sizes = zip(task.plan.spec.templates, found.template_sizes.tolist(), strict=True)
+    templates = [TemplateReport(render(x.expression), x.span.line, size) for x, size in sizes]
+    return replace(counted, templates=templates, features=len(found.features))

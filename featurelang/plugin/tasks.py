@@ -1,0 +1,52 @@
+"""The checks and the extraction that estimators have in common."""
+
+import numpy as np
+
+from featurelang.extract import Candidates, Pairs, discover
+from featurelang.language import Field, Template, render, render_literal
+from featurelang.plugin.estimators import Task
+from featurelang.runtime import DataError, LimitError, SpecError, warn
+
+_MANY = 1000
+_MOST_WARNINGS = 5
+
+
+def require_classes(task: Task) -> None:
+    """Refuses labels that a classifier cannot learn from: just one, or nearly one for each example."""
+    labels, table, label = task.labels.values, task.examples.table, task.plan.spec.label
+    assert label is not None
+    if len(labels) < 2:
+        message = f"every example has the label {render_literal(labels[0])}, so there is nothing to learn"
+        raise DataError(message, table.locate(0), "Training needs at least two labels.")
+    if len(labels) > max(_MANY, table.size // 2):
+        message = f"{render(label)} has {len(labels):,} values in {table.size:,} examples, so it is no label"
+        raise LimitError(message, label.span or table.locate(0), "It looks like an id or free text.")
+
+
+def find_candidates(task: Task, pairs: Pairs) -> Candidates:
+    """The features of the spec's templates, with a warning for each template that looks mistaken."""
+    templates = task.plan.spec.templates
+    candidates = discover(task.examples, [template.expression for template in templates], task.labels, pairs)
+    idle = [templates[number] for number in np.flatnonzero(candidates.template_sizes == 0)]
+    if not len(candidates.features):
+        raise SpecError("no template fires on the training data", idle[0].span if idle else None)
+    for template in idle[:_MOST_WARNINGS]:
+        warn(f"{render(template.expression)} never fires on the training data", template.span)
+    if len(idle) > _MOST_WARNINGS:
+        warn(f"{len(idle) - _MOST_WARNINGS:,} more templates never fire")
+    for template in templates:
+        _warn_of_numbers(template, task)
+    return candidates
+
+
+def _warn_of_numbers(template: Template, task: Task) -> None:
+    if isinstance(field := template.expression, Field):
+        values = task.examples.column(field).values
+        if len(values) > _MANY and all(map(_is_numeral, values)):
+            name = render(field)
+            hint = f"For its size, write standard({name}), real({name}) or bins({name})."
+            warn(f"{name} holds numbers, and makes {len(values):,} separate indicators", template.span, hint)
+
+
+def _is_numeral(text: str) -> bool:
+    return text.strip().lstrip("+-").replace(".", "", 1).isdigit()

@@ -1,0 +1,105 @@
+"""A fitted log-linear model: a classifier, a MEMM or a CRF."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from featurelang.extract import Examples, FeatureSet, features_state, history_symbols
+from featurelang.plugin import Decoding, Evidence, Labelling, Predictions
+from featurelang.runtime import Array, Codes, Floats, Singles, State
+from featurelang.sparse import Constraints, Decoder, Scorer
+from featurelang.table import take_runs
+from featurelang_estimators.dictionary import TagDictionary
+
+
+class LinearModel:
+    def __init__(
+        self,
+        features: FeatureSet,
+        weights: Singles,
+        chain: bool = False,
+        beam: int = 10,
+        dictionary: TagDictionary | None = None,
+    ) -> None:
+        """`chain` normalises over whole sequences; otherwise each row is normalised given its history."""
+        self.features = features
+        self.weights = weights
+        self._chain, self._beam, self._dictionary = chain, beam, dictionary
+
+    @property
+    def labels(self) -> Sequence[str]:
+        return self.features.labels
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return Scorer(self.features.layout, self.weights)
+
+    @cached_property
+    def _decoder(self) -> Decoder:
+        return Decoder(self.scorer, local=not self._chain, beam=self._beam)
+
+    def predict(self, examples: Examples, decoding: Decoding) -> Predictions:
+        matrix, constraints = self.features.matrix(examples), self._constraints(examples, decoding)
+        free = constraints.fixed is None and constraints.allowed is None and constraints.forbidden is None
+        if free and not self.features.layout.depth:
+            logs = self.scorer.log_probabilities(matrix)
+            best = logs.argmax(axis=1).astype(np.int32)
+            return Predictions(self.labels, best, np.exp(logs) if decoding.probabilities else None)
+        starts = examples.starts
+        marginals = (
+            self._decoder.marginals(matrix, starts, constraints)[0] if decoding.probabilities else None
+        )
+        return Predictions(self.labels, self._decoder.best_path(matrix, starts, constraints), marginals)
+
+    def best_paths(self, examples: Examples, decoding: Decoding, count: int) -> list[list[Labelling]]:
+        constraints = self._constraints(examples, decoding)
+        found = self._decoder.best_paths(self.features.matrix(examples), examples.starts, count, constraints)
+        return [
+            list(map(Labelling, paths.labels, np.exp(paths.log_probabilities).tolist())) for paths in found
+        ]
+
+    def log_prob(self, examples: Examples, labels: Codes) -> Floats:
+        matrix, starts = self.features.matrix(examples), examples.starts
+        if not self._chain:
+            return np.where(labels < 0, 0.0, self.scorer.label_log_probabilities(matrix, labels, starts))
+        given = self._decoder.marginals(matrix, starts, Constraints(fixed=labels))[1]
+        filled = np.diff(starts) > 0
+        terms = np.zeros(len(labels))
+        terms[starts[:-1][filled]] = (given - self._decoder.marginals(matrix, starts)[1])[filled]
+        return terms
+
+    def feature_names(self, indices: Array) -> list[str]:
+        return self.features.names(indices)
+
+    def explain(self, examples: Examples, path: Codes, rows: Array) -> Iterator[Sequence[Evidence]]:
+        matrix, layout = self.features.matrix(examples), self.features.layout
+        steps = range(layout.depth)
+        history = [history_symbols(path, examples.starts, len(self.labels), -back - 1) for back in steps]
+        for row in rows.tolist():
+            entries = np.arange(matrix.offsets[row], matrix.offsets[row + 1])
+            cells, offsets = take_runs(layout.starts, matrix.attributes[entries])
+            entries = np.repeat(entries, np.diff(offsets))
+            if layout.contexts is not None:
+                contexts = sum(layout.context_codes[:, back, history[back][row]] for back in steps)
+                active = layout.contexts[cells] == np.take(
+                    contexts, layout.schemes[matrix.attributes[entries]]
+                )
+                cells, entries = cells[active], entries[active]
+            scores = self.weights[layout.weights[cells]] * (
+                1 if matrix.values is None else matrix.values[entries]
+            )
+            names = self.features.names(layout.weights[cells], with_label=False)
+            evidence: dict[str, dict[str, float]] = {}
+            for name, label, score in zip(names, layout.labels[cells].tolist(), scores.tolist(), strict=True):
+                own = evidence.setdefault(name, {})
+                own[self.labels[label]] = own.get(self.labels[label], 0.0) + score
+            yield [Evidence(name, own) for name, own in evidence.items()]
+
+    def state(self) -> State:
+        dictionary = self._dictionary and self._dictionary.state()
+        return {"features": features_state(self.features), "weights": self.weights, "dictionary": dictionary}
+
+    def _constraints(self, examples: Examples, decoding: Decoding) -> Constraints:
+        allowed = None if self._dictionary is None else self._dictionary.allowed(examples)
+        return Constraints(decoding.fixed, allowed, decoding.forbidden, examples.table.locate)

@@ -1,0 +1,67 @@
+"""The log-linear language model: a MEMM whose labels are the text itself, with an event for its end."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from featurelang.extract import Examples, FeatureSet, Learnt, codes_by_value, recoded
+from featurelang.plugin import END_OF_TEXT, UNKNOWN_WORD, Decoding, Predictions, Task, TextScores
+from featurelang.runtime import Codes, Floats, Offsets, Singles
+from featurelang.table import Column, Table
+from featurelang_estimators.linear import LinearModel
+
+
+def _events(
+    tokens: Codes, starts: Offsets, labels: Sequence[str], learnt: Learnt, training: bool = False
+) -> tuple[Examples, Column]:
+    """Examples with a row for each token and one for each end."""
+    events = Column(np.insert(tokens, starts[1:], labels.index(END_OF_TEXT)), labels)
+    examples = Examples(Table({}, len(events), starts + np.arange(len(starts))), learnt, training)
+    assert learnt.spec.label is not None
+    examples.assume(learnt.spec.label, events)
+    return examples, events
+
+
+def with_end_events(task: Task) -> Task:
+    labels = list(dict.fromkeys([*task.labels.values, END_OF_TEXT, UNKNOWN_WORD]))
+    starts = np.unique(task.examples.starts)
+    examples, events = _events(task.labels.codes, starts, labels, task.plan.learnt, training=True)
+    weights = task.example_weights
+    weights = None if weights is None else np.insert(weights, starts[1:], weights[starts[1:] - 1])
+    return replace(task, examples=examples, labels=events, example_weights=weights)
+
+
+class LinearLanguageModel(LinearModel):
+    def __init__(self, features: FeatureSet, weights: Singles, learnt: Learnt) -> None:
+        super().__init__(features, weights)
+        self._learnt = learnt
+        self._codes = codes_by_value(features.labels)
+
+    def score_text(self, examples: Examples, tokens: Column) -> TextScores:
+        extended, events = self._events(tokens, examples.starts)
+        return TextScores(super().log_prob(extended, events.codes), events.codes == self._codes[UNKNOWN_WORD])
+
+    def next_tokens(self, history: Sequence[str]) -> tuple[Sequence[str], Floats]:
+        logs = self._log_probabilities(Column.of(history), np.array([0, len(history)]))
+        probabilities = np.exp(logs[-1], dtype=np.float64)
+        return self.labels, probabilities / probabilities.sum()
+
+    def predict(self, examples: Examples, decoding: Decoding) -> Predictions:
+        """The likeliest event at each row, given the true text before it."""
+        assert self._learnt.spec.label is not None
+        starts = examples.starts
+        logs = self._log_probabilities(examples.column(self._learnt.spec.label), starts)
+        logs = np.delete(logs, starts[1:] + np.arange(len(starts) - 1), axis=0)
+        best = logs.argmax(axis=1).astype(np.int32)
+        return Predictions(self.labels, best, np.exp(logs) if decoding.probabilities else None)
+
+    def _log_probabilities(self, tokens: Column, starts: Offsets) -> Singles:
+        extended, events = self._events(tokens, starts)
+        return self.scorer.log_probabilities(self.features.matrix(extended), events.codes, extended.starts)
+
+    def _events(self, tokens: Column, starts: Offsets) -> tuple[Examples, Column]:
+        codes = recoded(tokens, self._codes)
+        return _events(
+            np.where(codes < 0, np.int32(self._codes[UNKNOWN_WORD]), codes), starts, self.labels, self._learnt
+        )
