@@ -1,11 +1,14 @@
 """The built-in estimators."""
 
 from featurelang.plugin import Named, hookimpl
+from featurelang_estimators.loglinear import Crf, Maxent
 from featurelang_estimators.ngram import Ngram
 
 
 @hookimpl
 def featurelang_estimators() -> Named:
     return {
+        "crf": Crf,
+        "maxent": Maxent,
         "ngram": Ngram,
     }
