@@ -20,11 +20,62 @@ class Objective(Protocol):
         """The type of its weights and gradients."""
 
     @property
+    def offers(self) -> frozenset[str]:
+        """What else it can do: "batches" if it is `Batched`, "feature sums" if it has `FeatureSums`."""
+
+    @property
+    def support(self) -> Array:
+        """For each weight, roughly how many examples have its feature."""
+
+    @property
     def mass(self) -> Array:
-        """For each weight, its feature's summed squared value: a rough guide to curvature."""
+        """For each weight, its feature's squared value summed over those: a rough guide to curvature."""
 
     def value_and_gradient(self, weights: Array, gradient: Array) -> float:
         """The value at `weights`. Overwrites `gradient`."""
+
+
+class Batched(Objective, Protocol):
+    """An objective that can take stochastic steps, touching only the weights that a minibatch uses."""
+
+    @property
+    def example_count(self) -> float:
+        """The summed weight of its examples."""
+
+    @property
+    def batch_count(self) -> int: ...
+
+    @property
+    def copies(self) -> Array:
+        """For each weight, how many copies move apart in a sweep (by thread, or by sharing) to be averaged."""
+
+    def sweep(self, weights: Array, steps: Array, first_rate: float, last_rate: float, seed: int) -> float:
+        """Visits each minibatch once, in an order set by `seed`, and returns the sum of their losses.
+
+        A batch moves its copies of the weights by -rate·steps·gradient, the rate going evenly from first to
+        last. So for small rates the whole sweep moves `weights` by -rate·steps·gradient / copies.
+        """
+
+
+class FeatureSums(Objective, Protocol):
+    """An objective that iterative scaling can use. M(x, y) is the sum of all features' values at (x, y)."""
+
+    @property
+    def observed(self) -> Array:
+        """Each feature's summed value at the true labels."""
+
+    def sum_levels(self, most: int) -> Floats:
+        """The values of M in rising order or, if there are more, a grid of `most` that ends at the largest.
+
+        Raises DataError if any feature has a negative value.
+        """
+
+    def expectations(self, weights: Array, levels: Floats, expected: Array) -> float:
+        """The value at `weights`. Writes to `expected[k]` the part of each expectation where M is `levels[k]`.
+
+        An M between two levels is shared between them linearly, and one below the first counts as the first.
+        Either keeps the bound that iterative scaling rests on.
+        """
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +136,10 @@ class Solution:
 
 
 Report = Callable[[float, Array], None]
-"""Told the loss and the weights after each iteration. It may raise to stop the run."""
+"""Told the loss and the weights after each iteration. It may raise to stop the run.
+
+It keeps the array, not a copy: an interrupted run returns whatever that then holds.
+"""
 
 
 class Optimizer(Protocol):

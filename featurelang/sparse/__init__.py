@@ -18,5 +18,7 @@ from featurelang.sparse.counts import (
 from featurelang.sparse.decoding import WIDEST_BEAM, Constraints, Decoder, NoPathError, Paths, ScoreDecoder
 from featurelang.sparse.keys import KeyIndex, KeyTable, index_rows, join_rows, shift_codes
 from featurelang.sparse.matrix import Dataset, FeatureMatrix, Layout
+from featurelang.sparse.merging import merge_attributes
 from featurelang.sparse.objectives import chain_objective, classifier_objective
 from featurelang.sparse.scorer import Scorer
+from featurelang.sparse.scoring import shares

@@ -16,6 +16,7 @@ from featurelang.sparse.vectors import (
     Lanes,
     accumulate,
     aligned_zeros,
+    borrowed,
     broadcast,
     exp,
     lane_count,
@@ -23,6 +24,7 @@ from featurelang.sparse.vectors import (
     largest,
     load,
     maximum,
+    row_width,
     splat,
     store,
     total,
@@ -60,7 +62,7 @@ class Chains(NamedTuple):
 
 def chain_room(label_count: int, width: int, longest: int, patterns: int) -> Singles:
     """Working memory for forward-backward."""
-    return aligned_zeros((3 * longest + (patterns + 1) * (2 * label_count + 1)) * width + longest)
+    return aligned_zeros((3 * longest + (patterns + 1) * (2 * label_count + 2)) * width + longest)
 
 
 def chain_marginals(
@@ -94,20 +96,21 @@ def _product(
 ) -> Any:
     """One vector's worth of `count` numbers times as many rows. Two sums hide each other's latency."""
     even = odd = splat(lanes, 0)
-    for row in range(0, count - 1, 2):
+    for row in range(0, width, 2):
+        if row >= count:
+            break
         even += load(lanes, matrix, at + row * width) * broadcast(lanes, vector, first + row)
         odd += load(lanes, matrix, at + (row + 1) * width) * broadcast(lanes, vector, first + row + 1)
-    if count & 1:
-        even += load(lanes, matrix, at + (count - 1) * width) * broadcast(lanes, vector, first + count - 1)
     return even + odd
 
 
 @kernel
 def _edge_factors(lanes: Lanes, edges: Singles, labels: int, width: int, factors: Singles) -> bool:
     """Writes exp of each table, then its transpose. False if the scores lie too far apart for that."""
+    width = row_width(lanes, width)
     size = (labels + 1) * width
     for pattern in range(len(edges) // size):
-        source, target = pattern * size, pattern * (2 * labels + 1) * width
+        source, target = pattern * size, pattern * (2 * labels + 2) * width
         highest = lowest = splat(lanes, 0)
         for at in range(0, size, lane_count(lanes)):
             scores = load(lanes, edges, source + at)
@@ -115,9 +118,10 @@ def _edge_factors(lanes: Lanes, edges: Singles, labels: int, width: int, factors
             store(factors, target + at, exp(scores))
         if not largest(highest) + largest(lowest) <= _WIDEST_RANGE:
             return False
-        for label in range(labels):
+        for label in range(labels + 1):
             for previous in range(width):
-                factor = factors[np.uint64(target + previous * width + label)] if previous < labels else 0
+                inside = previous < labels and label < labels
+                factor = factors[np.uint64(target + previous * width + label)] if inside else np.float32(0)
                 factors[np.uint64(target + size + label * width + previous)] = factor
     return True
 
@@ -126,7 +130,8 @@ def _edge_factors(lanes: Lanes, edges: Singles, labels: int, width: int, factors
 def _count_edges(lanes: Lanes, chains: Chains, first: int, length: int, room: Singles) -> None:
     """Adds the outer products of a sequence's neighbouring messages, four previous labels at a time."""
     labels, width, _, _, index, edges, _, counts, _ = chains
-    size, stride = (labels + 1) * width, (2 * labels + 1) * width
+    width = row_width(lanes, width)
+    size, stride = (labels + 1) * width, (2 * labels + 2) * width
     forward = len(edges) // size * stride
     onward = forward + length * width
     low = 1
@@ -158,10 +163,12 @@ def scaled_pass(lanes: Lanes, chains: Chains, room: Singles) -> bool:
     `room` holds the edge factors, then a sequence's messages: `forward` and `onward` include the token's
     own state factor and `backward` does not.
     """
+    chains, room = borrowed((chains, room))
     labels, width, starts, weights, index, edges, states, counts, log_z = chains
+    width = row_width(lanes, width)
     if not _edge_factors(lanes, edges, labels, width, room):
         return False
-    step, size, stride = lane_count(lanes), (labels + 1) * width, (2 * labels + 1) * width
+    step, size, stride = lane_count(lanes), (labels + 1) * width, (2 * labels + 2) * width
     forward = len(edges) // size * stride
     for sequence in range(len(starts) - 1):
         first, length = starts[sequence], starts[sequence + 1] - starts[sequence]
@@ -253,6 +260,7 @@ def _arrivals(lanes: Lanes, chains: Chains, row: int, before: int, room: Singles
 @kernel
 def logarithmic_pass(lanes: Lanes, chains: Chains, room: Singles) -> None:
     """Forward in logarithms, then each token's marginals handed back to the labels that lead to them."""
+    chains, room = borrowed((chains, room))
     labels, width, starts, weights, index, edges, states, counts, log_z = chains
     step, size = lane_count(lanes), (labels + 1) * width
     best, sums, forward = labels * width, (labels + 1) * width, (labels + 2) * width

@@ -28,6 +28,7 @@ from featurelang.sparse.vectors import (
     Lanes,
     accumulate,
     aligned_zeros,
+    borrowed,
     broadcast,
     exp,
     lane_count,
@@ -104,6 +105,15 @@ class Routes(NamedTuple):
     cell_values: Singles
 
 
+class Flow(NamedTuple):
+    """Where a pass reads its weights and scatters its residuals: to a gradient, or back to the weights."""
+
+    table: Singles
+    target: Singles
+    steps: Singles = NO_VALUES
+    """Multiplies what each slot of the target gets."""
+
+
 @dataclass(frozen=True, eq=False)
 class Wiring:
     """Which weight each slot of a table holds."""
@@ -126,7 +136,8 @@ class Wiring:
 
     @property
     def size(self) -> int:
-        return self.places.first_single + len(self.places.columns)
+        """The length of a table, in whole cache lines."""
+        return -(-(self.places.first_single + len(self.places.columns)) // 16) * 16
 
     @cached_property
     def _shares_weights(self) -> bool:
@@ -232,7 +243,7 @@ def score(
     lanes: Lanes, routes: Routes, first: int, last: int, table: Singles, blank: Singles, scores: Singles
 ) -> None:
     """Writes the scores of the rows `first:last`, each starting from `blank`, to the flat array `scores`."""
-    offsets, slots, values, cell_offsets, cell_slots, cell_targets, cell_values = routes
+    offsets, slots, values, cell_offsets, cell_slots, cell_targets, cell_values = borrowed(routes)
     width = len(blank)
     for row in range(first, last):
         for at in range(0, width, lane_count(lanes)):
@@ -251,22 +262,33 @@ def score(
 
 @kernel
 def scatter(
-    lanes: Lanes, routes: Routes, first: int, last: int, table: Singles, width: int, residuals: Singles
+    lanes: Lanes,
+    routes: Routes,
+    first: int,
+    last: int,
+    residuals: Singles,
+    width: int,
+    flow: Flow,
+    rate: float,
 ) -> None:
-    """Adds to each slot of `table` the residuals of the scores that it fed: `score`, transposed."""
-    offsets, slots, values, cell_offsets, cell_slots, cell_targets, cell_values = routes
+    """`score` transposed: adds to each slot of the target `rate` times the residuals of the scores it fed."""
+    offsets, slots, values, cell_offsets, cell_slots, cell_targets, cell_values = borrowed(routes)
+    _, target, steps = borrowed(flow)
     for row in range(first, last):
         for at in range(0, width, lane_count(lanes)):
-            residual = load(lanes, residuals, (row - first) * width + at)
-            if len(values):
-                for entry in range(offsets[row], offsets[row + 1]):
-                    accumulate(table, slots[entry] + at, residual * broadcast(lanes, values, entry))
-            else:
-                for entry in range(offsets[row], offsets[row + 1]):
-                    accumulate(table, slots[entry] + at, residual)
+            residual = load(lanes, residuals, (row - first) * width + at) * rate
+            for entry in range(offsets[row], offsets[row + 1]):
+                change = residual * broadcast(lanes, values, entry) if len(values) else residual
+                if len(steps):
+                    change *= load(lanes, steps, slots[entry] + at)
+                accumulate(target, slots[entry] + at, change)
     for cell in range(cell_offsets[first], cell_offsets[last]):
-        value = cell_values[cell] if len(cell_values) else np.float32(1)
-        table[cell_slots[cell]] += residuals[np.uint32(cell_targets[cell] - first * width)] * value
+        amount = residuals[np.uint32(cell_targets[cell] - first * width)] * np.float32(rate)
+        if len(cell_values):
+            amount *= cell_values[cell]
+        if len(steps):
+            amount *= steps[cell_slots[cell]]
+        target[cell_slots[cell]] += amount
 
 
 @inline_kernel

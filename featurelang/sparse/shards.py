@@ -1,164 +1,112 @@
-"""The loss and gradient of part of the data.
+"""Parts of the data, each laid out for one thread to work through in small blocks."""
 
-A shard works through blocks small enough to stay in the cache from scoring to the scatter.
-"""
-
-import math
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from featurelang.runtime import Codes, Floats, Offsets, Singles, kernel
-from featurelang.sparse.chain import Chains, logarithmic_pass, scaled_pass
-from featurelang.sparse.scoring import Routes, exponentiate, rescale, scatter, score
-from featurelang.sparse.vectors import Lanes
+from featurelang.runtime import Codes, Floats, Offsets, Singles
+from featurelang.sparse.chain import chain_room
+from featurelang.sparse.history import find_patterns, spans
+from featurelang.sparse.matrix import FeatureMatrix
+from featurelang.sparse.passes import Blocks, Sequences, chain_pass, classifier_pass, tally
+from featurelang.sparse.scoring import Flow, Wiring, arrays_of, blank_row, route
+from featurelang.sparse.vectors import aligned_zeros, lanes_for, padded
+
+Revalue = Callable[[Singles], Singles]
+
+# A block is also the minibatch of stochastic descent, which does better on small ones.
+_BLOCK_ENTRIES = 1024
+_BLOCK_TOKENS = 96
 
 
-class Examples(NamedTuple):
-    routes: Routes
-    labels: Codes
-    weights: Floats
-    blocks: Offsets
-    """The first row of each block, and the end."""
-    blank: Singles
-    scores: Singles
-    """Room for a block."""
+def _cut(sizes: Offsets, limit: int) -> Offsets:
+    """Bounds of runs of items that are about `limit` in size."""
+    opens = np.diff((np.cumsum(sizes) - sizes) // limit, prepend=-1)
+    return np.append(np.flatnonzero(opens), len(sizes))
 
 
-class Sequences(NamedTuple):
-    label_count: int
-    starts: Offsets
-    blocks: Offsets
-    """The first sequence of each block, and the end."""
-    routes: Routes
-    """A row for each pattern of history attributes in each block."""
-    patterns: Offsets
-    """The first pattern of each block, and the end."""
-    index: Codes
-    """Each token's pattern within its block."""
-    blank: Singles
-    edges: Singles
-    counts: Floats
-    clamped: Singles
-    room: Singles
+def _blocks(wiring: Wiring, matrix: FeatureMatrix, rows: Offsets, bounds: Offsets, blank: Singles) -> Blocks:
+    room = aligned_zeros(np.diff(bounds).max(initial=0) * len(blank))
+    return Blocks(route(wiring.places, *arrays_of(matrix), rows), bounds, blank, room)
 
 
-@kernel
-def classifier_pass(
-    lanes: Lanes, examples: Examples, first: int, last: int, table: Singles, gradient: Singles
-) -> float:
-    """The loss of the blocks `first:last`. Adds their gradient to `gradient`, which is laid out as `table`."""
-    routes, labels, weights, blocks, blank, scores = examples
-    width, loss = len(blank), 0.0
-    for block in range(first, last):
-        low, high = blocks[block], blocks[block + 1]
-        score(lanes, routes, low, high, table, blank, scores)
-        for row in range(low, high):
-            at = (row - low) * width
-            right = np.float64(scores[at + labels[row]])
-            top, mass = exponentiate(lanes, scores, at, width)
-            loss += weights[row] * (top - right + math.log(np.float64(mass)))
-            rescale(lanes, scores, at, width, weights[row] / mass)
-            scores[at + labels[row]] -= weights[row]
-        scatter(lanes, routes, low, high, gradient, width, scores)
-    return loss
+def _revalued(blocks: Blocks, revalue: Revalue) -> Blocks:
+    routes = blocks.routes
+    return blocks._replace(
+        routes=routes._replace(row_values=revalue(routes.row_values), cell_values=revalue(routes.cell_values))
+    )
 
 
-@kernel
-def _expect(lanes: Lanes, chains: Chains, room: Singles, careful: bool | None) -> float:
-    """Forward-backward, and the weighted sum of log Z. NaN if that takes logarithms and `careful` is None."""
-    if not scaled_pass(lanes, chains, room):
-        if careful is None:
-            return math.nan
-        else:  # noqa: RET505 - Numba compiles only the branch that the type of `careful` takes.
-            logarithmic_pass(lanes, chains, room)
-    loss = 0.0
-    for sequence in range(len(chains.weights)):
-        loss += chains.weights[sequence] * chains.log_z[sequence]
-    return loss
+class Shard:
+    """Rows with their labels and weights. A pass has one `Flow` for each of the objective's wirings."""
+
+    def __init__(self, label_count: int, states: Blocks, labels: Codes, weights: Floats) -> None:
+        self.label_count, self.lanes = label_count, lanes_for(label_count)
+        self.states, self.labels, self.weights = states, labels, weights
+        self.block_count = len(states.bounds) - 1
+
+    @staticmethod
+    def of_examples(
+        wiring: Wiring, matrix: FeatureMatrix, label_count: int, rows: Offsets, labels: Codes, weights: Floats
+    ) -> "Shard":
+        sizes = matrix.offsets[rows + 1] - matrix.offsets[rows] + max(32, label_count // 8)
+        states = _blocks(wiring, matrix, rows, _cut(sizes, _BLOCK_ENTRIES), blank_row(label_count))
+        return Shard(label_count, states, labels[rows], weights[rows])
+
+    def run(self, order: Offsets, rates: Floats, flows: Sequence[Flow]) -> float:
+        """The loss of the blocks in `order`. Each scatters its gradient, times its rate."""
+        return classifier_pass(self.lanes, self.states, self.labels, self.weights, order, rates, flows[0])
+
+    def observe(self, smoothing: float, revalue: Revalue, flows: Sequence[Flow]) -> None:
+        """Scatters the features' values at the true labels, a share `smoothing` being spread over all."""
+        bounds = self.states.bounds
+        rows = (np.arange(bounds[-1]) - np.repeat(bounds[:-1], np.diff(bounds))).astype(np.int32)
+        events = bounds, rows, self.labels, self.weights
+        shares = 1 - smoothing, smoothing / self.label_count
+        tally(self.lanes, _revalued(self.states, revalue), *events, *shares, flows[0])
 
 
-@kernel
-def chain_pass(
-    lanes: Lanes, examples: Examples, sequences: Sequences, first: int, last: int,
-    table: Singles, edge_table: Singles, gradient: Singles, edge_gradient: Singles, careful: bool | None,
-) -> tuple[float, int]:  # fmt: skip
-    """As `classifier_pass`, with a weight for each sequence. Also returns the block that it stopped at.
-
-    It stops early at a block that needs logarithms if `careful` is None. Few jobs ever compile those.
-    """
-    routes, all_labels, all_weights, row_blocks, blank, scores = examples
-    (
-        label_count,
-        all_starts,
-        blocks,
-        edge_routes,
-        patterns,
-        all_index,
-        edge_blank,
-        all_edges,
-        all_counts,
-        clamped,
-        room,
-    ) = sequences
-    width, size, loss = len(blank), len(edge_blank), 0.0
-    for block in range(first, last):
-        low, high = row_blocks[block], row_blocks[block + 1]
-        labels, index = all_labels[low:high], all_index[low:high]
-        weights = all_weights[blocks[block] : blocks[block + 1]]
-        starts, log_z = np.empty(len(weights) + 1, np.int64), np.empty(len(weights))
-        for sequence in range(len(starts)):
-            starts[sequence] = all_starts[blocks[block] + sequence] - low
-        used = (patterns[block + 1] - patterns[block]) * size
-        edges, counts = all_edges[:used], all_counts[:used]
-        score(lanes, routes, low, high, table, blank, scores)
-        score(lanes, edge_routes, patterns[block], patterns[block + 1], edge_table, edge_blank, edges)
-        counts[:] = 0
-
-        known, partial = 0.0, False
-        for row in range(len(labels)):
-            partial |= labels[row] < 0
-        if partial:
-            for row in range(len(labels)):
-                for label in range(width):
-                    fits = labels[row] < 0 or labels[row] == label
-                    clamped[row * width + label] = scores[row * width + label] if fits else -np.inf
-            known = _expect(
-                lanes,
-                Chains(label_count, width, starts, weights, index, edges, clamped, counts, log_z),
-                room,
-                careful,
-            )
-            for cell in range(used):
-                counts[cell] = -counts[cell]
-        else:
-            for sequence in range(len(weights)):
-                previous = label_count
-                for row in range(starts[sequence], starts[sequence + 1]):
-                    edge = index[row] * size + previous * width + labels[row]
-                    known += weights[sequence] * (np.float64(scores[row * width + labels[row]]) + edges[edge])
-                    counts[edge] -= weights[sequence]
-                    previous = labels[row]
-
-        free = _expect(
-            lanes,
-            Chains(label_count, width, starts, weights, index, edges, scores, counts, log_z),
-            room,
-            careful,
+class ChainShard(Shard):
+    def __init__(
+        self,
+        wirings: Sequence[Wiring],
+        matrices: Sequence[FeatureMatrix],
+        label_count: int,
+        firsts: Offsets,
+        lengths: Offsets,
+        labels: Codes,
+        weights: Floats,
+    ) -> None:
+        """The sequences that start at `firsts`. Wirings and matrices are those of states, then edges."""
+        rows, starts, width = spans(firsts, lengths), np.append(0, np.cumsum(lengths)), padded(label_count)
+        bounds = _cut(lengths, _BLOCK_TOKENS)
+        states = _blocks(wirings[0], matrices[0], rows, starts[bounds], blank_row(label_count))
+        self.sequence_weights = weights[firsts]
+        super().__init__(label_count, states, labels[rows], np.repeat(self.sequence_weights, lengths))
+        index, examples, patterns = find_patterns(*arrays_of(matrices[1]), rows, states.bounds)
+        self.edges = _blocks(
+            wirings[1], matrices[1], examples, patterns, aligned_zeros((label_count + 1) * width)
         )
-        if math.isnan(free) and careful is None:
-            return loss, block
-        loss += free - known
+        clamped = aligned_zeros(len(states.scores) if (self.labels < 0).any() else 0)
+        room = chain_room(label_count, width, lengths.max(initial=0), np.diff(patterns).max(initial=0))
+        counts = np.zeros(len(self.edges.scores))
+        self.sequences = Sequences(label_count, starts, bounds, index, counts, clamped, room)
 
-        if partial:
-            for cell in range(len(labels) * width):
-                scores[cell] -= clamped[cell]
-        else:
-            for sequence in range(len(weights)):
-                for row in range(starts[sequence], starts[sequence + 1]):
-                    scores[row * width + labels[row]] -= np.float32(weights[sequence])
-        for cell in range(used):
-            edges[cell] = counts[cell]
-        scatter(lanes, routes, low, high, gradient, width, scores)
-        scatter(lanes, edge_routes, patterns[block], patterns[block + 1], edge_gradient, size, edges)
-    return loss, last
+    def run(self, order: Offsets, rates: Floats, flows: Sequence[Flow]) -> float:
+        def attempt(done: int, careful: bool | None) -> tuple[float, int]:
+            common = self.lanes, self.states, self.labels, self.sequence_weights, order[done:], rates[done:]
+            return chain_pass(*common, flows[0], self.edges, flows[1], self.sequences, careful)
+
+        loss, done = attempt(0, None)
+        return loss if done == len(order) else loss + attempt(done, True)[0]
+
+    def observe(self, smoothing: float, revalue: Revalue, flows: Sequence[Flow]) -> None:
+        super().observe(smoothing, revalue, flows)
+        previous = np.roll(self.labels, 1)
+        previous[self.sequences.starts[:-1]] = self.label_count
+        columns = np.where(
+            np.minimum(previous, self.labels) < 0, -1, previous * len(self.states.blank) + self.labels
+        )
+        events = self.states.bounds, self.sequences.index, columns, self.weights
+        shares = 1 - smoothing, smoothing / self.label_count**2
+        tally(self.lanes, _revalued(self.edges, revalue), *events, *shares, flows[1])

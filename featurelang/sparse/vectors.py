@@ -19,18 +19,21 @@ from featurelang.runtime import Deferred, Singles
 Lanes = tuple[int, ...]
 
 _NARROWEST = 8
+_WIDEST = 32
+# Rows of this length or more share their compiled code.
+_LONG_ROW = 96
 _CACHE_LINE = 64
 _POWER_OF_TWO_SERIES = [math.log(2) ** n / math.factorial(n) for n in range(7)]
 
 
-def lanes_for(label_count: int) -> Lanes:
-    return (0,) * (1 if label_count <= _NARROWEST else 2 if label_count <= 2 * _NARROWEST else 4)
-
-
 def padded(label_count: int) -> int:
     """The length of a row of labels: a whole number of vectors."""
-    step = _NARROWEST * len(lanes_for(label_count))
+    step = _NARROWEST if label_count <= 2 * _NARROWEST else _WIDEST
     return max(-(-label_count // step), 1) * step
+
+
+def lanes_for(label_count: int) -> Lanes:
+    return (0,) * (min(padded(label_count), _LONG_ROW) // _NARROWEST)
 
 
 def aligned_zeros(*shape: int) -> Singles:
@@ -79,7 +82,7 @@ def _count(kinds: Any) -> int:
     from numba import types
 
     found = next(kind for kind in kinds if isinstance(kind, (_vector_type(), types.UniTuple)))
-    return int(found.count * (_NARROWEST if isinstance(found, types.UniTuple) else 1))
+    return int(min(found.count * _NARROWEST, _WIDEST) if isinstance(found, types.UniTuple) else found.count)
 
 
 class _Code:
@@ -164,6 +167,13 @@ def lane_count(code: _Code, lanes: Any) -> Any:
     return code.context.get_constant(code.types.intp, code.count)
 
 
+@_operation("intp")
+def row_width(code: _Code, lanes: Any, width: Any) -> Any:
+    """`width`, the padded number of labels, as a constant if `lanes` settles it. Short loops then vanish."""
+    known = code.kinds[0].count * _NARROWEST
+    return code.context.get_constant(code.types.intp, known) if known < _LONG_ROW else width
+
+
 @_operation("vector")
 def splat(code: _Code, lanes: Any, number: Any) -> Any:
     return code.vector(1)
@@ -234,3 +244,30 @@ def exp(code: _Code, vector: Any) -> Any:
         series = builder.fadd(builder.fmul(series, fraction), floats(coefficient))
     bits = builder.shl(builder.add(builder.fptosi(whole, integers), integers(127)), integers(23))
     return builder.fmul(series, builder.bitcast(bits, floats))
+
+
+def _build_borrowed() -> Any:
+    from numba import extending, types
+
+    def uncounted(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+        if isinstance(kind, types.Array):
+            array = context.make_array(kind)(context, builder, value)
+            array.meminfo = array.meminfo.type(None)
+            return array._getvalue()
+        for place, member in enumerate(kind if isinstance(kind, types.BaseTuple) else ()):
+            part = uncounted(context, builder, member, builder.extract_value(value, place))
+            value = builder.insert_value(value, part, place)
+        return value
+
+    def typer(typing_context: Any, kind: Any) -> Any:
+        return kind(kind), lambda context, builder, _, given: uncounted(context, builder, kind, given[0])
+
+    return extending.intrinsic(typer)
+
+
+borrowed = Deferred(_build_borrowed)
+"""A kernel's argument, an array or tuples of them, with no reference count. It must not be returned.
+
+Numba counts references atomically whenever an array is handed to a helper, even an inlined one, which
+can cost more than the work in a short loop.
+"""

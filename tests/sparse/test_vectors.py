@@ -40,5 +40,5 @@ def test_operations_agree_with_numpy(labels):
     clipped = np.maximum(source, -3)
     np.testing.assert_allclose(powers, np.exp(source), rtol=1e-5)
     np.testing.assert_allclose(mixed, 1 + np.where(source > 0.5, 2 * clipped - 1, clipped**2), rtol=1e-6)
-    by_lane = clipped.reshape(-1, 8 * len(lanes_for(labels))).sum(axis=0)
+    by_lane = clipped.reshape(-1, min(padded(labels), 32)).sum(axis=0)
     np.testing.assert_allclose(sums, [by_lane.sum(), by_lane.max()], rtol=1e-4)

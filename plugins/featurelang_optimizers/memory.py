@@ -1,0 +1,216 @@
+"""The vectors of L-BFGS, read only twice an iteration.
+
+The two-loop recursion runs on inner products that one pass gathers, and gives coefficients from which
+a second pass builds the next point (Chen, Wang and Zhou 2014). With an L1 term or bounds, steps stay
+within an orthant (Andrew and Gao 2007).
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from featurelang.plugin import PenaltyTerms
+from featurelang.runtime import Array, Floats, Offsets, kernel, parallel_map
+from featurelang.sparse import shares
+
+_CHUNK = 1024
+
+
+class Terms(NamedTuple):
+    scaling: Array
+    """The diagonal first guess at the inverse Hessian."""
+    quadratic: Array
+    above: Array
+    """Empty, as is `below`, when the penalty has no corner at zero."""
+    below: Array
+
+
+class Point(NamedTuple):
+    weights: Array
+    gradient: Array
+    """Of the loss's differentiable part."""
+    slope: Array
+    """The subgradient nearest to zero. Without corners it is the same array as `gradient`."""
+
+
+class Memory:
+    """The current point, a trial point, and the latest pairs of a step and its change in the gradient."""
+
+    def __init__(self, start: Array, scaling: Array, penalty: PenaltyTerms, capacity: int) -> None:
+        size, dtype = len(start), start.dtype
+        cornered = bool(np.any(penalty.above) or np.any(penalty.below))
+        corners = (
+            np.full(size, x, dtype) if cornered else np.empty(0, dtype)
+            for x in (penalty.above, penalty.below)
+        )
+        self._terms = Terms(
+            scaling.astype(dtype, copy=False), np.full(size, penalty.quadratic, dtype), *corners
+        )
+
+        def point(weights: Array) -> Point:
+            gradient = np.zeros(size, dtype)
+            return Point(weights, gradient, np.zeros(size, dtype) if cornered else gradient)
+
+        if cornered:
+            start[((start > 0) & np.isinf(penalty.above)) | ((start < 0) & np.isinf(penalty.below))] = 0
+        self.current, self.trial = point(start), point(np.empty(size, dtype))
+        self._pairs = np.empty((capacity, 2, size), dtype)
+        self._order: list[int] = []
+        self._step_changes, self._change_changes = np.zeros((2, capacity, capacity))
+        self._step_slopes, self._change_slopes = np.zeros((2, capacity))
+        self._coefficients = np.zeros((capacity, 2))
+        self._shares = shares(size)
+        self.scale = 0.0
+        """What `scaling` is multiplied by."""
+        self.steepness = 0.0
+        """The slope's squared length under `scaling`."""
+        self.gap_bound = math.inf
+        """By strong convexity, the loss can fall no further than this."""
+
+    def forget(self) -> bool:
+        """Drops the pairs, and says whether there were any."""
+        had, self._order = bool(self._order), []
+        return had
+
+    def aim(self) -> None:
+        """Finds the quasi-Newton step, as a combination of the pairs and the slope."""
+        order, both, changes = self._order, self._step_changes, self._change_changes
+        down, up = np.zeros((2, len(both)))
+        for pair in reversed(order):
+            down[pair] = -(self._step_slopes[pair] + both[pair] @ down) / both[pair, pair]
+        for pair in order:
+            along = up @ both[:, pair] - self.scale * (self._change_slopes[pair] + changes[pair] @ down)
+            up[pair] = down[pair] - along / both[pair, pair]
+        self._coefficients = np.column_stack([up, -self.scale * down])
+
+    def move(self, length: float) -> tuple[float, float]:
+        """Sets the trial weights. Returns their penalty, and the change in loss that the slope predicts."""
+        dtype = self._pairs.dtype
+        step = (
+            np.array(self._order, np.int64),
+            (self._coefficients * length).astype(dtype),
+            dtype.type(-self.scale * length),
+        )
+
+        def run(share: tuple[int, int]) -> tuple[float, float]:
+            return _move(*share, self._terms, self.current, self.trial.weights, self._pairs, *step)
+
+        penalty, predicted = np.sum(parallel_map(run, self._shares), axis=0)
+        return float(penalty), float(predicted)
+
+    def accept(self) -> float:
+        """Moves to the trial point, whose gradient lacks the quadratic term. Returns the step's curvature."""
+        capacity = len(self._pairs)
+        new = (
+            self._order.pop(0)
+            if len(self._order) == capacity
+            else min(set(range(capacity)) - set(self._order))
+        )
+        order = np.array([*self._order, new])
+
+        def run(share: tuple[int, int]) -> Floats:
+            return _absorb(*share, self._terms, self.current, self.trial, self._pairs, order)
+
+        sums = np.sum(parallel_map(run, self._shares), axis=0)
+        self.current, self.trial = self.trial, self.current
+        self.steepness, self.gap_bound = sums[-1, :2]
+        self._step_slopes[order], self._change_slopes[order], both, changes = sums[:-1].T
+        # The recursion reads a step's product only with its own change and later ones.
+        self._step_changes[new], self._step_changes[order, new] = 0, both
+        self._change_changes[new, order] = self._change_changes[order, new] = changes
+        if both[-1] > 0 and changes[-1] > 0:
+            self._order.append(new)
+            self.scale = both[-1] / changes[-1]
+        else:
+            self.scale *= 2
+        return float(both[-1])
+
+
+@kernel
+def _move(
+    first: int, last: int, terms: Terms, current: Point, trial: Array, pairs: Array,
+    order: Offsets, coefficients: Array, on_slope: float,
+) -> tuple[float, float]:  # fmt: skip
+    scaling, quadratic, above, below = terms
+    weights, _, slope = current
+    scaled, plain = np.empty(_CHUNK, trial.dtype), np.empty(_CHUNK, trial.dtype)
+    zero = trial.dtype.type(0)
+    penalty = predicted = 0.0
+    for start in range(first, last, _CHUNK):
+        low, count = np.uint64(start), np.uint64(min(_CHUNK, last - start))
+        for at in range(count):
+            scaled[at], plain[at] = on_slope * slope[low + at], zero
+        for pair in order:
+            on_step, on_change = coefficients[pair, 0], coefficients[pair, 1]
+            for at in range(count):
+                plain[at] += on_step * pairs[pair, 0, low + at]
+                scaled[at] += on_change * pairs[pair, 1, low + at]
+        for at in range(count):
+            trial[low + at] = weights[low + at] + (plain[at] + scaling[low + at] * scaled[at])
+        if len(above):
+            for at in range(low, low + count):
+                side = weights[at] if weights[at] != 0 else -slope[at]
+                rising, falling = (side > 0) & (trial[at] > 0), (side < 0) & (trial[at] < 0)
+                up, down = above[at], below[at]
+                trial[at] = trial[at] if rising | falling else zero
+                penalty += (up if rising else -down if falling else zero) * np.float64(trial[at])
+        for at in range(low, low + count):
+            penalty += quadratic[at] * np.float64(trial[at]) * trial[at]
+            predicted += slope[at] * (trial[at] - weights[at])
+    return penalty, predicted
+
+
+@kernel
+def _absorb(
+    first: int, last: int, terms: Terms, old: Point, new: Point, pairs: Array, order: Offsets
+) -> Floats:
+    """Completes `new`, and stores the last pair of `order`.
+
+    Returns a row for each pair: step·slope, change·slope, step·new change and change·new change, those of
+    changes being under `scaling`. A last row has the steepness and the bound on the gap.
+    """
+    scaling, quadratic, above, below = terms
+    (before, old_gradient, _), (weights, gradient, slope), latest = old, new, order[-1]
+    sums = np.empty((len(order) + 1, 4))
+    sums[:] = 0
+    scaled_slope, scaled_change = np.empty(_CHUNK, weights.dtype), np.empty(_CHUNK, weights.dtype)
+    zero, tiny = weights.dtype.type(0), weights.dtype.type(1e-30)
+    for start in range(first, last, _CHUNK):
+        low, count = np.uint64(start), np.uint64(min(_CHUNK, last - start))
+        for at in range(low, low + count):
+            gradient[at] += quadratic[at] * (weights[at] + weights[at])
+        for at in range(low, low + count):
+            pairs[latest, 0, at] = weights[at] - before[at]
+        for at in range(low, low + count):
+            pairs[latest, 1, at] = gradient[at] - old_gradient[at]
+        if len(above):
+            for at in range(low, low + count):
+                right, left = gradient[at] + above[at], gradient[at] - below[at]
+                at_zero = min(right, zero) + max(left, zero)
+                slope[at] = right if weights[at] > 0 else left if weights[at] < 0 else at_zero
+            # A weight that rests at zero is no part of the problem being modelled.
+            for at in range(low, low + count):
+                resting = (weights[at] == 0) & (before[at] == 0)
+                pairs[latest, 1, at] = zero if resting else pairs[latest, 1, at]
+        steepness = gap = zero
+        for at in range(count):
+            scaled_slope[at] = scaling[low + at] * slope[low + at]
+            scaled_change[at] = scaling[low + at] * pairs[latest, 1, low + at]
+            steepness += scaled_slope[at] * slope[low + at]
+            gap += slope[low + at] * slope[low + at] / max(quadratic[low + at], tiny)
+        sums[-1, 0] += steepness
+        sums[-1, 1] += gap / 4
+        for place, pair in enumerate(order):
+            step_slope = change_slope = step_change = change_change = zero
+            for at in range(count):
+                step, change = pairs[pair, 0, low + at], pairs[pair, 1, low + at]
+                step_slope += step * slope[low + at]
+                change_slope += change * scaled_slope[at]
+                step_change += step * pairs[latest, 1, low + at]
+                change_change += change * scaled_change[at]
+            sums[place, 0] += step_slope
+            sums[place, 1] += change_slope
+            sums[place, 2] += step_change
+            sums[place, 3] += change_change
+    return sums
