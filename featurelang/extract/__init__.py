@@ -1,10 +1,11 @@
 """Checked templates to a feature matrix, and features back to their names."""
 
 from featurelang.extract.blocks import Block
-from featurelang.extract.choosing import Pairs
+from featurelang.extract.choosing import Pairs, most_weights
 from featurelang.extract.discovery import Candidates, discover, find_keys
 from featurelang.extract.examples import Examples
 from featurelang.extract.factors import codes_by_value, recoded
+from featurelang.extract.families import group_templates, has_values
 from featurelang.extract.features import FeatureSet
 from featurelang.extract.functions import Function, Mode, Tally
 from featurelang.extract.label_side import history_symbols

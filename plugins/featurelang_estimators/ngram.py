@@ -22,7 +22,7 @@ from featurelang.runtime import Codes, DataError, Offsets, Singles, SpecError, S
 from featurelang.sparse import MOST_ORDER, BackoffModel, Counts, CountTable, count_ngrams, join_orders
 from featurelang.table import Column, take_runs
 from featurelang_estimators.arpa_reading import is_arpa, read_arpa
-from featurelang_estimators.ngram_model import NgramModel, refuse_markers, sequences_of
+from featurelang_estimators.ngram_model import NgramModel, refuse_markers
 
 
 class Ngram:
@@ -78,11 +78,11 @@ class Ngram:
         if kept:
             model = model.keep(np.concatenate([np.ones(bins + 1, np.bool_), *kept]))
         details = {"vocabulary": bins, "ngrams": np.diff(model.trie.bounds).tolist(), **smoothed.details}
-        predictor = NgramModel(model, vocabulary, task.plan.spec.label, masses)
+        predictor = NgramModel(model, vocabulary, masses)
         return Fit(predictor, features=len(model.log_probs), details=details)
 
     def restore(self, plan: Plan, state: State) -> Predictor:
-        return NgramModel.restore(state, plan.spec.label)
+        return NgramModel.restore(state)
 
     @staticmethod
     def recognises(path: Path) -> bool:
@@ -91,7 +91,7 @@ class Ngram:
     @staticmethod
     def import_model(path: Path) -> tuple[str, Predictor]:
         model, vocabulary = read_arpa(path)
-        return f"data: tokens\nmodel: ngram({model.trie.order})\n", NgramModel(model, vocabulary, None)
+        return f"data: tokens\nmodel: ngram({model.trie.order})\n", NgramModel(model, vocabulary)
 
     def _vocabulary(self, tokens: Column) -> tuple[list[str], Codes]:
         """The events that can be predicted, and which of them each of the column's values is."""
@@ -107,7 +107,7 @@ class Ngram:
 def _whole_sequences(task: Task) -> tuple[Codes, Offsets]:
     """The labels of the sequences that have at least one, and lack none."""
     codes, table = task.labels.codes, task.examples.table
-    starts = np.unique(sequences_of(table))
+    starts = np.unique(task.examples.starts)
     if codes.min(initial=0) < 0:
         gaps = np.flatnonzero(codes < 0)
         broken = np.unique(np.searchsorted(starts, gaps, side="right") - 1)

@@ -8,7 +8,6 @@ from typing import BinaryIO
 import numpy as np
 
 from featurelang.extract import Examples
-from featurelang.language.expressions import Expr
 from featurelang.plugin import END_OF_TEXT, UNKNOWN_WORD, Decoding, Predictions, TextScores
 from featurelang.runtime import (
     Array,
@@ -17,7 +16,6 @@ from featurelang.runtime import (
     FeaturelangError,
     Floats,
     LimitError,
-    Offsets,
     Singles,
     State,
     checked_array,
@@ -30,11 +28,6 @@ from featurelang_estimators.arpa_writing import START_OF_TEXT, write_arpa
 _MOST_PROBABILITIES = 2**28
 
 
-def sequences_of(table: Table) -> Offsets:
-    """Independent rows are each a sequence."""
-    return np.arange(table.size + 1) if table.starts is None else table.starts
-
-
 def refuse_markers(tokens: Column, table: Table) -> None:
     for marker in (START_OF_TEXT, END_OF_TEXT):
         if marker in tokens.values:
@@ -43,14 +36,17 @@ def refuse_markers(tokens: Column, table: Table) -> None:
                 raise DataError(message, table.locate(int(row)), "Rename or remove it.")
 
 
+def _positions(examples: Examples) -> Array:
+    """Where each row is in the stream."""
+    lengths = np.diff(examples.starts)
+    return np.arange(examples.table.size) + np.repeat(2 * np.arange(len(lengths)) + 1, lengths)
+
+
 class NgramModel:
-    def __init__(
-        self, model: BackoffModel, vocabulary: list[str], label: Expr | None, masses: Singles | None = None
-    ) -> None:
+    def __init__(self, model: BackoffModel, vocabulary: list[str], masses: Singles | None = None) -> None:
         """A joint model's `masses` are log p(history): the empty one's, each node's, then any other's."""
         self._model = model
         self._vocabulary = vocabulary
-        self._label = label
         self._masses = masses
         self._start = model.trie.bins
 
@@ -72,12 +68,12 @@ class NgramModel:
         found = map(self._index.get, (*values, UNKNOWN_WORD), repeat(self._unknown))
         return np.fromiter(found, np.int32, len(values) + 1)
 
-    def _stream(self, tokens: Column, table: Table) -> Codes:
-        refuse_markers(tokens, table)
-        return pad_sequences(tokens.codes, self._words(tokens.values), sequences_of(table), self._start)
+    def _stream(self, tokens: Column, examples: Examples) -> Codes:
+        refuse_markers(tokens, examples.table)
+        return pad_sequences(tokens.codes, self._words(tokens.values), examples.starts, self._start)
 
     def score_text(self, examples: Examples, tokens: Column) -> TextScores:
-        stream = self._stream(tokens, examples.table)
+        stream = self._stream(tokens, examples)
         events = stream != self._start
         unknown = stream[events] == self._unknown
         if self._unknown < 0 and unknown.any():
@@ -114,7 +110,7 @@ class NgramModel:
 
     def predict(self, examples: Examples, decoding: Decoding) -> Predictions:
         """The likeliest token at each row, given the true tokens before it."""
-        if decoding.fixed is not None or decoding.forbidden:
+        if decoding.fixed is not None or decoding.forbidden is not None:
             raise FeaturelangError(
                 "an n-gram model predicts from the true history, so it takes no constraints"
             )
@@ -122,26 +118,21 @@ class NgramModel:
         if decoding.probabilities and table.size * self._start > _MOST_PROBABILITIES:
             message = f"{table.size:,} rows by {self._start:,} words are too many probabilities to hold"
             raise LimitError(message, hint="Ask for fewer rows at a time.")
-        tokens = table.columns["word"] if self._label is None else examples.column(self._label)
-        stream = self._stream(tokens, table)
-        histories = self._model.histories(stream)[self._positions(table) - 1]
+        label = examples.learnt.spec.label
+        assert label is not None
+        stream = self._stream(examples.column(label), examples)
+        histories = self._model.histories(stream)[_positions(examples) - 1]
         probabilities = self._model.distributions(histories) if decoding.probabilities else None
         return Predictions(self._vocabulary, self._model.likeliest(histories), probabilities)
 
     def log_prob(self, examples: Examples, labels: Codes) -> Floats:
         """A sequence's last row also bears the probability of its end."""
         words = np.append(np.arange(self._start), self._unknown).astype(np.int32)
-        stream = pad_sequences(labels, words, sequences_of(examples.table), self._start)
-        positions = self._positions(examples.table)
+        stream = pad_sequences(labels, words, examples.starts, self._start)
+        positions = _positions(examples)
         scores = self._model.score(stream)
         ends = np.where(stream[positions + 1] == END_WORD, scores[positions + 1], 0)
         return np.where(labels >= 0, scores[positions] + ends, 0)
-
-    @staticmethod
-    def _positions(table: Table) -> Array:
-        """Where each row is in the stream."""
-        lengths = np.diff(sequences_of(table))
-        return np.arange(table.size) + np.repeat(2 * np.arange(len(lengths)) + 1, lengths)
 
     def export(self, file: BinaryIO) -> None:
         write_arpa(self._model, self._vocabulary, file)
@@ -150,10 +141,10 @@ class NgramModel:
         return {**self._model.state(), "vocabulary": self._vocabulary, "masses": self._masses}
 
     @staticmethod
-    def restore(state: State, label: Expr | None) -> "NgramModel":
+    def restore(state: State) -> "NgramModel":
         model, vocabulary, masses = BackoffModel.restore(state), state["vocabulary"], state["masses"]
         require(isinstance(vocabulary, list) and set(map(type, vocabulary)) == {str}, "vocabulary")
         require(len(vocabulary) == model.trie.bins and vocabulary[END_WORD] == END_OF_TEXT, "vocabulary")
         if masses is not None:
             masses = checked_array(state, "masses", np.float32, (len(model.backoffs) + 2,))
-        return NgramModel(model, vocabulary, label, masses)
+        return NgramModel(model, vocabulary, masses)

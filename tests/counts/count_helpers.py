@@ -11,6 +11,7 @@ from featurelang_estimators.ngram import Ngram
 from featurelang_smoothers import featurelang_smoothers
 
 S = SimpleNamespace(**featurelang_smoothers())
+LEARNT = SimpleNamespace(spec=SimpleNamespace(label="word", templates=(), constraints=()))
 
 SMOOTHERS = {
     "laplace": S.laplace(),
@@ -37,11 +38,11 @@ def examples_of(lines):
     tokens = Column.of([word for sentence in sentences for word in sentence])
     starts = offsets_of(np.array([len(sentence) for sentence in sentences], np.int64))
     table = Table({"word": tokens}, len(tokens), starts)
-    return SimpleNamespace(table=table, column=lambda label: tokens), tokens
+    return SimpleNamespace(table=table, starts=starts, learnt=LEARNT, column=lambda label: tokens), tokens
 
 
 def plan_of(smoother):
-    return Plan(SimpleNamespace(label="word", templates=(), constraints=()), Schema(), smoother=smoother)
+    return Plan(LEARNT, Schema(), smoother=smoother)
 
 
 def fit(lines, order, smoother=None, **options):

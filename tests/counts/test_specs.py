@@ -1,0 +1,51 @@
+"""N-gram models from a spec, through the model layer."""
+
+import pytest
+
+import featurelang
+from featurelang.runtime import SpecError
+
+TEXT = "The cat sat\nthe dog sat\nthe cat ran\n"
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "model: ngram(3)",
+        "model: ngram(3, cutoff=2, prune=1)\nsmoother: backoff(absolute(0.75), k=1)",
+        "model: ngram(2, joint=true)",
+        "model: ngram(2)\nsmoother: interpolate(0.25, 0.75)",
+    ],
+)
+def test_both_kinds_of_file_score_as_the_model_did(settings, tmp_path):
+    model = featurelang.train(f"data: tokens\n{settings}", TEXT)
+    model.save(tmp_path / "model")
+    model.export(tmp_path / "model.arpa.gz")
+    test = "the cat sat\n\nthe bird ran\n"
+    for name in ("model", "model.arpa.gz"):
+        loaded = featurelang.load(tmp_path / name)
+        assert loaded.score(test) == pytest.approx(model.score(test), abs=1e-5)
+        assert loaded.predict(test) == model.predict(test)
+
+
+def test_any_label_expression():
+    model = featurelang.train("data: tokens\nlabel: lower(word)\nmodel: ngram(2)\nsmoother: mle", TEXT)
+    assert model.next_words("THE", 1) == [("cat", pytest.approx(2 / 3))]
+    spec = "data: columns(word, tag)\nlabel: tag\nmodel: ngram(2)\nsmoother: mle"
+    tags = featurelang.train(spec, "a D\nb N\n\nc D\nd N\n")
+    assert tags.evaluate("e D\nf N\n").perplexity == pytest.approx(1)
+    assert tags.sample(seed=1) == ["D N"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "reason"),
+    [
+        ("model: ngram(0)", "n must be"),
+        ("model: ngram(2)\nword[-1]", "no features"),
+        ("model: ngram(2, joint=true)\nsmoother: kneser_ney", "joint table"),
+        ("model: ngram(2)\nsmoother: backoff(mle)", "frees nothing"),
+    ],
+)
+def test_mistakes_show_without_data(lines, reason):
+    with pytest.raises(SpecError, match=reason):
+        featurelang.check(f"data: tokens\n{lines}")
