@@ -1,0 +1,1 @@
+"""Speed as a ratio to a peer, measured in one run. See docs/performance.md."""

@@ -1,0 +1,137 @@
+"""Running the two sides of a job alternately, each in a process of its own."""
+
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+Command = Sequence[str | Path]
+
+_ROOT = Path(__file__).parent.parent
+
+
+def featurelang(*arguments: str | Path) -> Command:
+    return [sys.executable, "-m", "featurelang", *arguments]
+
+
+def call(function: str, *arguments: Any) -> Command:
+    """Runs `module.function` of benchmarks.sides, and prints its results."""
+    module, name = function.rsplit(".", 1)
+    listed = ", ".join(repr(str(x) if isinstance(x, Path) else x) for x in arguments)
+    code = f"import json; from benchmarks.sides.{module} import {name}; print(json.dumps({name}({listed})))"
+    return [sys.executable, "-c", code]
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    megabytes: float
+    results: dict[str, Any]
+
+
+def run(command: Command) -> Run:
+    """Times a process. Its results are what it prints, if that is one JSON object."""
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as messages:
+        began = time.perf_counter()
+        process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=output, stderr=messages, cwd=_ROOT
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - began
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            messages.seek(0)
+            raise RuntimeError(f"{' '.join(map(str, command))} failed:\n{messages.read().decode()[-2000:]}")
+        output.seek(0)
+        try:
+            results = dict(json.loads(output.read(1 << 20)))
+        except (ValueError, TypeError):
+            results = {}
+    kilobytes = usage.ru_maxrss / (1024 if sys.platform == "darwin" else 1)
+    return Run(results.get("seconds", seconds), kilobytes / 1024, results)
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where the corpora are, and a folder for what the jobs make."""
+
+    corpora: Path
+    work: Path
+
+    def written(self, name: str, text: str) -> Path:
+        (self.work / name).write_text(text, "utf-8")
+        return self.work / name
+
+    def made(self, name: str, make: Callable[[Path], object]) -> Path:
+        """A file that `make` writes the first time it is needed."""
+        path, draft = self.work / name, self.work / f"draft-{name}"
+        if not path.exists():
+            make(draft)
+            draft.replace(path)
+        return path
+
+    def trained(self, name: str, spec: Path, *data: Path) -> Path:
+        run(featurelang("train", spec, *data, "-o", self.work / f"{name}.flm"))
+        return self.work / f"{name}.flm"
+
+
+@dataclass(frozen=True)
+class Side:
+    timed: Command
+    scoring: Command | None = None
+    """Run once afterwards, off the clock, for further results such as accuracy."""
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    peer: str
+    sides: Callable[[], tuple[Side, Side]]
+    """Ours and the peer's. It prepares their inputs."""
+    programs: Sequence[str] = ()
+    """What must be on PATH."""
+    modules: Sequence[str] = ()
+    """What must be importable."""
+
+    @property
+    def lacking(self) -> list[str]:
+        from importlib.util import find_spec
+
+        return [x for x in self.programs if not shutil.which(x)] + [
+            x for x in self.modules if not find_spec(x)
+        ]
+
+
+@dataclass
+class Measurement:
+    runs: list[Run] = field(default_factory=list)
+    results: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def seconds(self) -> float:
+        return statistics.median(one.seconds for one in self.runs)
+
+    @property
+    def megabytes(self) -> float:
+        return max(one.megabytes for one in self.runs)
+
+
+def measure(job: Job, repeats: int) -> tuple[Measurement, Measurement]:
+    sides, measurements = job.sides(), (Measurement(), Measurement())
+    run(sides[0].timed)  # Compiles the kernels.
+    for _ in range(repeats):
+        for side, measurement in zip(sides, measurements, strict=True):
+            measurement.runs.append(run(side.timed))
+    for side, measurement in zip(sides, measurements, strict=True):
+        measurement.results = measurement.runs[-1].results | (
+            run(side.scoring).results if side.scoring else {}
+        )
+    return measurements

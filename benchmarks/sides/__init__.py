@@ -1,0 +1,17 @@
+"""What runs in the measured processes: the peers, and our own Python API.
+
+A function returns a dict of results. If that has `seconds`, it replaces the time of the whole process.
+"""
+
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+Results = dict[str, Any]
+
+
+def timed(work: Callable[[], Result]) -> tuple[float, Result]:
+    began = time.perf_counter()
+    result = work()
+    return time.perf_counter() - began, result

@@ -1,0 +1,87 @@
+"""python-crfsuite with the features of each spec, given as lists of strings: its fastest form."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pycrfsuite
+
+from benchmarks.sides import Results, timed
+from benchmarks.sides.sentences import Sentence, accuracy, read_sentences
+
+
+def _padded(values: list[str]) -> list[str]:
+    return ["<2", "<1", *values, ">1 ", ">2 "]
+
+
+def _chunking(sentence: Sentence) -> list[list[str]]:
+    w, p = _padded([token[0] for token in sentence]), _padded([token[1] for token in sentence])
+    return [
+        [
+            f"a{w[i - 2]}", f"b{w[i - 1]}", f"c{w[i]}", f"d{w[i + 1]}", f"e{w[i + 2]}",
+            f"f{w[i - 1]} {w[i]}", f"g{w[i]} {w[i + 1]}",
+            f"h{p[i - 2]}", f"i{p[i - 1]}", f"j{p[i]}", f"k{p[i + 1]}", f"l{p[i + 2]}",
+            f"m{p[i - 2]} {p[i - 1]}", f"n{p[i - 1]} {p[i]}",
+            f"o{p[i]} {p[i + 1]}", f"p{p[i + 1]} {p[i + 2]}",
+            f"q{p[i - 2]} {p[i - 1]} {p[i]}", f"r{p[i - 1]} {p[i]} {p[i + 1]}",
+            f"s{p[i]} {p[i + 1]} {p[i + 2]}",
+        ]
+        for i in range(2, len(w) - 2)
+    ]  # fmt: skip
+
+
+def _names(sentence: Sentence) -> list[list[str]]:
+    words = _padded([token[0] for token in sentence])
+    w, p = _padded([token[0].lower() for token in sentence]), _padded([token[1] for token in sentence])
+    return [
+        ["bias", f"a{w[i - 1]}", f"c{w[i]}", f"d{w[i + 1]}", f"e{p[i - 1]}", f"f{p[i]}", f"g{p[i + 1]}"]
+        + [f"s{words[i][-n:]}" for n in (2, 3) if len(words[i]) >= n]
+        + [f"u{by}" for by in (-1, 0, 1) if words[i + by][0].isupper()]
+        for i in range(2, len(w) - 2)
+    ]
+
+
+def _xpos(sentence: Sentence) -> list[list[str]]:
+    w = _padded([token[0].lower() for token in sentence])
+    return [
+        ["bias", f"a{w[i - 2]}", f"c{w[i - 1]}", f"d{w[i]}", f"e{w[i + 1]}", f"f{w[i + 2]}"]
+        + [affix for n in (1, 2, 3) if len(form) >= n for affix in (f"p{form[:n]}", f"s{form[-n:]}")]
+        for i, (form, *_) in enumerate(sentence, 2)
+    ]
+
+
+FEATURES: dict[str, Callable[[Sentence], list[list[str]]]] = {
+    "chunking": _chunking,
+    "names": _names,
+    "xpos": _xpos,
+}
+
+
+def train(features: str, data: str, saved: str, parameters: dict[str, Any]) -> Results:
+    trainer = pycrfsuite.Trainer(verbose=False)
+    for sentence in read_sentences(data):
+        trainer.append(FEATURES[features](sentence), [token[-1] for token in sentence])
+    trainer.set_params({"feature.possible_transitions": True, **parameters})
+    trainer.train(saved)
+    losses = [iteration["loss"] for iteration in trainer.logparser.iterations]
+    return {"loss": losses[-1], "losses": losses}
+
+
+def tag(features: str, data: str, saved: str) -> Results:
+    sentences, tagger, build = read_sentences(data), pycrfsuite.Tagger(), FEATURES[features]
+    tagger.open(saved)
+    seconds, tagged = timed(lambda: [tagger.tag(build(sentence)) for sentence in sentences])
+    return {"seconds": seconds, "accuracy": accuracy(sentences, tagged)}
+
+
+def score(features: str, data: str, saved: str) -> Results:
+    from seqeval.metrics import f1_score
+
+    sentences, tagger = read_sentences(data), pycrfsuite.Tagger()
+    tagger.open(saved)
+    tagged = [tagger.tag(FEATURES[features](sentence)) for sentence in sentences]
+    true = [[token[-1] for token in sentence] for sentence in sentences]
+    marks_spans = any(label.startswith("I-") for labels in true for label in labels)
+    return {
+        "accuracy": accuracy(sentences, tagged),
+        "f1": float(f1_score(true, tagged)) if marks_spans else None,
+    }
