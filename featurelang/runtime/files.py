@@ -1,7 +1,6 @@
 """Reading small text files, and replacing a file all at once."""
 
 import os
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,16 +32,27 @@ def read_text(path: Path) -> str:
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is whole. After any failure `path` is as it was."""
-    target = path.resolve()
-    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(6)}.part")
+    try:
+        # A device or a pipe cannot be replaced, only written to.
+        with path.open("wb") if path.exists() and not path.is_file() else _drafted(path.resolve()) as file:
+            yield file
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise FeaturelangError(f"cannot write the file: {error.strerror}", str(path)) from None
+
+
+@contextmanager
+def _drafted(target: Path) -> Iterator[BinaryIO]:
+    draft = target.with_name(f".{target.name[:50]}.{os.urandom(6).hex()}.part")
     try:
         with draft.open("xb") as file:
+            if target.exists():
+                draft.chmod(target.stat().st_mode & 0o777)
             yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
-    except OSError as error:
-        raise FeaturelangError(f"cannot write the file: {error.strerror}", str(path)) from None
     finally:
         if draft.exists():
             draft.unlink()

@@ -12,12 +12,8 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
-from featurelang.runtime.events import notice
-
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Reassociation lets sums vectorise. Infinities and NaN keep their meaning.
-_FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 _building = threading.RLock()
 
 
@@ -55,39 +51,16 @@ def _checksum(file: str) -> int:
     return zlib.crc32(Path(file).read_bytes()) if Path(file).is_file() else 0
 
 
-@cache
-def _numba() -> Any:
-    import numba
-    from numba.core import event
-
-    class Announcer(event.Listener):  # type: ignore[misc]
-        announced = False
-
-        def on_start(self, started: Any) -> None:
-            if not self.announced and started.data["dispatcher"].py_func.__dict__.get("is_kernel"):
-                self.announced = True
-                notice("Compiling the kernels that this job needs. They are kept for later runs.")
-
-        def on_end(self, ended: Any) -> None:
-            pass
-
-    event.register("numba:compile", Announcer())
-    return numba
-
-
-def _defer(function: Function, inline: str) -> Function:
+def _defer(function: Function, inline: bool) -> Function:
     def build() -> Any:
+        from featurelang.runtime.compiler import compiled
+
         source = cast(FunctionType, function)
         scope = source.__globals__ | {name: used.resolve() for name, used in deferred.uses.items()}
         twin = FunctionType(source.__code__, scope, source.__name__, source.__defaults__)
-        twin.__dict__["is_kernel"] = True
         # Numba's cache notices edits to the kernel's own file only, so the name covers its callees'.
         twin.__qualname__ += f"_{sum(map(_checksum, deferred.files)):x}"
-        options = {"nogil": True, "error_model": "numpy", "fastmath": _FAST_MATH, "inline": inline}
-        try:
-            return _numba().njit(twin, cache=True, **options)
-        except RuntimeError:  # No cache folder is writable.
-            return _numba().njit(twin, **options)
+        return compiled(twin, inline)
 
     deferred = Deferred(build, function)
     return cast(Function, deferred)
@@ -95,9 +68,9 @@ def _defer(function: Function, inline: str) -> Function:
 
 def kernel(function: Function) -> Function:
     """A cached Numba function that releases the GIL. Call it with positional arguments."""
-    return _defer(function, "never")
+    return _defer(function, inline=False)
 
 
 def inline_kernel(function: Function) -> Function:
     """A small helper that is compiled into each kernel that calls it."""
-    return _defer(function, "always")
+    return _defer(function, inline=True)

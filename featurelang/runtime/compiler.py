@@ -1,0 +1,53 @@
+"""All that touches Numba directly. Importing this module imports Numba."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from types import FunctionType
+from typing import Any
+
+import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
+
+from featurelang.runtime.events import notice
+
+# Reassociation lets sums vectorise. Infinities and NaN keep their meaning.
+_FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+_notice_once = cache(notice)
+
+
+class _LoadingContext:
+    """Numba's context, without the start-up of its whole compiler and of SciPy that a load does not need."""
+
+    def __init__(self, context: Any) -> None:
+        self._context = context
+
+    def refresh(self) -> None:
+        rtsys.initialize(self._context)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
+
+
+class _KernelCache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        loaded = super().load_overload(signature, _LoadingContext(context))
+        if loaded is None:
+            _notice_once("Compiling the kernels that this job needs. They are kept for later runs.")
+        return loaded
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # A full disk costs the next run time, and this one nothing.
+            super().save_overload(signature, compiled)
+
+
+def compiled(function: FunctionType, inline: bool) -> Callable[..., Any]:
+    options = {"nogil": True, "error_model": "numpy", "fastmath": _FAST_MATH, "no_cfunc_wrapper": True}
+    dispatcher: Any = numba.njit(function, inline="always" if inline else "never", **options)
+    if not inline:
+        try:
+            dispatcher._cache = _KernelCache(function)
+        except RuntimeError:
+            _notice_once("Compiling the kernels. To keep them, set NUMBA_CACHE_DIR to a writable folder.")
+    return dispatcher  # type: ignore[no-any-return]

@@ -1,0 +1,57 @@
+import os
+import subprocess
+import sys
+
+CALLEE = """
+from featurelang.runtime import inline_kernel
+
+@inline_kernel
+def factor():
+    return {}
+"""
+CALLER = """
+import logging, sys
+import numpy as np
+from callee import factor
+from featurelang.runtime import kernel
+
+@kernel
+def scaled(numbers):
+    copy = np.empty(len(numbers))
+    copy[0] = numbers[0] * factor()
+    return copy[0]
+
+logging.basicConfig(level="INFO")
+assert "numba" not in sys.modules
+print(scaled(np.ones(1)), "scipy.linalg" in sys.modules)
+"""
+
+
+def run(folder, factor, **environment):
+    (folder / "callee.py").write_text(CALLEE.format(factor))
+    if not (folder / "caller.py").exists():
+        (folder / "caller.py").write_text(CALLER)
+    environment = {
+        name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"
+    } | environment
+    done = subprocess.run(
+        [sys.executable, "-B", "caller.py"], cwd=folder, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split(), done.stderr
+
+
+def test_a_kernel_compiles_once_says_so_and_notices_an_edit_to_its_callee(tmp_path):
+    (value, _), messages = run(tmp_path, 2)
+    assert value == "2.0" and "Compiling" in messages
+    assert run(tmp_path, 2) == (["2.0", "False"], "")
+    assert run(tmp_path, 3)[0][0] == "3.0"
+
+
+def test_kernels_run_with_no_writable_cache(tmp_path):
+    # A file where each cache folder would go stops even a user who may write anywhere.
+    (tmp_path / "__pycache__").touch()
+    (value, _), messages = run(
+        tmp_path, 2, XDG_CACHE_HOME=str(tmp_path / "__pycache__"), HOME=str(tmp_path / "__pycache__")
+    )
+    assert value == "2.0" and "NUMBA_CACHE_DIR" in messages
