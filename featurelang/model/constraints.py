@@ -6,6 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from featurelang.extract import Examples, codes_by_value, recoded
+from featurelang.language import Field
+from featurelang.model.corpus import labels_of
 from featurelang.plugin import Decoding
 from featurelang.runtime import Codes, DataError, nearest
 from featurelang.table import Scheme, Table, forbidden_transitions
@@ -14,9 +17,15 @@ from featurelang.table import Scheme, Table, forbidden_transitions
 class Decodings:
     """The decoding of each chunk in turn, as fixed labels run across the chunks."""
 
-    def __init__(self, decoding: Decoding, fixed: Codes | None) -> None:
-        self.current = decoding
-        self._fixed = fixed
+    def __init__(self, decoding: Decoding, fixed: Codes | None, kept: Sequence[str] | None = None) -> None:
+        """`kept` is the model's labels, when those that the data has are to stay."""
+        self._current = decoding
+        self._fixed, self._kept = fixed, kept
+
+    def of(self, examples: Examples) -> Decoding:
+        if self._kept is None or not examples.table.size:
+            return self._current
+        return replace(self._current, fixed=_given_labels(examples, self._kept))
 
     def each(self, tables: Iterable[Table]) -> Iterable[Table]:
         return tables if self._fixed is None else self._with_fixed(tables, self._fixed)
@@ -26,12 +35,25 @@ class Decodings:
         for table in tables:
             rows += table.size
             if rows <= len(fixed):
-                self.current = replace(self.current, fixed=fixed[rows - table.size : rows])
+                self._current = replace(self._current, fixed=fixed[rows - table.size : rows])
                 yield table
         if rows != len(fixed):
             raise DataError(
                 f"fixed has {len(fixed):,} labels for {rows:,} examples", hint="Give None for a free one."
             )
+
+
+def _given_labels(examples: Examples, labels: Sequence[str]) -> Codes:
+    table, label = examples.table, examples.learnt.spec.label
+    for node in label.walk() if label else ():
+        if isinstance(node, Field) and node.name not in table.columns:
+            raise DataError(f"the data has no {node.name} field, so no labels to keep", table.locate(0))
+    given = labels_of(examples)
+    codes = recoded(given, codes_by_value(labels))
+    for row in np.flatnonzero((codes < 0) & (given.codes >= 0))[:1].tolist():
+        hint = 'Leave a free label empty or, in a column file, name its mark: columns(…, missing="_").'
+        raise DataError(f"the model has no label {given.values[given.codes[row]]!r}", table.locate(row), hint)
+    return np.maximum(codes, -1)
 
 
 class Constrainer:
@@ -46,6 +68,8 @@ class Constrainer:
             matrix = np.zeros((size, size), bool) if decoding.forbidden is None else decoding.forbidden.copy()
             matrix[self._codes([a for a, _ in pairs]), self._codes([b for _, b in pairs])] = True
             decoding = replace(decoding, forbidden=matrix)
+        if fixed is True:
+            return Decodings(decoding, None, self._labels)
         return Decodings(decoding, None if fixed is None else self._codes(_flattened(fixed)))
 
     def _codes(self, names: Sequence[str | None]) -> Codes:

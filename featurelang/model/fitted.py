@@ -66,8 +66,8 @@ class Model:
     """It never changes, so threads may share it.
 
     Answers have the shape of the data: one for one record, a list for a list of records or for one
-    sequence, and a list of lists for sequences. `fixed` has that shape too, with None for a free label.
-    `forbidden` lists pairs of labels that may not follow one another.
+    sequence, and a list of lists for sequences. `fixed` has that shape too, with None for a free label,
+    or is True to keep the labels that the data has. `forbidden` lists pairs of labels that may not follow one another.
     """
 
     recipe: Recipe
@@ -136,21 +136,23 @@ class Model:
 
     def best_paths(self, data: Any, count: int = 5, *, fixed: Any = None, forbidden: LabelPairs = ()) -> Any:
         """For each sequence, its `count` likeliest labellings with their probabilities."""
+        answers = Answers(self._nests)
+        for table, ranked in self.rankings(data, count, fixed=fixed, forbidden=forbidden):
+            answers.add(table, ranked)
+        return answers.result
+
+    def rankings(
+        self, data: Any, count: int, *, fixed: Any = None, forbidden: LabelPairs = ()
+    ) -> Iterator[tuple[Table, list[list[RankedPath]]]]:
+        """Each chunk of the data with its `best_paths`. An independent example is a sequence of one."""
         if count < 1:
             raise FeaturelangError("the number of paths must be at least 1")
-        ranker = self._as(PathRanker, "rank whole sequences")
-        answers = Answers(self._nests)
+        ranker, names = self._as(PathRanker, "rank whole sequences"), self._label_names
         decodings = self._constrainer.decodings(False, fixed, forbidden)
         for table in decodings.each(self.tables(data)):
-            found = ranker.best_paths(self.examples(table), decodings.current, count)
-            answers.add(
-                table,
-                [
-                    [RankedPath(self._label_names[x.labels].tolist(), x.probability) for x in own]
-                    for own in found
-                ],
-            )
-        return answers.result
+            examples = self.examples(table if self._nests else replace(table, starts=None))
+            found = ranker.best_paths(examples, decodings.of(examples), count)
+            yield table, [[RankedPath(names[x.labels].tolist(), x.probability) for x in own] for own in found]
 
     def split(self, text: Any) -> list[Any]:
         """The sentences of raw text, each with its `text`, `start` and `end`, under `data: boundaries`."""
@@ -164,7 +166,8 @@ class Model:
         """Each chunk of the data with its predictions as arrays, in flat memory."""
         decodings = self._constrainer.decodings(probabilities, fixed, forbidden)
         for table in decodings.each(self.tables(data)):
-            yield table, self.predictor.predict(self.examples(table), decodings.current)
+            examples = self.examples(table)
+            yield table, self.predictor.predict(examples, decodings.of(examples))
 
     def tables(self, data: Any) -> Iterator[Table]:
         """The data in chunks, as it is read for prediction."""
@@ -201,15 +204,17 @@ class Model:
 
     def explain(self, data: Any, *, errors: bool = False, limit: int | None = None) -> list[Explanation]:
         """Why each example got its label. `errors` keeps only the wrong ones, of labelled data."""
+        return list(islice(self.explanations(data, errors=errors), limit))
+
+    def explanations(self, data: Any, *, errors: bool = False) -> Iterator[Explanation]:
+        """As `explain`, one at a time."""
         if errors:
             tables: Iterable[Table] = [read_labelled(self.recipe.reading(data), data, training=False)]
         else:
             tables = self.tables(data)
         decoding = replace(self._constrainer.default, probabilities=True)
-        found = (
-            x for table in tables for x in explain(self.predictor, self.examples(table), decoding, errors)
-        )
-        return list(islice(found, limit))
+        for table in tables:
+            yield from explain(self.predictor, self.examples(table), decoding, errors)
 
     # Language models.
 
@@ -220,6 +225,12 @@ class Model:
         for table in self.tables(data):
             answers.add(table, generation.sentence_scores(model, self.examples(table)).tolist())
         return answers.result
+
+    def scored_lines(self, data: Any) -> Iterator[generation.ScoredLines]:
+        """Each chunk of the data as lines of text, with their `score`, in flat memory."""
+        model = self._as(LanguageModel, "score text")
+        for table in self.tables(data):
+            yield generation.scored_lines(model, self.examples(table), self.recipe.reader)
 
     def next_words(self, history: str | Sequence[str] = (), count: int = 10) -> list[tuple[str, float]]:
         """The likeliest events after the start of a sentence and `history`, with their probabilities."""
@@ -242,7 +253,11 @@ class Model:
 
     def weights(self, count: int | None = None) -> dict[str, float]:
         """Features and their weights, strongest first: all of them, or the first `count`."""
-        return dict(weights.strongest(self._as(Weighted, "list weights"), count))
+        return dict(self.strongest(count))
+
+    def strongest(self, count: int | None = None) -> Iterator[tuple[str, float]]:
+        """As `weights`, without holding every name at once."""
+        return weights.strongest(self._as(Weighted, "list weights"), count)
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Writes an n-gram model as ARPA, and any other as a table of weights. A .gz name packs it."""

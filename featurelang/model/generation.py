@@ -1,12 +1,14 @@
 """What any language model can do with its probabilities."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from featurelang.extract import Examples
 from featurelang.model.corpus import labels_of
-from featurelang.plugin import END_OF_TEXT, LanguageModel
+from featurelang.plugin import END_OF_TEXT, LanguageModel, Reader
 from featurelang.runtime import FeaturelangError, Floats
 
 
@@ -14,6 +16,23 @@ def sentence_scores(model: LanguageModel, examples: Examples) -> Floats:
     log_probs = model.score_text(examples, labels_of(examples)).log_probs
     firsts = examples.starts[:-1] + np.arange(len(examples.starts) - 1)
     return np.add.reduceat(log_probs, firsts, dtype=np.float64) if len(firsts) else np.empty(0)
+
+
+class ScoredLines(NamedTuple):
+    lines: list[str]
+    log_probs: list[float | None]
+    """None for a blank line."""
+
+
+def scored_lines(model: LanguageModel, examples: Examples, reader: Reader) -> ScoredLines:
+    bounds = list(pairwise(examples.starts.tolist()))
+    if hasattr(reader, "lines"):
+        lines = reader.lines(examples.table)
+    else:
+        tokens = labels_of(examples).decode()
+        lines = [" ".join(map(str, tokens[start:end])) for start, end in bounds]
+    scores = zip(sentence_scores(model, examples).tolist(), bounds, strict=True)
+    return ScoredLines(lines, [score if start < end else None for score, (start, end) in scores])
 
 
 def likeliest(model: LanguageModel, history: Sequence[str], count: int) -> list[tuple[str, float]]:

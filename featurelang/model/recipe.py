@@ -111,6 +111,17 @@ class Recipe:
             self.registry.build("model", setting, noting, self.folder)
         return tuple(dict.fromkeys(found))
 
+    @property
+    def files(self) -> list[Path]:
+        """The files that the spec names, for its sets and functions or among a setting's options."""
+        names = [name for name, _ in named_files(self.spec)]
+        nodes = [setting.value for setting in self.document.settings.values()]
+        for node in nodes:
+            nodes += node.parts
+            if node.form == "string" and os.path.isfile(self.folder / node.text):
+                names.append(node.text)
+        return [self.folder / name for name in names]
+
     def request(self, labelled: bool, training: bool = False) -> Request:
         label = self.spec.label
         names = [] if label is None else [node.name for node in label.walk() if isinstance(node, Field)]

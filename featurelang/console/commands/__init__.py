@@ -1,0 +1,20 @@
+"""The commands. Each imports the library only when it runs, so that `--help` answers at once."""
+
+from featurelang.console.commands import applying, building, inspecting
+from featurelang.console.commands.group import cli
+
+for command in (
+    building.check,
+    building.train,
+    applying.evaluate,
+    applying.predict,
+    applying.explain,
+    inspecting.show,
+    applying.sample,
+    inspecting.export,
+    building.convert,
+    inspecting.plugins,
+):
+    cli.add_command(command)
+
+__all__ = ["cli"]

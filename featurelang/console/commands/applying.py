@@ -1,0 +1,193 @@
+"""The commands that put a model to work."""
+
+import sys
+from itertools import islice
+from pathlib import Path
+
+import click
+
+from featurelang.console.commands.job import (
+    FILE,
+    POSITIVE,
+    Job,
+    as_job,
+    json_option,
+    load_model,
+    plugin_option,
+    reader_option,
+    sources,
+    threads_option,
+)
+
+_EXPLANATIONS_SHOWN = 20
+
+model_argument = click.argument("path", type=FILE, metavar="MODEL")
+output_option = click.option(
+    "-o", "--output", type=FILE, metavar="FILE", help="Write to this file, once the result is whole."
+)
+
+
+@click.command("eval", short_help="Score a model on labelled data.")
+@model_argument
+@click.argument("data", type=FILE, nargs=-1, required=True)
+@click.option("--by", metavar="EXPR", help="Also score each value of an expression: 'frequency(word) = 0'.")
+@reader_option
+@json_option
+@plugin_option
+@threads_option
+@as_job
+def evaluate(job: Job, path: Path, data: tuple[Path, ...], by: str | None, settings: tuple[str, ...]) -> None:
+    """Score MODEL on labelled DATA, overall and for each label."""
+    found = load_model(path, settings).evaluate(sources(data), by=by)
+    if job.as_json:
+        job.write_json(found.as_json())
+    else:
+        from featurelang.console import render
+
+        job.draw(render.evaluation(found, by or ""))
+
+
+@click.command(short_help="Write the input back with predictions.")
+@model_argument
+@click.argument("data", type=FILE, nargs=-1)
+@output_option
+@click.option("--best", type=POSITIVE, metavar="N", help="List the N likeliest labellings instead.")
+@click.option("--fixed", is_flag=True, help="Keep the labels that the input has, and predict the rest.")
+@click.option("--forbid", nargs=2, multiple=True, metavar="A B", help="Never let the label B follow A.")
+@click.option(
+    "--next", "following", type=POSITIVE, metavar="N", help="List each line's N likeliest next words."
+)
+@reader_option
+@json_option
+@plugin_option
+@threads_option
+@as_job
+def predict(
+    job: Job,
+    path: Path,
+    data: tuple[Path, ...],
+    output: Path | None,
+    best: int | None,
+    fixed: bool,
+    forbid: tuple[tuple[str, str], ...],
+    following: int | None,
+    settings: tuple[str, ...],
+) -> None:
+    """Write DATA, or standard input, back with the predictions of MODEL.
+
+    A sentence splitter writes a sentence a line. A language model gives each line's log-probability.
+    With --json, a classifier or a tagger gives each example's label and probabilities.
+    """
+    from featurelang.console import predictions
+    from featurelang.console.outputs import STANDARD_STREAM, text_sink
+    from featurelang.plugin import LanguageModel
+    from featurelang.runtime import progress
+
+    model, data = load_model(path, settings), data or (STANDARD_STREAM,)
+    is_language_model = isinstance(model.predictor, LanguageModel)
+    if is_language_model and (best or fixed or forbid):
+        raise click.UsageError("--best, --fixed and --forbid do not apply to a language model.")
+    if following and not is_language_model:
+        raise click.UsageError("--next needs a language model.")
+    if forbid and not model.recipe.spec.sequential:
+        raise click.UsageError("--forbid needs a model that reads sequences.")
+    given, constraints = sources(data), {"fixed": fixed or None, "forbidden": forbid}
+    with text_sink(output, [path, *data, *job.plugins]) as sink:
+        if following:
+            chunks = predictions.next_words(model, given, sink, job.as_json, following)
+        elif is_language_model:
+            chunks = predictions.scores(model, given, sink, job.as_json)
+        elif best:
+            chunks = predictions.rankings(model, given, sink, job.as_json, best, **constraints)
+        else:
+            chunks = predictions.labels(model, given, sink, job.as_json, **constraints)
+        done = 0
+        for size in chunks:
+            done += size
+            sink.flush()
+            # A bar would garble results that reach the terminal, if only at the end of a pipe.
+            if output is not None or (not sink.isatty() and sys.stdout.seekable()):
+                progress("Predicting", done, None, "lines" if is_language_model else "examples")
+
+
+@click.command(short_help="Show why a model predicts what it does.")
+@model_argument
+@click.argument("data", type=FILE, nargs=-1, required=True)
+@click.option("--errors", is_flag=True, help="Explain only the wrong predictions.")
+@click.option(
+    "--limit",
+    type=POSITIVE,
+    metavar="N",
+    help=f"Stop after N examples; by default {_EXPLANATIONS_SHOWN}, or with --json, never.",
+)
+@click.option(
+    "--top", type=POSITIVE, metavar="N", help="Reasons for each; by default 8, or with --json, all."
+)
+@reader_option
+@json_option
+@plugin_option
+@threads_option
+@as_job
+def explain(
+    job: Job,
+    path: Path,
+    data: tuple[Path, ...],
+    errors: bool,
+    limit: int | None,
+    top: int | None,
+    settings: tuple[str, ...],
+) -> None:
+    """Show the evidence for each prediction of MODEL on DATA.
+
+    A margin is what the evidence adds to the predicted label, less what it adds to the rival: the true
+    label if the prediction is wrong, and otherwise the runner-up.
+    """
+    explanations = load_model(path, settings).explanations(sources(data), errors=errors)
+    if job.as_json:
+        for found in islice(explanations, limit):
+            job.write_json(vars(found) | {"reasons": [vars(reason) for reason in found.reasons[:top]]})
+        return
+    from featurelang.console import render
+
+    shown = 0
+    for shown, found in enumerate(islice(explanations, limit or _EXPLANATIONS_SHOWN), 1):
+        if shown > 1:
+            job.write("")
+        job.draw(render.explanation(found, top or 8))
+    if not shown:
+        job.reporter.notice(
+            "The model makes no errors on this data." if errors else "The data has no examples."
+        )
+    elif limit is None and next(explanations, None):
+        job.reporter.notice(f"These are the first {shown}. For more, give --limit N.")
+
+
+@click.command(short_help="Generate text from a language model.")
+@model_argument
+@click.option(
+    "-n", "--count", type=POSITIVE, default=1, metavar="N", help="How many sentences; by default 1."
+)
+@click.option("--seed", type=click.IntRange(min=0), metavar="N", help="The same seed gives the same text.")
+@click.option("--prefix", default="", metavar="TEXT", help="Start each sentence with this.")
+@click.option(
+    "--length",
+    type=POSITIVE,
+    default=200,
+    metavar="N",
+    help="Stop a sentence after N tokens; by default 200.",
+)
+@output_option
+@json_option
+@plugin_option
+@as_job
+def sample(
+    job: Job, path: Path, count: int, seed: int | None, prefix: str, length: int, output: Path | None
+) -> None:
+    """Draw random sentences from the language model MODEL."""
+    from featurelang.console.outputs import text_sink
+    from featurelang.console.text import to_json
+
+    model = load_model(path)
+    with text_sink(output, [path, *job.plugins]) as sink:
+        for sentence in model.sample(count, seed=seed, prefix=prefix, most_tokens=length):
+            sink.write((to_json({"text": sentence}) if job.as_json else sentence) + "\n")

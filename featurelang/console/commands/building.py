@@ -1,0 +1,146 @@
+"""The commands that start from a spec, or make one."""
+
+import shlex
+import sys
+from pathlib import Path
+from time import perf_counter
+from typing import TYPE_CHECKING, NoReturn
+
+import click
+
+from featurelang.console.commands.group import INTERRUPTED
+from featurelang.console.commands.job import (
+    FILE,
+    Job,
+    as_job,
+    json_option,
+    load_model,
+    plugin_option,
+    set_option,
+    sources,
+    threads_option,
+)
+
+if TYPE_CHECKING:
+    from featurelang.model import Model
+
+
+@click.command(short_help="Find the mistakes in a spec, and count its features.")
+@click.argument("spec", type=FILE)
+@click.argument("data", type=FILE, nargs=-1)
+@set_option
+@json_option
+@plugin_option
+@threads_option
+@as_job
+def check(job: Job, spec: Path, data: tuple[Path, ...], settings: tuple[str, ...]) -> None:
+    """Find the mistakes in SPEC. With DATA, count each template's features."""
+    from dataclasses import asdict
+
+    from featurelang import model
+
+    report = model.check(spec, sources(data) or None, settings=settings)
+    if job.as_json:
+        job.write_json(asdict(report))
+    else:
+        from featurelang.console import render
+
+        job.draw(render.spec_report(report))
+
+
+@click.command(short_help="Fit a model and save it.")
+@click.argument("spec", type=FILE)
+@click.argument("data", type=FILE, nargs=-1)
+@click.option(
+    "-o",
+    "--output",
+    type=FILE,
+    metavar="MODEL",
+    help="Where to save the model; by default, the spec's name with .flm, in the current folder.",
+)
+@click.option("--test", type=FILE, multiple=True, metavar="DATA", help="Score the model on this data.")
+@click.option("--start", type=FILE, metavar="MODEL", help="Start from this model's weights.")
+@set_option
+@json_option
+@plugin_option
+@threads_option
+@as_job
+def train(
+    job: Job,
+    spec: Path,
+    data: tuple[Path, ...],
+    output: Path | None,
+    test: tuple[Path, ...],
+    start: Path | None,
+    settings: tuple[str, ...],
+) -> None:
+    """Fit the model of SPEC to DATA, and save it.
+
+    Ctrl-C saves the weights so far under another name, ready for --start.
+    """
+    began = perf_counter()
+    from featurelang import model
+    from featurelang.console import facts
+    from featurelang.console.outputs import check_output
+
+    training, testing = sources(data), sources(test)
+    recipe = model.Recipe.of(spec, settings).reading(training)
+    output = output or Path(f"{spec.stem}.flm")
+    # The start model may be replaced: it is read first, and gives way only to a whole new one.
+    check_output(output, [spec, *data, *test, *job.plugins, *recipe.files])
+    try:
+        fitted = model.train(recipe, training or None, start=start and load_model(start))
+    except model.Interrupted as interrupted:
+        _keep(job, interrupted.model, output)
+    fitted.save(output)
+    seconds = perf_counter() - began
+    if job.as_json:
+        result = facts.training_json(fitted) | {"output": str(output), "seconds": round(seconds, 3)}
+        result["trace"] = [{"seconds": round(time, 4), "loss": loss} for time, loss in fitted.trace]
+        job.write_json(result | ({"test": fitted.evaluate(testing).as_json()} if testing else {}))
+        return
+    job.write(
+        facts.lines(facts.training_facts(fitted) | {"time": f"{seconds:.1f} s", "saved to": str(output)})
+    )
+    if testing:
+        scores = facts.evaluation_facts(fitted.evaluate(testing))
+        job.write("\n" + facts.lines({"test": ", ".join(source.name for source in testing), **scores}))
+
+
+def _keep(job: Job, unfinished: "Model", output: Path) -> NoReturn:
+    from featurelang.console.outputs import unused_name
+    from featurelang.console.text import counted
+
+    path = unused_name(output, "interrupted")
+    unfinished.save(path)
+    job.reporter.notice(
+        f"Stopped after {counted(unfinished.summary.iterations, 'iteration')}. "
+        f"The weights so far are in {path}.\n"
+        f"To go on, run the same command with: --start {shlex.quote(str(path))}"
+    )
+    sys.exit(INTERRUPTED)
+
+
+@click.command(short_help="Turn a CRF++ template file into a spec.")
+@click.argument("template", type=FILE)
+@click.option(
+    "--columns", metavar="NAMES", help="The data's columns, label last (word,pos,chunk), or their number."
+)
+@click.option("-o", "--output", type=FILE, metavar="SPEC", help="Write the spec to this file.")
+@json_option
+@as_job
+def convert(job: Job, template: Path, columns: str | None, output: Path | None) -> None:
+    """Write the spec that has the features of a CRF++ TEMPLATE file."""
+    from featurelang.console.outputs import STANDARD_STREAM, text_sink
+    from featurelang.console.text import to_json
+    from featurelang.language import convert_crfpp
+    from featurelang.runtime import SourceText, decode, read_text
+
+    if template == STANDARD_STREAM:
+        source = SourceText("<stdin>", decode(sys.stdin.buffer.read(), "<stdin>", "Convert it to UTF-8."))
+    else:
+        source = SourceText(str(template), read_text(template))
+    names = None if columns is None else [name.strip() for name in columns.split(",")]
+    spec = convert_crfpp(source, int(columns) if columns and columns.isdecimal() else names)
+    with text_sink(output, [template]) as sink:
+        sink.write(to_json({"spec": spec}) + "\n" if job.as_json else spec)

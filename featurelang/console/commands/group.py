@@ -1,0 +1,63 @@
+"""The top-level command, and how each kind of failure ends it."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+import click
+
+from featurelang.console.text import safe_text
+
+MISTAKE = 2
+INTERRUPTED = 130
+
+
+class _Group(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _ending():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with _ending():
+            super().invoke(ctx)
+            sys.stdout.flush()
+
+
+@contextmanager
+def _ending() -> Iterator[None]:
+    try:
+        yield
+    except (click.exceptions.Exit, click.Abort):
+        raise
+    except BrokenPipeError:
+        sys.exit(0)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+    except click.UsageError as error:
+        hint = f"\n  See: {error.ctx.command_path} --help" if error.ctx else ""
+        _fail(error.format_message() + hint)
+    except MemoryError:
+        _fail("out of memory\n  Use less data or fewer features, as with select: cutoff(2) or pairs=seen.")
+    except OSError as error:
+        _fail(f"{error.filename or 'cannot write the output'}: {error.strerror or error}")
+    except Exception as error:
+        from featurelang.runtime import FeaturelangError
+
+        if not isinstance(error, FeaturelangError):
+            raise
+        _fail(str(error))
+
+
+def _fail(message: str) -> NoReturn:
+    print(safe_text(f"error: {message}"), file=sys.stderr)
+    sys.exit(MISTAKE)
+
+
+@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="featurelang", message="featurelang %(version)s")
+def cli() -> None:
+    """Statistical language models built from feature templates."""

@@ -1,0 +1,120 @@
+"""The commands that look inside a model, or at the plugins."""
+
+import sys
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import click
+
+from featurelang.console.commands.applying import model_argument
+from featurelang.console.commands.job import (
+    FILE,
+    Job,
+    as_job,
+    json_option,
+    load_model,
+    plugin_option,
+    threads_option,
+)
+from featurelang.console.text import safe_text, to_json
+
+_WEIGHTS_AT_ONCE = 50_000
+
+
+@click.command(short_help="Show a model's spec and strongest features.")
+@model_argument
+@click.option(
+    "--top",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="How many features; by default 20, or with --json, all.",
+)
+@json_option
+@plugin_option
+@as_job
+def show(job: Job, path: Path, top: int | None) -> None:
+    """Show the spec of MODEL, how its training went, and its strongest features."""
+    from featurelang.console.facts import training_json
+    from featurelang.plugin import Weighted
+
+    model = load_model(path)
+    if not job.as_json:
+        from featurelang.console import render
+
+        job.draw(render.model(model, 20 if top is None else top))
+        return
+    summary = training_json(model) | {"spec": model.spec}
+    if isinstance(model.predictor, Weighted):
+        job.reporter.clear()
+        opening = to_json(summary | {"labels": list(model.labels)}).removesuffix("}")
+        sys.stdout.writelines(map(safe_text, _with_weights(opening, model.strongest(top))))
+    else:
+        job.write_json(summary)
+
+
+def _with_weights(opening: str, weights: Iterator[tuple[str, float]]) -> Iterator[str]:
+    """The rest of a JSON object, in pieces, as there may be millions of weights."""
+    yield opening + ', "weights": {'
+    separator = ""
+    while piece := dict(islice(weights, _WEIGHTS_AT_ONCE)):
+        yield separator + to_json(piece)[1:-1]
+        separator = ", "
+    yield "}}\n"
+
+
+@click.command(short_help="Write a model as ARPA, or as a table of weights.")
+@model_argument
+@click.argument("file", type=FILE)
+@json_option
+@plugin_option
+@threads_option
+@as_job
+def export(job: Job, path: Path, file: Path) -> None:
+    """Write MODEL to FILE: an n-gram model as ARPA, and any other as a table of weights.
+
+    The table is comma-separated, or tab-separated for a .tsv name. A .gz name packs either kind.
+    """
+    from featurelang.console.outputs import check_output
+
+    check_output(file, [path, *job.plugins])
+    load_model(path).export(file)
+    if job.as_json:
+        job.write_json({"output": str(file), "bytes": file.stat().st_size})
+    else:
+        job.reporter.notice(f"Wrote {file}.")
+
+
+@click.command(short_help="List all that a spec can name, with options.")
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+@json_option
+@plugin_option
+@as_job
+def plugins(job: Job, names: tuple[str, ...]) -> None:
+    """List the models, smoothers, optimizers, penalties, selectors, readers and functions.
+
+    A NAME keeps only that one (lbfgs), or those of that setting (optimizer), or the functions (function).
+    """
+    from dataclasses import asdict
+
+    from featurelang.plugin import KINDS, default_registry
+    from featurelang.runtime import FeaturelangError, nearest
+
+    registry = default_registry()
+    entries = [entry for kind in KINDS for entry in registry.entries(kind)]
+    known = [*KINDS, *(entry.name for entry in entries)]
+    for name in names:
+        if name not in known:
+            raise FeaturelangError(f"nothing is registered as {name}", hint=nearest(name, known))
+    entries = [entry for entry in entries if not names or entry.kind in names or entry.name in names]
+    if job.as_json:
+        listed = [
+            {"kind": x.kind, "name": x.name, "provider": x.provider, "summary": x.summary}
+            | {"options": list(map(asdict, x.options))}
+            for x in entries
+        ]
+        job.write_json({"plugins": listed, "problems": registry.problems})
+    else:
+        from featurelang.console import render
+
+        job.draw(render.plugins(entries))

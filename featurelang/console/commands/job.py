@@ -1,0 +1,122 @@
+"""What the commands share: their common options, their inputs, and showing a result."""
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from featurelang.console.text import safe_text, to_json
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from featurelang.console.listener import Reporter
+    from featurelang.model import Model
+    from featurelang.table import Source
+
+Callback = Callable[..., None]
+
+FILE = click.Path(path_type=Path, readable=False)
+POSITIVE = click.IntRange(min=1)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Write the result as JSON.")
+plugin_option = click.option(
+    "--plugin", "plugins", type=FILE, multiple=True, metavar="FILE.py", help="Load a plugin from a file."
+)
+threads_option = click.option(
+    "--threads", type=POSITIVE, metavar="N", help="Threads to use; by default, one for each core."
+)
+set_option = click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="STATEMENT",
+    help="Add a line to the spec, or replace a setting: 'penalty: l1(0.5)'.",
+)
+reader_option = click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="'data: READER'",
+    help="Read the data in another format or encoding.",
+)
+
+
+@dataclass(frozen=True)
+class Job:
+    as_json: bool
+    plugins: tuple[Path, ...]
+    reporter: "Reporter"
+
+    def write(self, text: str) -> None:
+        self.reporter.clear()
+        print(safe_text(text))
+
+    def write_json(self, value: Any) -> None:
+        self.write(to_json(value))
+
+    def draw(self, renderable: "RenderableType") -> None:
+        from featurelang.console.render import new_console
+
+        self.reporter.clear()
+        console = new_console()
+        with console.capture() as captured:  # Left to write, rich would end the process at a closed pipe.
+            console.print(renderable)
+        print("\n".join(line.rstrip(" ") for line in captured.get().split("\n")), end="")
+
+
+def as_job(callback: Callback) -> Callback:
+    """Acts on whichever of the common options the command has, and passes it a Job in their place."""
+
+    @wraps(callback)
+    def run(
+        as_json: bool = False, plugins: tuple[Path, ...] = (), threads: int | None = None, **options: Any
+    ) -> None:
+        from featurelang.console.listener import reporting
+        from featurelang.runtime import using_threads
+
+        with reporting() as reporter, using_threads(threads):
+            for path in plugins:
+                from featurelang.plugin import default_registry
+
+                default_registry().load_file(path)
+            callback(Job(as_json, plugins, reporter), **options)
+
+    return run
+
+
+def sources(paths: Sequence[Path]) -> "list[Source]":
+    """A missing file is found now, and not after the work on those before it."""
+    from featurelang.console.outputs import STANDARD_STREAM
+    from featurelang.runtime import DataError
+    from featurelang.table import Source
+
+    found = []
+    for path in paths:
+        if path == STANDARD_STREAM:
+            found.append(Source.of_stream(sys.stdin.buffer, "<stdin>"))
+            continue
+        try:
+            path.stat()
+        except OSError as error:
+            raise DataError(f"cannot read the file: {error.strerror}", str(path)) from None
+        found.append(Source.of_path(path))
+    return found
+
+
+def load_model(path: Path, settings: Sequence[str] = ()) -> "Model":
+    from featurelang.language import Setting, parse
+    from featurelang.model import load
+    from featurelang.runtime import SourceText, SpecError
+
+    model = load(path)
+    for statement in parse(SourceText("--set", "\n".join(settings))).statements if settings else ():
+        if not isinstance(statement, Setting) or statement.key != "data":
+            hint = "Give any other statement to train."
+            raise SpecError("only data: can be changed in a trained model", statement.span, hint)
+        model = model.reading(statement.value.span.text)
+    return model

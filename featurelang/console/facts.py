@@ -1,0 +1,65 @@
+"""The few figures that sum up a result, as aligned lines. Nothing here needs rich."""
+
+from typing import Any
+
+from featurelang.console.text import counted, number, percent, safe_line
+from featurelang.model import Evaluation, Model
+
+Facts = dict[str, str]
+
+
+def lines(facts: Facts) -> str:
+    width = max(map(len, facts), default=0)
+    return "\n".join(safe_line(f"{name:<{width}}  {value}") for name, value in facts.items())
+
+
+def training_facts(model: Model) -> Facts:
+    summary = model.summary
+    facts = {"model": model.recipe.name_of("model")}
+    if summary.examples:
+        facts["examples"] = number(summary.examples)
+    if model.labels and "vocabulary" not in summary.details:
+        facts["labels"] = number(len(model.labels))
+    if summary.features:
+        facts["features"] = number(summary.features)
+    for name, value in summary.details.items():
+        if (name, value) != ("nonzero", summary.features):
+            facts[name.replace("_", " ")] = number(value)
+    if summary.loss is not None:
+        ending = "" if summary.converged else ", not converged"
+        facts["loss"] = f"{number(summary.loss)} after {counted(summary.iterations, 'iteration')}{ending}"
+    return facts
+
+
+def training_json(model: Model) -> dict[str, Any]:
+    summary = model.summary
+    return {
+        "model": model.recipe.name_of("model"),
+        "examples": summary.examples,
+        "features": summary.features,
+        "loss": summary.loss,
+        "iterations": summary.iterations,
+        "converged": summary.converged,
+        "details": summary.details,
+    }
+
+
+def evaluation_facts(found: Evaluation) -> Facts:
+    facts = {"examples" if found.perplexity is None else "events": number(found.examples)}
+    if found.unlabelled:
+        facts["unlabelled"] = number(found.unlabelled)
+    if found.accuracy is not None:
+        errors = round(found.examples * (1 - found.accuracy))
+        facts["accuracy"] = f"{percent(found.accuracy)} ({counted(errors, 'error')})"
+    if found.f1 is not None:
+        parts = f"precision {percent(found.precision)}, recall {percent(found.recall)}"
+        facts["span F1"] = f"{percent(found.f1)} ({parts})"
+    if found.perplexity is not None:
+        facts["perplexity"] = number(found.perplexity)
+        if found.unknown and found.perplexity_known is not None:
+            facts["perplexity"] += f" ({number(found.perplexity_known)} without unknown words)"
+    if found.unknown is not None:
+        facts["unknown"] = number(found.unknown)
+    if found.log_loss is not None:
+        facts["log loss"] = number(found.log_loss)
+    return facts

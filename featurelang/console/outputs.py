@@ -1,0 +1,89 @@
+"""Where results go, and the checks that keep them off the inputs."""
+
+import io
+import os
+import stat
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import TextIO, cast
+
+from featurelang.console.text import safe_text
+from featurelang.runtime import FeaturelangError, replacing
+
+STANDARD_STREAM = Path("-")
+
+
+def check_output(path: Path, inputs: Iterable[Path]) -> None:
+    """Refuses, before any work, a file that cannot be written or that is one of the inputs."""
+    if path == STANDARD_STREAM:
+        raise FeaturelangError("this cannot go to standard output", hint="Name a file.")
+    try:
+        if path.exists():
+            if not path.is_file():
+                raise FeaturelangError("cannot write the file: this is a folder or a device", str(path))
+            _refuse_inputs(path.stat(), path, inputs)
+            os.close(os.open(path, os.O_WRONLY))
+        probe = Path(os.path.realpath(path)).with_name(f".featurelang-{os.urandom(6).hex()}")
+        probe.touch(exist_ok=False)
+        probe.unlink()
+    except OSError as error:
+        hint = "Make its folder first." if isinstance(error, FileNotFoundError) else None
+        raise FeaturelangError(f"cannot write the file: {error.strerror}", str(path), hint) from None
+
+
+def unused_name(path: Path, note: str) -> Path:
+    """Such as `tagger.note.flm`, or `tagger.note-2.flm` if that is taken."""
+    names = (path.with_stem(f"{path.stem}.{note}{f'-{n}' * (n > 1)}") for n in count(1))
+    return next(name for name in names if not os.path.lexists(name))
+
+
+@contextmanager
+def text_sink(path: Path | None, inputs: Iterable[Path]) -> Iterator[TextIO]:
+    """A file that appears once it is whole, or standard output. Only a terminal gets controls spelled out."""
+    if path is None or path == STANDARD_STREAM:
+        if (output := _regular_file(sys.stdout)) is not None:
+            _refuse_inputs(output, None, inputs)
+        yield cast(TextIO, _Terminal(sys.stdout)) if sys.stdout.isatty() else sys.stdout
+        return
+    check_output(path, inputs)
+    with replacing(path) as file:
+        text = io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="")
+        yield text
+        text.detach()
+
+
+class _Terminal(io.TextIOBase):
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        self._stream.write(safe_text(text))
+        return len(text)
+
+    def isatty(self) -> bool:
+        return True
+
+
+def _refuse_inputs(output: os.stat_result, path: Path | None, inputs: Iterable[Path]) -> None:
+    for source in inputs:
+        if source == STANDARD_STREAM:
+            found, name = _regular_file(sys.stdin), "on standard input"
+        else:
+            found, name = source.stat() if os.path.exists(source) else None, str(source)
+        if found is None:
+            continue
+        inside = path is not None and source.is_dir() and path.resolve().is_relative_to(source.resolve())
+        if inside or os.path.samestat(output, found):
+            message = f"the output would overwrite {'part of ' * inside}the input {name}"
+            raise FeaturelangError(message, path and str(path), "Write to another file.")
+
+
+def _regular_file(stream: TextIO) -> os.stat_result | None:
+    try:
+        found = os.fstat(stream.fileno())
+    except (OSError, ValueError):
+        return None
+    return found if stat.S_ISREG(found.st_mode) else None

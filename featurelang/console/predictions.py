@@ -1,0 +1,82 @@
+"""What `predict` writes. Each function writes a chunk of the input, then yields its size."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, TextIO
+
+import numpy as np
+
+from featurelang.console.text import to_json
+from featurelang.model import Model
+from featurelang.plugin import Predictions
+from featurelang.runtime import DataError, Offsets
+
+_NUMBERS_AT_ONCE = 100_000
+
+
+def labels(model: Model, data: Any, sink: TextIO, as_json: bool, **constraints: Any) -> Iterator[int]:
+    reader = model.recipe.reading(data).reader
+    write = getattr(reader, "write_json", None) if as_json else reader.write
+    sequences = 0
+    for table, found in model.predictions(data, probabilities=write is None, **constraints):
+        if write is not None:
+            write(table, found, model.request, sink)
+        elif model.recipe.spec.sequential and table.starts is not None:
+            sink.writelines(_json_lines(found, _sequence_keys(table.starts, sequences)))
+            sequences += len(table.starts) - 1
+        else:
+            sink.writelines(_json_lines(found, [""] * table.size))
+        yield table.size
+
+
+def _sequence_keys(starts: Offsets, first: int) -> list[str]:
+    keys = [f'"sequence": {first + index}, ' for index in range(len(starts) - 1)]
+    return list(np.repeat(np.array(keys, object), np.diff(starts)))
+
+
+def _json_lines(found: Predictions, openings: Sequence[str]) -> Iterator[str]:
+    assert found.probabilities is not None
+    if not np.isfinite(found.probabilities).all():
+        raise DataError("a score overflowed", hint="Some values are far larger than those of training.")
+    names = [to_json(label) for label in found.labels]
+    shares = ", ".join(f"{name.replace('%', '%%')}: %.7g" for name in names)
+    line = f'{{%s"label": %s, "probabilities": {{{shares}}}}}\n'
+    step = math.ceil(_NUMBERS_AT_ONCE / len(names))
+    for part in (slice(first, first + step) for first in range(0, len(openings), step)):
+        rows = zip(openings[part], found.best[part].tolist(), found.probabilities[part].tolist(), strict=True)
+        yield "".join([line % (opening, names[best], *row) for opening, best, row in rows])
+
+
+def rankings(
+    model: Model, data: Any, sink: TextIO, as_json: bool, count: int, **constraints: Any
+) -> Iterator[int]:
+    for table, ranked in model.rankings(data, count, **constraints):
+        for paths in ranked:
+            if as_json:
+                sink.write(to_json({"paths": [path._asdict() for path in paths]}) + "\n")
+            else:
+                rows = ("\t".join([f"{path.probability:.6g}", *path.labels]) for path in paths)
+                sink.write("\n".join(rows) + "\n\n")
+        yield table.size
+
+
+def scores(model: Model, data: Any, sink: TextIO, as_json: bool) -> Iterator[int]:
+    for lines, log_probs in model.scored_lines(data):
+        scored = zip(lines, log_probs, strict=True)
+        if as_json:
+            rows = [to_json({"text": line, "log_probability": score}) for line, score in scored]
+        else:
+            rows = [line if score is None else f"{line}\t{score:.4f}" for line, score in scored]
+        sink.write("\n".join([*rows, ""]))
+        yield len(lines)
+
+
+def next_words(model: Model, data: Any, sink: TextIO, as_json: bool, count: int) -> Iterator[int]:
+    for lines, _ in model.scored_lines(data):
+        for line in lines:
+            likeliest = model.next_words(line, count)
+            if as_json:
+                sink.write(to_json({"text": line, "next": dict(likeliest)}) + "\n")
+            else:
+                sink.write("\t".join([line, *(f"{word} {share:.4g}" for word, share in likeliest)]) + "\n")
+        yield len(lines)

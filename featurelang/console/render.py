@@ -1,0 +1,163 @@
+"""The library's results as rich renderables.
+
+Users' text goes in through `plain`, so that neither rich nor the terminal takes it for an instruction.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from featurelang.console.facts import Facts, evaluation_facts, training_facts
+from featurelang.console.text import counted, number, percent, safe_line, safe_text
+from featurelang.model import Evaluation, Explanation, Model, Scores, SpecReport
+from featurelang.plugin import KINDS, Entry, Weighted
+
+_LONGEST_FIELD = 200
+
+
+def new_console() -> Console:
+    return Console(markup=False, emoji=False, highlight=False)
+
+
+def plain(value: object, style: str = "") -> Text:
+    """One line of anyone's text."""
+    return Text(safe_line(str(value)), style)
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]], left: int = 1) -> Table:
+    """The first `left` columns are text, which folds when it is long. The others are figures."""
+    made = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for place, header in enumerate(headers):
+        is_text = place < left
+        made.add_column(
+            plain(header), justify="left" if is_text else "right", overflow="fold", no_wrap=not is_text
+        )
+    for row in rows:
+        made.add_row(*(cell if isinstance(cell, Text) else plain(cell) for cell in row))
+    return made
+
+
+def sections(*parts: RenderableType | None) -> Group:
+    """With a blank line between each two. None is left out."""
+    spaced = [item for part in parts if part is not None for item in (Text(), part)]
+    return Group(*spaced[1:])
+
+
+def facts(found: Facts) -> Table:
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style="bold", no_wrap=True)
+    grid.add_column(overflow="fold")
+    for name, value in found.items():
+        grid.add_row(plain(name), plain(value))
+    return grid
+
+
+def signed(value: float) -> Text:
+    return Text(f"{value:+.4f}", "green" if value > 0 else "red" if value < 0 else "")
+
+
+def training(model: Model) -> RenderableType:
+    return facts(training_facts(model))
+
+
+def evaluation(found: Evaluation, by: str = "value") -> RenderableType:
+    """`by` is the expression that `found.by` is keyed by."""
+    return sections(
+        facts(evaluation_facts(found)),
+        _scores("label", found.labels),
+        _scores("span", found.span_types),
+        _groups(by, found.by),
+    )
+
+
+def _scores(heading: str, scores: Mapping[str, Scores]) -> Table | None:
+    rows = [
+        (name, percent(own.precision), percent(own.recall), percent(own.f1), number(own.support))
+        for name, own in scores.items()
+    ]
+    return table((heading, "precision", "recall", "F1", "support"), rows) if rows else None
+
+
+def _groups(heading: str, groups: Mapping[str, Evaluation]) -> Table | None:
+    columns = {
+        "examples": [number(own.examples) for own in groups.values()],
+        "accuracy": [percent(own.accuracy) for own in groups.values()],
+        "perplexity": [number(own.perplexity) for own in groups.values()],
+        "log loss": ["" if own.log_loss is None else f"{own.log_loss:.4f}" for own in groups.values()],
+    }
+    filled = {name: cells for name, cells in columns.items() if any(cells)}
+    return table((heading, *filled), zip(groups, *filled.values(), strict=True)) if groups else None
+
+
+def explanation(found: Explanation, top: int = 8) -> RenderableType:
+    """`top` is how many reasons to list. The rest share one row."""
+    wrong = found.true is not None and found.true != found.label
+    heading = Text.assemble(
+        plain(found.where, "dim"),
+        "  ",
+        plain(found.label, "bold red" if wrong else "bold"),
+        f" ({found.probability:.1%}), {'but the truth is' if wrong else 'ahead of'} ",
+        plain(found.rival, "bold"),
+        f" ({found.rival_probability:.1%})",
+    )
+    fields = "  ".join(f"{name}={_shortened(value)}" for name, value in found.fields.items())
+    rows = [(reason.feature, signed(reason.margin)) for reason in found.reasons[:top]]
+    if rest := found.reasons[top:]:
+        rows.append((f"{len(rest):,} more", signed(sum(reason.margin for reason in rest))))
+    reasons = table(("evidence", "margin"), rows) if rows else Text("No feature fires.")
+    body = Group(plain(fields), reasons) if fields else reasons
+    return Group(heading, Padding(body, (0, 0, 0, 2), expand=False))
+
+
+def _shortened(value: str) -> str:
+    return value if len(value) <= _LONGEST_FIELD else f"{value[:_LONGEST_FIELD]}…"
+
+
+def weights(strongest: Iterable[tuple[str, float]]) -> RenderableType:
+    return table(("feature", "weight"), ((name, signed(weight)) for name, weight in strongest))
+
+
+def spec(text: str) -> RenderableType:
+    lines = safe_text(text).strip("\n").split("\n")
+    return Text("\n").join(Text(line, "dim" if line.lstrip().startswith("#") else "") for line in lines)
+
+
+def model(shown: Model, top: int = 20) -> RenderableType:
+    """Its spec, its summary and its `top` strongest features."""
+    has_weights = top > 0 and isinstance(shown.predictor, Weighted)
+    return sections(spec(shown.spec), training(shown), weights(shown.strongest(top)) if has_weights else None)
+
+
+def spec_report(report: SpecReport) -> RenderableType:
+    sizes = {"example": report.examples, "label": report.labels, "template": len(report.templates) or None}
+    sizes["feature"] = report.features
+    totals = ", ".join(counted(size, noun) for noun, size in sizes.items() if size is not None)
+    rows = [(own.line, own.template, number(own.features)) for own in report.templates]
+    return sections(
+        None if report.features is None else table(("line", "template", "features"), rows, left=2),
+        Text(f"No mistakes found: {totals}." if totals else "No mistakes found."),
+    )
+
+
+def next_words(likeliest: Iterable[tuple[str, float]]) -> RenderableType:
+    return table(("next", "probability"), ((word, f"{share:.4f}") for word, share in likeliest))
+
+
+def plugins(entries: Sequence[Entry]) -> RenderableType:
+    return sections(*(_plugins_of(kind, [x for x in entries if x.kind == kind]) for kind in KINDS))
+
+
+def _plugins_of(kind: str, entries: Sequence[Entry]) -> Group | None:
+    parts: list[RenderableType] = [Text("functions" if kind == "function" else f"{kind}:", "bold underline")]
+    for entry in entries:
+        options = f"({', '.join(map(str, entry.options))})" if entry.options else ""
+        provider = "" if entry.provider == "featurelang" else f"  from {entry.provider}"
+        usage = Text.assemble(plain(entry.name, "bold"), plain(options), plain(provider, "dim"))
+        parts.append(Padding(usage, (0, 0, 0, 2), expand=False))
+        if entry.summary:
+            parts.append(Padding(plain(entry.summary, "dim"), (0, 0, 0, 6), expand=False))
+    return Group(*parts) if entries else None
