@@ -7,11 +7,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from featurelang.model import Evaluation, Explanation, Interrupted, Model, check, load, train
+    from featurelang.model import (
+        Comparison,
+        Evaluation,
+        Explanation,
+        Interrupted,
+        Model,
+        check,
+        compare,
+        load,
+        train,
+    )
     from featurelang.plugin import register_function
     from featurelang.runtime import FeaturelangError, FeaturelangWarning
 
 _HOMES = {
+    "Comparison": "model",
     "Evaluation": "model",
     "Explanation": "model",
     "FeaturelangError": "runtime",
@@ -19,6 +30,7 @@ _HOMES = {
     "Interrupted": "model",
     "Model": "model",
     "check": "model",
+    "compare": "model",
     "load": "model",
     "register_function": "plugin",
     "train": "model",

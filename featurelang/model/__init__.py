@@ -1,5 +1,6 @@
 """Training, the fitted model, its file, metrics and comparison."""
 
+from featurelang.model.comparison import Change, Comparison, Contender, compare
 from featurelang.model.corpus import Corpus, read_labelled
 from featurelang.model.evaluation import Evaluation, Judgement, Scores
 from featurelang.model.explanation import Explanation, Reason

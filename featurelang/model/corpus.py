@@ -1,5 +1,6 @@
 """Training data as a spec sees it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,8 +16,10 @@ from featurelang.table import Column, Scheme, Table, detect_scheme, missing_colu
 
 def read_labelled(recipe: Recipe, data: Any, training: bool, every_field: bool = False) -> Table:
     request = recipe.request(labelled=True, training=training)
+    if every_field:  # For expressions not yet known, which may also shift.
+        request = replace(request, fields=None, whole_sequences=True)
     tables, rows = [], 0
-    for table in read_all(recipe.reader, data, replace(request, fields=None) if every_field else request):
+    for table in read_all(recipe.reader, data, request):
         tables.append(replace(table, original=None))
         rows += table.size
         progress("Reading", rows, None, "examples")
@@ -57,8 +60,8 @@ class Corpus:
         )
 
     @staticmethod
-    def of(recipe: Recipe, table: Table, retain: bool = False) -> "Corpus":
-        """`retain` keeps extracted templates, for the fits of `variant`."""
+    def of(recipe: Recipe, table: Table, retain: bool = False, other_labels: Sequence[str] = ()) -> "Corpus":
+        """`retain` keeps extracted templates, for `variant`. The spec may also name `other_labels`."""
         is_text = recipe.reader.schema.text_separator is not None
         recipe = replace(
             recipe, fields=table.field_names, label_values=None, sequences=table.starts is not None
@@ -74,14 +77,16 @@ class Corpus:
                     f"no example has a value for the label {render(plan.spec.label)}", table.locate(0)
                 )
             if not plan.spec.sequential and plan.spec.templates:
-                return Corpus.of(recipe, table.take_rows(np.flatnonzero(labels.codes >= 0)), retain)
+                return Corpus.of(
+                    recipe, table.take_rows(np.flatnonzero(labels.codes >= 0)), retain, other_labels
+                )
         labels = _occurring(labels, in_order=not is_text)
         scheme = None
         if plan.spec.templates and not is_text:
             warn_of_similar_labels(labels.values)
             scheme = _scheme(labels, table)
         if plan.spec.templates:
-            recipe = replace(recipe, label_values=labels.values)
+            recipe = replace(recipe, label_values=list(dict.fromkeys([*labels.values, *other_labels])))
             plan = recipe.plan(plan.learnt.states)
             examples = examples.under(plan.learnt)
         return Corpus(recipe, Task(plan, examples, labels, _weights(examples)), scheme)

@@ -12,7 +12,15 @@ from featurelang.runtime.errors import (
     SpecError,
     nearest,
 )
-from featurelang.runtime.events import FeaturelangWarning, Listener, listening, notice, progress, warn
+from featurelang.runtime.events import (
+    FeaturelangWarning,
+    Listener,
+    each_message_once,
+    listening,
+    notice,
+    progress,
+    warn,
+)
 from featurelang.runtime.files import decode, read_text, replacing
 from featurelang.runtime.kernels import Deferred, inline_kernel, kernel
 from featurelang.runtime.state import State, checked_array, require

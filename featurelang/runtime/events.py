@@ -3,7 +3,7 @@
 import logging
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 from featurelang.runtime.errors import Span, describe
@@ -38,6 +38,33 @@ def listening(listener: Listener) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+class _Unrepeated(Listener):
+    def __init__(self, outer: Listener) -> None:
+        self._outer = outer
+        self._said: set[str] = set()
+
+    def notice(self, message: str) -> None:
+        if self._is_new(message):
+            self._outer.notice(message)
+
+    def warning(self, message: str) -> None:
+        if self._is_new(message):
+            self._outer.warning(message)
+
+    def progress(self, stage: str, done: int, total: int | None, detail: str) -> None:
+        self._outer.progress(stage, done, total, detail)
+
+    def _is_new(self, message: str) -> bool:
+        known = message in self._said
+        self._said.add(message)
+        return not known
+
+
+def each_message_once() -> AbstractContextManager[None]:
+    """For work that goes over the same spec and data many times."""
+    return listening(_Unrepeated(_listener.get()))
 
 
 def notice(message: str) -> None:

@@ -1,0 +1,4 @@
+"""Scoring a spec and its variants on held-out data."""
+
+from featurelang.model.comparison.comparing import Mapper, compare
+from featurelang.model.comparison.results import Change, Comparison, Contender

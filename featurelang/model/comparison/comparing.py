@@ -1,0 +1,105 @@
+"""A spec against variants of it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from featurelang.model.comparison.jobs import Job, run_job
+from featurelang.model.comparison.results import Comparison, Contender, Outcome
+from featurelang.model.comparison.splits import Units, keeps_sequences
+from featurelang.model.comparison.variants import Variant, ablations, attempt, penalty_path, pointing_into
+from featurelang.model.corpus import Corpus, read_labelled
+from featurelang.model.recipe import Recipe, SpecLike
+from featurelang.runtime import FeaturelangError, SpecError, each_message_once, using_threads, warn
+
+Mapper = Callable[[Callable[[Job], list[Outcome]], list[Job]], Iterable[list[Outcome]]]
+"""Like `map`: runs the jobs anywhere, and gives their results in order."""
+
+
+def compare(
+    spec: SpecLike | Recipe,
+    data: Any,
+    *,
+    dev: Any = None,
+    folds: int | None = None,
+    tries: Iterable[str] = (),
+    ablate: bool = False,
+    search_penalty: bool = False,
+    settings: Iterable[str] = (),
+    seed: int = 0,
+    threads: int | None = None,
+    map_jobs: Mapper = map,
+) -> Comparison:
+    """Scores a spec and its variants on `dev`, or by cross-validation over `folds` folds.
+
+    Each of `tries` is one variant: statements that amend the spec. `ablate` adds the spec without each line
+    of templates, and `search_penalty` its penalty at other strengths. `seed` fixes folds and intervals.
+    """
+    if (dev is None) == (folds is None):
+        raise FeaturelangError("a comparison needs either development data or a number of folds")
+    if folds is not None and folds < 2:
+        raise FeaturelangError("cross-validation needs at least 2 folds")
+    recipe = Recipe.of(spec, _listed(settings)).reading(data)
+    recipe.plan()
+    variants = [attempt(recipe, statements) for statements in _listed(tries)]
+    variants += ablations(recipe) if ablate else []
+    variants += penalty_path(recipe) if search_penalty else []
+    with using_threads(threads), each_message_once():
+        table = read_labelled(recipe, data, training=True, every_field=True)
+        whole = Corpus.of(recipe, table)
+        require_label(whole)
+        units = Units.of(table, keeps_sequences(table, [whole, *checked(whole, variants)]))
+        held_out: list[Any]
+        if folds is None:
+            scored = read_labelled(recipe.reading(dev), dev, training=False, every_field=True)
+            held_out = [Units.of(scored, units.sequences)]
+        else:
+            dealt = units.folds(folds, whole, seed)
+            held_out = [dealt == fold for fold in range(folds)]
+        shared = (recipe.document, recipe.folder, recipe.implied_reader, recipe.registry, variants, units)
+        jobs = [
+            Job(*shared, part, whole.task.labels.values, whole.scheme, f"fold {number}" if folds else None)
+            for number, part in enumerate(held_out, 1)
+        ]
+        base, *others = map(Outcome.pooled, zip(*map_jobs(run_job, jobs), strict=True))
+    return summarise(base, variants, others, folds, seed)
+
+
+def require_label(corpus: Corpus) -> None:
+    if corpus.task.plan.spec.label is None:
+        raise SpecError("held-out scores need something to predict", hint="Add a line: label: FIELD")
+
+
+def checked(corpus: Corpus, variants: Sequence[Variant]) -> list[Corpus]:
+    """Raises for a mistake in any variant, before the first training."""
+    corpora = []
+    for variant in variants:
+        with pointing_into(variant.statement):
+            corpora.append(corpus.variant(replace(corpus.recipe, document=variant.document)))
+    return corpora
+
+
+def summarise(
+    base: Outcome, variants: Sequence[Variant], outcomes: Sequence[Outcome], folds: int | None, seed: int
+) -> Comparison:
+    def contender(kind: Any, statement: str, outcome: Outcome) -> Contender:
+        score, log_loss = outcome.figures.tolist()
+        return Contender(kind, statement, score, log_loss, round(outcome.features), outcome.seconds)
+
+    contenders = []
+    for variant, outcome in zip(variants, outcomes, strict=True):
+        if outcome.metric == "perplexity" and outcome.unknown != base.unknown:
+            message = f"{variant.statement} has {outcome.unknown:,} unknown words, the spec {base.unknown:,}"
+            warn(message, hint="Perplexities over different vocabularies do not measure the same thing.")
+        change, log_loss_change = outcome.changes_from(base, seed)
+        own = contender(variant.kind, variant.statement, outcome)
+        contenders.append(replace(own, change=change, log_loss_change=log_loss_change))
+    path = [place for place, variant in enumerate(variants) if variant.kind == "penalty"]
+    # The path was walked outwards, and is listed from the strongest penalty to the weakest.
+    if turns := [place for place in path if not variants[place].follows]:
+        contenders[turns[0] : turns[1]] = reversed(contenders[turns[0] : turns[1]])
+    return Comparison(base.metric, base.examples, folds, contender("spec", "", base), contenders)
+
+
+def _listed(texts: Iterable[str]) -> list[str]:
+    return [texts] if isinstance(texts, str) else list(texts)
