@@ -1,9 +1,8 @@
 """Where data comes from."""
 
 import os
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -47,26 +46,23 @@ class Source:
     def open(self) -> Iterator[BinaryIO]:
         """The bytes, decompressed. Text in memory comes as UTF-8. A failure to read is a DataError."""
         try:
-            with self._open_raw() as raw:
-                if self.compressed:
-                    from gzip import GzipFile
-
-                    with GzipFile(fileobj=raw, mode="rb") as unpacked:
-                        yield cast(BinaryIO, unpacked)
+            with ExitStack() as opened:
+                if self.path is not None:
+                    stream: BinaryIO = opened.enter_context(self.path.open("rb"))
                 else:
-                    yield raw
-        except (OSError, EOFError, zlib.error) as error:
-            if reason := getattr(error, "strerror", None):
-                raise DataError(f"cannot read the file: {reason}", self.name) from None
-            if not self.compressed:
-                raise DataError(f"cannot read the file: {error}", self.name) from None
-            message = f"the gzip file is cut short or damaged ({error})"
-            raise DataError(message, self.name, "Copy it again, or drop .gz if it is not packed.") from None
+                    stream = self.stream or BytesIO((self.text or "").encode("utf-8", "surrogatepass"))
+                yield opened.enter_context(_unpacked(stream, self.name)) if self.compressed else stream
+        except OSError as error:
+            raise DataError(f"cannot read the file: {error.strerror or error}", self.name) from None
 
-    @contextmanager
-    def _open_raw(self) -> Iterator[BinaryIO]:
-        if self.path is not None:
-            with self.path.open("rb") as file:
-                yield file
-        else:
-            yield self.stream or BytesIO((self.text or "").encode("utf-8", "surrogatepass"))
+
+@contextmanager
+def _unpacked(stream: BinaryIO, name: str) -> Iterator[BinaryIO]:
+    from isal import igzip, isal_zlib  # Over three times as fast as zlib.
+
+    try:
+        with igzip.IGzipFile(fileobj=stream, mode="rb") as unpacked:  # type: ignore[no-untyped-call]
+            yield cast(BinaryIO, unpacked)
+    except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]
+        message = f"the gzip file is cut short or damaged ({error})"
+        raise DataError(message, name, "Copy it again, or drop .gz if it is not packed.") from None

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, filterfalse
 from typing import Any
 
 import numpy as np
@@ -82,12 +82,12 @@ def _as_bag(item: Any) -> Sequence[Any]:
 def _column_of_scalars(items: Sequence[Any]) -> Column:
     column = Column.of(items)
     try:
-        joined = "\n".join(column.values)
+        others = list(filterfalse(str.isascii, column.values))
     except TypeError:
         if bool in set(map(type, items)):  # True and 1 are one key of a dict.
             return Column.of(map(text_of, items))
     else:
-        if joined.isascii() or (unicodedata.is_normalized("NFC", joined) and not _SURROGATE.search(joined)):
+        if not others or list(map(text_of, others)) == others:
             return column
     return column.with_values(map(text_of, column.values))
 
@@ -156,10 +156,10 @@ def starts_by(column: Column, name: str, locate: Callable[[int], str]) -> Offset
     changes = marked[np.diff(column.codes[marked], prepend=MISSING) != 0]
     codes = column.codes[changes]
     if len(repeats := np.flatnonzero(np.bincount(codes) > 1)):
-        message = f"the rows with {name}={column.values[repeats[0]]} are not together, so they are several sequences"
+        message = f"the rows with {name}={column.values[repeats[0]]} are not together"
         warn(
             message,
             locate(int(changes[codes == repeats[0]][1])),
-            f"If they are one, sort the rows by {name}.",
+            f"They are read as several sequences. For one, sort by {name}.",
         )
     return np.unique(np.concatenate([[0], changes, [len(column)]]))

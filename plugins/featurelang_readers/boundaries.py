@@ -74,7 +74,7 @@ class Boundaries(BaseReader):
                 return
             if left is not None:
                 left -= len(passage.line_ends)
-            previous = None if request.labelled else RawText.after(previous, passage)
+            previous = None if request.labelled else RawText.after(previous, passage, bool(request.follows))
             yield replace(_table(passage, request), original=previous)
 
     def table_of(self, data: Any, request: Request) -> Table:

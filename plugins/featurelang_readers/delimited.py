@@ -25,7 +25,8 @@ from featurelang_readers.base import RecordReader, Slots, chunk_size, result_nam
 from featurelang_readers.rows import Rows, split_on
 
 _BEFORE_HEADER = re.compile(rb'(?:[ \t,;"]*+\n)*+(?:"?sep=([,;\t|])"?[ ,;]*\n(?:[ \t,;"]*+\n)*+)?', re.I)
-_DECIMAL_COMMA = re.compile(r"[+-]?[0-9]*+(,[0-9]++)?([eE][+-]?[0-9]+)?")
+_DECIMAL_COMMA = re.compile(r"[+-]?(\d*+|\d{1,3}([. \xa0\u202f]\d{3})++)(,\d++)?([eE][+-]?\d+)?", re.ASCII)
+_TO_DECIMAL_POINT = str.maketrans(",", ".", ". \xa0\u202f")
 _FORMULA = re.compile(r"=.|[-+@].*[(|!]", re.DOTALL)
 
 
@@ -205,9 +206,9 @@ def _slots(
 
 
 def _with_decimal_points(column: Column) -> Column:
-    """Spreadsheets that part cells with semicolons write 1,5 for 1.5. Only a column of numbers changes."""
-    if all(map(_DECIMAL_COMMA.fullmatch, column.values)):
-        return column.with_values([value.replace(",", ".") for value in column.values])
+    """Spreadsheets that part cells with semicolons write 1.200,5 for 1200.5. Only numbers change."""
+    if all(map(_DECIMAL_COMMA.fullmatch, column.values)) and any("," in value for value in column.values):
+        return column.with_values([value.translate(_TO_DECIMAL_POINT) for value in column.values])
     return column
 
 

@@ -1,6 +1,5 @@
 """Raw text as tokens and signs, and as sentences once the boundaries are known."""
 
-from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -97,9 +96,9 @@ class RawText:
     """The character at which each of a list of texts starts."""
 
     @staticmethod
-    def after(previous: "RawText | None", passage: Passage) -> "RawText":
+    def after(previous: "RawText | None", passage: Passage, follows_a_source: bool) -> "RawText":
         if previous is None:
-            return RawText(passage)
+            return RawText(passage, opening="\n" * follows_a_source)
         data, breaks = previous.passage.chunk.data, previous.passage.breaks
         characters = len(data) if data.isascii() else int(np.count_nonzero(_starts_character(data)))
         opening = "\n" * int(breaks[-1] == _PARAGRAPH) if len(breaks) else previous.opening
@@ -131,11 +130,10 @@ class RawText:
         if not data.isascii():
             places = places - np.searchsorted(np.flatnonzero(~_starts_character(data)), places)
         lines = filter(None, self.one_sentence_a_line(is_boundary).split("\n"))
-        found = []
-        for line, (start, end) in zip(lines, (places + np.int64(self.first_character)).tolist(), strict=True):
-            document = bisect_right(self.documents, start) - 1
-            first = self.documents[document]
-            found.append(Sentence(line, start - first, end - first, document))
+        places = places + np.int64(self.first_character)
+        documents = np.searchsorted(self.documents, places[:, 0], side="right") - 1
+        starts, ends = (places.T - np.take(self.documents, documents)).tolist()
+        found = list(map(Sentence._make, zip(lines, starts, ends, documents.tolist(), strict=True)))
         rest = [found.pop()] if breaks[-1] != _PARAGRAPH else []
         if found and self.unfinished:
             text = "".join(piece.text for piece in [*self.unfinished, found[0]])

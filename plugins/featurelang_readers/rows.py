@@ -100,9 +100,11 @@ def split_on_spaces(data: bytes) -> Rows:
 
 def split_on(data: bytes, delimiter: str, quotes: bool = False) -> Rows:
     """`data` ends in a line feed. With `quotes`, a cell in double quotes may hold anything."""
-    cells = np.empty((len(data), 2), np.int32)
-    rows = np.zeros((len(data) + 1, 5), np.int32)
-    size, open_quote, stray_text = _split(bytes_of(data), ord(delimiter), quotes, cells, rows)
+    text = bytes_of(data)
+    lines = np.count_nonzero(text == _LINE_FEED)
+    cells = np.empty((lines + np.count_nonzero(text == ord(delimiter)), 2), np.int32)
+    rows = np.zeros((lines + 1, 5), np.int32)
+    size, open_quote, stray_text = _split(text, ord(delimiter), quotes, cells, rows)
     offsets, rows = rows[: size + 1, 0].astype(np.int64), rows[:size]
     return Rows(data, cells, offsets, rows[:, 1], rows[:, 2:4], rows[:, 4], open_quote, stray_text)
 

@@ -66,6 +66,10 @@ def test_bare_quote_marks_in_a_tab_separated_file_swallow_nothing():
     assert read(Csv(), text) == [('"', "OPEN"), ('"Hi," I said', "X"), ('"', "CLOSE")]
 
 
+def test_grouped_digits_need_a_decimal_comma_beside_them():
+    assert read(Csv(), "a;b\n1.200,5;1.200\n3\u00a0000;2.500\n") == [("1200.5", "1.200"), ("3000", "2.500")]
+
+
 def test_a_comma_in_a_column_of_words_is_no_decimal_comma():
     assert read(Csv(), "w;y\n1,5;a\nkg;b\n") == [("1,5", "a"), ("kg", "b")]
 

@@ -6,6 +6,7 @@ import pytest
 
 from featurelang.plugin import Predictions, Request, read_all
 from featurelang.runtime import DataError, using_threads
+from featurelang.table import Source
 from featurelang_readers import Boundaries, Characters, Tokens
 from reader_support import read, table_of, written
 
@@ -103,6 +104,10 @@ def split(data, method="write"):
 def test_sentences_end_only_at_whitespace():
     text = '\n Mr. Lund said\n  "Go."  He\twent\n\n\n\nA heading\n \nU.K. Roy left'
     assert split(text) == 'Mr. Lund said "Go."\nHe\twent\n\nA heading\n\nU.K. Roy left\n'
+
+
+def test_each_source_starts_a_paragraph():
+    assert split([Source.of_text("A. B"), Source.of_text("C")]) == "A.\nB\n\nC\n"
 
 
 def check_split(text):
