@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from featurelang.runtime import Array, Codes, Offsets, Singles, inline_kernel, kernel
+from featurelang.runtime import Array, Codes, Offsets, Singles, kernel
 
 _SPACE, _TAB, _RETURN, _NEWLINE = b" \t\r\n"
 _MINUS, _PLUS, _POINT, _ZERO, _E, _I, _N, _F = b"-+.0einf"
@@ -33,23 +33,6 @@ class Spellings(NamedTuple):
     """Words by (start, end)."""
     slots: Codes
     """A power of two of them, at least half empty (-1)."""
-
-
-@inline_kernel
-def _field(content: Array, at: int, end: int) -> tuple[int, int]:
-    """The next field of this line, which is empty at the line's end."""
-    while at < end:
-        byte = content[np.uint64(at)]
-        if byte != _SPACE and byte != _TAB and byte != _RETURN:
-            break
-        at += 1
-    stop = at
-    while stop < end:
-        byte = content[np.uint64(stop)]
-        if byte <= _SPACE and (byte == _SPACE or byte == _TAB or byte == _RETURN or byte == _NEWLINE):  # noqa: SIM109
-            break
-        stop += 1
-    return at, stop
 
 
 @kernel
@@ -85,25 +68,6 @@ def _number(content: Array, at: int, stop: int, log_zero: float) -> float:
     return -value if negative else value
 
 
-@inline_kernel
-def _slot(content: Array, at: int, stop: int, spans: Offsets, slots: Codes) -> int:
-    """The slot that holds this word, or the empty one where it belongs."""
-    mixed = np.uint64(0)
-    for i in range(at, stop):
-        mixed = (mixed + content[np.uint64(i)] + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    slot = np.int64(mixed >> np.uint64(33)) & (len(slots) - 1)
-    while slots[slot] >= 0:
-        begin = spans[slots[slot], 0]
-        if spans[slots[slot], 1] - begin == stop - at:
-            i = 0
-            while i < stop - at and content[np.uint64(begin + i)] == content[np.uint64(at + i)]:
-                i += 1
-            if i == stop - at:
-                break
-        slot = (slot + 1) & (len(slots) - 1)
-    return int(slot)
-
-
 @kernel
 def parse_lines(
     content: Array,
@@ -121,9 +85,43 @@ def parse_lines(
 
     Unigrams enter the hash table, numbered by their row. A faulty line's place follows the last row's.
     """
+
+    # Closures, because passing the arrays to a helper would count references to them for every field.
+    def field(at: int) -> tuple[int, int]:
+        """The next field of this line, which is empty at the line's end."""
+        while at < end:
+            byte = content[np.uint64(at)]
+            if byte != _SPACE and byte != _TAB and byte != _RETURN:
+                break
+            at += 1
+        stop = at
+        while stop < end:
+            byte = content[np.uint64(stop)]
+            if byte <= _SPACE and (byte == _SPACE or byte == _TAB or byte == _RETURN or byte == _NEWLINE):  # noqa: SIM109
+                break
+            stop += 1
+        return at, stop
+
+    def slot_of(at: int, stop: int) -> int:
+        """The slot that holds this word, or the empty one where it belongs."""
+        mixed = np.uint64(0)
+        for i in range(at, stop):
+            mixed = (mixed + content[np.uint64(i)] + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+        slot = np.int64(mixed >> np.uint64(33)) & (len(slots) - 1)
+        while slots[slot] >= 0:
+            begin = spans[slots[slot], 0]
+            if spans[slots[slot], 1] - begin == stop - at:
+                i = 0
+                while i < stop - at and content[np.uint64(begin + i)] == content[np.uint64(at + i)]:
+                    i += 1
+                if i == stop - at:
+                    break
+            slot = (slot + 1) & (len(slots) - 1)
+        return int(slot)
+
     order, count = grams.shape[1], 0
     while at < end:
-        at, stop = _field(content, at, end)
+        at, stop = field(at)
         if at == stop:
             at += 1
             continue
@@ -133,20 +131,20 @@ def parse_lines(
             return count, Fault.POSITIVE.value if number > 0 else Fault.PROBABILITY.value
         log_probs[count] = number * _LN_10
         for place in range(order):
-            at, stop = _field(content, stop, end)
+            at, stop = field(stop)
             if at == stop:
                 return count, Fault.FEW_WORDS.value
-            slot = _slot(content, at, stop, spans, slots)
+            slot = slot_of(at, stop)
             if slots[slot] < 0:
                 if order > 1:
                     return count, Fault.NO_UNIGRAM.value
                 slots[slot], spans[count, 0], spans[count, 1] = count, at, stop
             grams[count, place] = slots[slot]
-        at, stop = _field(content, stop, end)
+        at, stop = field(stop)
         backoffs[count] = _number(content, at, stop, log_zero) * _LN_10 if at < stop else 0
         if np.isnan(backoffs[count]):
             return count, Fault.BACKOFF.value
-        at, stop = _field(content, stop, end)
+        at, stop = field(stop)
         if at < stop:
             return count, Fault.EXTRA.value
         count += 1

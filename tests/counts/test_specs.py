@@ -1,10 +1,16 @@
 """N-gram models from a spec, through the model layer."""
 
+import re
+import runpy
+from pathlib import Path
+
 import pytest
 
 import featurelang
+from counts.count_helpers import S, after, fit
 from featurelang.runtime import SpecError
 
+ROOT = Path(__file__).parents[2]
 TEXT = "The cat sat\nthe dog sat\nthe cat ran\n"
 
 
@@ -49,3 +55,20 @@ def test_any_label_expression():
 def test_mistakes_show_without_data(lines, reason):
     with pytest.raises(SpecError, match=reason):
         featurelang.check(f"data: tokens\n{lines}")
+
+
+def test_the_example_compares_every_smoother(capsys):
+    runpy.run_path(str(ROOT / "examples/language_model/compare.py"))
+    rows = [line.split(maxsplit=1) for line in capsys.readouterr().out.splitlines()]
+    perplexities = {name: float(perplexity) for perplexity, name in rows}
+    assert {name.partition("(")[0] for name in perplexities} == set(vars(S))
+    assert perplexities["kneser_ney"] < perplexities["laplace"] < perplexities["mle"]
+
+
+def test_the_manuals_smoother_works():
+    scope = {}
+    exec(
+        re.findall(r"```python\n(.*?)```", (ROOT / "docs/count-models.md").read_text(), re.DOTALL)[-1], scope
+    )
+    model = fit(["a b", "a b", "a b", "a b"], 2, scope["featurelang_smoothers"]()["root"]()).predictor
+    assert after(model, ["a"])["b"] == pytest.approx(3 / 4)
