@@ -1,5 +1,6 @@
 """The few figures that sum up a result, as aligned lines. Nothing here needs rich."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from featurelang.console.text import counted, number, percent, safe_line
@@ -24,11 +25,18 @@ def training_facts(model: Model) -> Facts:
         facts["features"] = number(summary.features)
     for name, value in summary.details.items():
         if (name, value) != ("nonzero", summary.features):
-            facts[name.replace("_", " ")] = number(value)
+            facts |= _detail(name.replace("_", " "), value)
     if summary.loss is not None:
         ending = "" if summary.converged else ", not converged"
         facts["loss"] = f"{number(summary.loss)} after {counted(summary.iterations, 'iteration')}{ending}"
     return facts
+
+
+def _detail(name: str, value: Any) -> Facts:
+    """A dict, such as the discounts of each order, takes a line for each entry."""
+    if not isinstance(value, Mapping):
+        return {name: number(value)}
+    return {key: text for part, own in value.items() for key, text in _detail(f"{name} {part}", own).items()}
 
 
 def training_json(model: Model) -> dict[str, Any]:

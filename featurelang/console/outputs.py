@@ -22,10 +22,10 @@ def check_output(path: Path, inputs: Iterable[Path]) -> None:
         raise FeaturelangError("this cannot go to standard output", hint="Name a file.")
     try:
         if path.exists():
-            if not path.is_file():
-                raise FeaturelangError("cannot write the file: this is a folder or a device", str(path))
-            _refuse_inputs(path.stat(), path, inputs)
+            if not path.is_file() and not path.is_dir():
+                return  # A device or a pipe is written to, not replaced.
             os.close(os.open(path, os.O_WRONLY))
+            _refuse_inputs(path.stat(), path, inputs)
         probe = Path(os.path.realpath(path)).with_name(f".featurelang-{os.urandom(6).hex()}")
         probe.touch(exist_ok=False)
         probe.unlink()
@@ -46,16 +46,20 @@ def text_sink(path: Path | None, inputs: Iterable[Path]) -> Iterator[TextIO]:
     if path is None or path == STANDARD_STREAM:
         if (output := _regular_file(sys.stdout)) is not None:
             _refuse_inputs(output, None, inputs)
-        yield cast(TextIO, _Terminal(sys.stdout)) if sys.stdout.isatty() else sys.stdout
+        yield _guarded(sys.stdout)
         return
     check_output(path, inputs)
     with replacing(path) as file:
         text = io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="")
-        yield text
+        yield _guarded(text)
         text.detach()
 
 
-class _Terminal(io.TextIOBase):
+def _guarded(stream: TextIO) -> TextIO:
+    return cast(TextIO, _Terminal(stream)) if stream.isatty() else stream
+
+
+class _Terminal:
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
 
@@ -63,8 +67,11 @@ class _Terminal(io.TextIOBase):
         self._stream.write(safe_text(text))
         return len(text)
 
-    def isatty(self) -> bool:
-        return True
+    def writelines(self, lines: Iterable[str]) -> None:
+        self._stream.writelines(map(safe_text, lines))
+
+    def flush(self) -> None:
+        self._stream.flush()
 
 
 def _refuse_inputs(output: os.stat_result, path: Path | None, inputs: Iterable[Path]) -> None:
@@ -78,7 +85,7 @@ def _refuse_inputs(output: os.stat_result, path: Path | None, inputs: Iterable[P
         inside = path is not None and source.is_dir() and path.resolve().is_relative_to(source.resolve())
         if inside or os.path.samestat(output, found):
             message = f"the output would overwrite {'part of ' * inside}the input {name}"
-            raise FeaturelangError(message, path and str(path), "Write to another file.")
+            raise FeaturelangError(message, str(path) if path else None, "Write to another file.")
 
 
 def _regular_file(stream: TextIO) -> os.stat_result | None:

@@ -3,7 +3,7 @@
 Users' text goes in through `plain`, so that neither rich nor the terminal takes it for an instruction.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 
 from rich import box
 from rich.console import Console, Group, RenderableType
@@ -13,10 +13,11 @@ from rich.text import Text
 
 from featurelang.console.facts import Facts, evaluation_facts, training_facts
 from featurelang.console.text import counted, number, percent, safe_line, safe_text
-from featurelang.model import Evaluation, Explanation, Model, Scores, SpecReport
+from featurelang.model import Change, Comparison, Evaluation, Explanation, Model, Scores, SpecReport
 from featurelang.plugin import KINDS, Entry, Weighted
 
 _LONGEST_FIELD = 200
+_VERDICT_STYLES = {"better": "green", "worse": "red", "unclear": ""}
 
 
 def new_console() -> Console:
@@ -96,9 +97,7 @@ def _groups(heading: str, groups: Mapping[str, Evaluation]) -> Table | None:
 def explanation(found: Explanation, top: int = 8) -> RenderableType:
     """`top` is how many reasons to list. The rest share one row."""
     wrong = found.true is not None and found.true != found.label
-    heading = Text.assemble(
-        plain(found.where, "dim"),
-        "  ",
+    verdict = Text.assemble(
         plain(found.label, "bold red" if wrong else "bold"),
         f" ({found.probability:.1%}), {'but the truth is' if wrong else 'ahead of'} ",
         plain(found.rival, "bold"),
@@ -109,8 +108,8 @@ def explanation(found: Explanation, top: int = 8) -> RenderableType:
     if rest := found.reasons[top:]:
         rows.append((f"{len(rest):,} more", signed(sum(reason.margin for reason in rest))))
     reasons = table(("evidence", "margin"), rows) if rows else Text("No feature fires.")
-    body = Group(plain(fields), reasons) if fields else reasons
-    return Group(heading, Padding(body, (0, 0, 0, 2), expand=False))
+    body = Group(plain(fields), verdict, reasons) if fields else Group(verdict, reasons)
+    return Group(plain(found.where, "dim"), _indented(body, 2))
 
 
 def _shortened(value: str) -> str:
@@ -143,21 +142,72 @@ def spec_report(report: SpecReport) -> RenderableType:
     )
 
 
+def comparison(found: Comparison) -> RenderableType:
+    is_share = found.metric != "perplexity"
+
+    def points(value: float | None) -> str:
+        return "" if value is None else f"{value * (100 if is_share else 1):+.2f}"
+
+    rows = []
+    for one in (found.base, *found.variants):
+        change = one.change
+        rows.append(
+            (
+                one.name,
+                percent(one.score) if is_share else f"{one.score:,.2f}",
+                _marked(points(change.difference if change else None), change),
+                ""
+                if change is None or change.low is None
+                else f"{points(change.low)}..{points(change.high)}",
+                _marked(f"{one.log_loss:.4f}", one.log_loss_change),
+                number(one.features),
+            )
+        )
+    metric = "F1" if found.metric == "f1" else found.metric
+    headers = ("variant", metric, "change", "95% interval", "log loss", "features")
+    where = f"in {found.folds} folds" if found.folds else "held out"
+    notes = [f"Scored on {counted(found.examples, 'example')} {where}."]
+    if found.variants:
+        notes[0] += " A * marks a change larger than noise."
+        best = found.best
+        is_clear = best.change is not None and best.change.verdict == "better"
+        notes.append(f"Best: {best.name}" if is_clear else f"No variant clearly has a better {metric}.")
+    return sections(table(headers, rows), Group(*map(plain, notes)))
+
+
+def _marked(figure: str, change: Change | None) -> Text:
+    verdict = change.verdict if change else "unclear"
+    # Aligned here, because rich would drop a space that stood in for the star.
+    text = f"{figure:>7}{'' if verdict == 'unclear' else '*'}"
+    return Text(text, _VERDICT_STYLES[verdict], justify="left")
+
+
 def next_words(likeliest: Iterable[tuple[str, float]]) -> RenderableType:
     return table(("next", "probability"), ((word, f"{share:.4f}") for word, share in likeliest))
 
 
-def plugins(entries: Sequence[Entry]) -> RenderableType:
-    return sections(*(_plugins_of(kind, [x for x in entries if x.kind == kind]) for kind in KINDS))
+def plugins(entries: Sequence[Entry], detailed: Container[str] = ()) -> RenderableType:
+    """Those named in `detailed` also list the type of each option."""
+    kinds = []
+    for kind in KINDS:
+        if own := [_plugin(entry, entry.name in detailed) for entry in entries if entry.kind == kind]:
+            kinds.append(Group(Text("functions" if kind == "function" else f"{kind}:", "bold"), *own))
+    return sections(*kinds)
 
 
-def _plugins_of(kind: str, entries: Sequence[Entry]) -> Group | None:
-    parts: list[RenderableType] = [Text("functions" if kind == "function" else f"{kind}:", "bold underline")]
-    for entry in entries:
-        options = f"({', '.join(map(str, entry.options))})" if entry.options else ""
-        provider = "" if entry.provider == "featurelang" else f"  from {entry.provider}"
-        usage = Text.assemble(plain(entry.name, "bold"), plain(options), plain(provider, "dim"))
-        parts.append(Padding(usage, (0, 0, 0, 2), expand=False))
-        if entry.summary:
-            parts.append(Padding(plain(entry.summary, "dim"), (0, 0, 0, 6), expand=False))
-    return Group(*parts) if entries else None
+def _plugin(entry: Entry, detailed: bool) -> RenderableType:
+    options = [
+        f"{'*' * x.variadic}{x.name}{'' if x.default is None else f'={x.default}'}" for x in entry.options
+    ]
+    usage = Text.assemble(
+        plain(entry.name, "bold"),
+        plain(f"({', '.join(options)})" if options else ""),
+        plain("" if entry.provider == "featurelang" else f"  from {entry.provider}", "dim"),
+    )
+    notes = [plain(entry.summary, "dim")] if entry.summary else []
+    notes += map(plain, entry.options if detailed else ())
+    return Group(_indented(usage, 2), *(_indented(note, 6) for note in notes))
+
+
+def _indented(renderable: RenderableType, columns: int) -> Padding:
+    return Padding(renderable, (0, 0, 0, columns), expand=False)

@@ -35,14 +35,9 @@ def percent(share: float | None) -> str:
 
 
 def number(value: Any) -> str:
-    """About six digits of a number, or of each in a list or a dict."""
-    if isinstance(value, Mapping):
-        return ", ".join(f"{key} {number(item)}" for key, item in value.items())
+    """The digits worth reading of a number, or of each in a list."""
     if isinstance(value, list | tuple):
-        nested = any(isinstance(item, list | tuple | Mapping) for item in value)
-        return ("; " if nested else ", " if all(isinstance(x, str) for x in value) else "  ").join(
-            map(number, value)
-        )
+        return "  ".join(map(number, value))
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):

@@ -40,6 +40,7 @@ class Explanation:
 def explain(
     predictor: Predictor, examples: Examples, decoding: Decoding, only_errors: bool
 ) -> Iterator[Explanation]:
+    _explainer(predictor)
     predictions = predictor.predict(examples, decoding)
     rows = np.arange(examples.table.size)
     if only_errors:
@@ -53,8 +54,7 @@ def explain(
 def explain_rows(
     predictor: Predictor, examples: Examples, predictions: Predictions, rows: Array
 ) -> Iterator[Explanation]:
-    if not isinstance(predictor, Explainer):
-        raise FeaturelangError("this model has no features to explain its predictions by")
+    explainer = _explainer(predictor)
     assert predictions.probabilities is not None
     table, spec, labels = examples.table, examples.learnt.spec, predictor.labels
     label_fields = [node.name for node in spec.label.walk() if isinstance(node, Field)] if spec.label else []
@@ -67,7 +67,7 @@ def explain_rows(
         for name in spec.fields
         if name in table.columns and name not in label_fields
     }
-    for row, evidence in zip(rows.tolist(), predictor.explain(examples, path, rows), strict=True):
+    for row, evidence in zip(rows.tolist(), explainer.explain(examples, path, rows), strict=True):
         best, probabilities = int(predictions.best[row]), predictions.probabilities[row]
         truth = true.values[true.codes[row]] if true.codes[row] >= 0 else None
         rival = truth
@@ -83,6 +83,12 @@ def explain_rows(
             true=truth,
             reasons=_reasons(evidence, labels[best], rival),
         )
+
+
+def _explainer(predictor: Predictor) -> Explainer:
+    if not isinstance(predictor, Explainer):
+        raise FeaturelangError("this model has no features to explain its predictions by")
+    return predictor
 
 
 def _text(column: Column, row: int) -> str:

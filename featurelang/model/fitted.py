@@ -67,7 +67,8 @@ class Model:
 
     Answers have the shape of the data: one for one record, a list for a list of records or for one
     sequence, and a list of lists for sequences. `fixed` has that shape too, with None for a free label,
-    or is True to keep the labels that the data has. `forbidden` lists pairs of labels that may not follow one another.
+    or is True to keep the labels that the data has. `forbidden` lists pairs of labels that may not follow
+    one another.
     """
 
     recipe: Recipe

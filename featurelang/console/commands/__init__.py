@@ -1,6 +1,6 @@
 """The commands. Each imports the library only when it runs, so that `--help` answers at once."""
 
-from featurelang.console.commands import applying, building, inspecting
+from featurelang.console.commands import applying, building, inspecting, workbench
 from featurelang.console.commands.group import cli
 
 for command in (
@@ -10,6 +10,8 @@ for command in (
     applying.predict,
     applying.explain,
     inspecting.show,
+    workbench.compare,
+    workbench.repl,
     applying.sample,
     inspecting.export,
     building.convert,

@@ -8,6 +8,7 @@ import click
 
 from featurelang.console.commands.job import (
     FILE,
+    NATURAL,
     POSITIVE,
     Job,
     as_job,
@@ -30,7 +31,7 @@ output_option = click.option(
 @click.command("eval", short_help="Score a model on labelled data.")
 @model_argument
 @click.argument("data", type=FILE, nargs=-1, required=True)
-@click.option("--by", metavar="EXPR", help="Also score each value of an expression: 'frequency(word) = 0'.")
+@click.option("--by", metavar="EXPR", help="Also score each value of an expression: 'shape(word)'.")
 @reader_option
 @json_option
 @plugin_option
@@ -101,12 +102,13 @@ def predict(
             chunks = predictions.rankings(model, given, sink, job.as_json, best, **constraints)
         else:
             chunks = predictions.labels(model, given, sink, job.as_json, **constraints)
+        # A bar would garble results that reach the terminal, if only at the end of a pipe.
+        to_file = output not in (None, STANDARD_STREAM) or (sys.stdout.seekable() and not sys.stdout.isatty())
         done = 0
         for size in chunks:
             done += size
             sink.flush()
-            # A bar would garble results that reach the terminal, if only at the end of a pipe.
-            if output is not None or (not sink.isatty() and sys.stdout.seekable()):
+            if to_file:
                 progress("Predicting", done, None, "lines" if is_language_model else "examples")
 
 
@@ -167,7 +169,7 @@ def explain(
 @click.option(
     "-n", "--count", type=POSITIVE, default=1, metavar="N", help="How many sentences; by default 1."
 )
-@click.option("--seed", type=click.IntRange(min=0), metavar="N", help="The same seed gives the same text.")
+@click.option("--seed", type=NATURAL, metavar="N", help="The same seed gives the same text.")
 @click.option("--prefix", default="", metavar="TEXT", help="Start each sentence with this.")
 @click.option(
     "--length",

@@ -88,6 +88,8 @@ def train(
     output = output or Path(f"{spec.stem}.flm")
     # The start model may be replaced: it is read first, and gives way only to a whole new one.
     check_output(output, [spec, *data, *test, *job.plugins, *recipe.files])
+    # Read first, so that a mistake in it costs no training and leaves any old model in place.
+    held_out = model.read_labelled(recipe.reading(testing), testing, training=False) if testing else None
     try:
         fitted = model.train(recipe, training or None, start=start and load_model(start))
     except model.Interrupted as interrupted:
@@ -97,13 +99,13 @@ def train(
     if job.as_json:
         result = facts.training_json(fitted) | {"output": str(output), "seconds": round(seconds, 3)}
         result["trace"] = [{"seconds": round(time, 4), "loss": loss} for time, loss in fitted.trace]
-        job.write_json(result | ({"test": fitted.evaluate(testing).as_json()} if testing else {}))
+        job.write_json(result | ({"test": fitted.evaluate(held_out).as_json()} if testing else {}))
         return
     job.write(
         facts.lines(facts.training_facts(fitted) | {"time": f"{seconds:.1f} s", "saved to": str(output)})
     )
     if testing:
-        scores = facts.evaluation_facts(fitted.evaluate(testing))
+        scores = facts.evaluation_facts(fitted.evaluate(held_out))
         job.write("\n" + facts.lines({"test": ", ".join(source.name for source in testing), **scores}))
 
 

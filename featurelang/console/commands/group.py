@@ -57,7 +57,16 @@ def _fail(message: str) -> NoReturn:
     sys.exit(MISTAKE)
 
 
-@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Group, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(package_name="featurelang", message="featurelang %(version)s")
-def cli() -> None:
-    """Statistical language models built from feature templates."""
+@click.pass_context
+def cli(context: click.Context) -> None:
+    """Statistical language models built from feature templates.
+
+    With no command, it starts the REPL. Wherever a command reads DATA, - is standard input.
+    """
+    if context.invoked_subcommand is None:
+        repl = cli.commands["repl"]
+        repl.invoke(repl.make_context("repl", [], context))

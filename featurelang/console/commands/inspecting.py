@@ -10,6 +10,7 @@ import click
 from featurelang.console.commands.applying import model_argument
 from featurelang.console.commands.job import (
     FILE,
+    NATURAL,
     Job,
     as_job,
     json_option,
@@ -26,7 +27,7 @@ _WEIGHTS_AT_ONCE = 50_000
 @model_argument
 @click.option(
     "--top",
-    type=click.IntRange(min=0),
+    type=NATURAL,
     metavar="N",
     help="How many features; by default 20, or with --json, all.",
 )
@@ -117,4 +118,4 @@ def plugins(job: Job, names: tuple[str, ...]) -> None:
     else:
         from featurelang.console import render
 
-        job.draw(render.plugins(entries))
+        job.draw(render.plugins(entries, detailed=names))

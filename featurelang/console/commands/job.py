@@ -20,8 +20,22 @@ if TYPE_CHECKING:
 
 Callback = Callable[..., None]
 
+
+class _AtLeast(click.types.IntParamType):
+    """As IntRange, which would put its range after every line of help."""
+
+    def __init__(self, least: int) -> None:
+        self._least = least
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        whole = int(super().convert(value, param, ctx))
+        if whole < self._least:
+            self.fail(f"it must be at least {self._least}.", param, ctx)
+        return min(whole, sys.maxsize)
+
+
 FILE = click.Path(path_type=Path, readable=False)
-POSITIVE = click.IntRange(min=1)
+NATURAL, POSITIVE = _AtLeast(0), _AtLeast(1)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Write the result as JSON.")
 plugin_option = click.option(

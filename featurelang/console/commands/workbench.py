@@ -1,0 +1,92 @@
+"""The commands for improving a spec."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from featurelang.console.commands.job import (
+    FILE,
+    NATURAL,
+    Job,
+    as_job,
+    json_option,
+    plugin_option,
+    set_option,
+    sources,
+    threads_option,
+)
+
+dev_option = click.option("--dev", type=FILE, multiple=True, metavar="DATA", help="Score on this data.")
+
+
+@click.command(short_help="Score a spec against variants of it.")
+@click.argument("spec", type=FILE)
+@click.argument("data", type=FILE, nargs=-1, required=True)
+@dev_option
+@click.option("--folds", type=int, metavar="K", help="Score by cross-validation over K folds.")
+@click.option(
+    "--try", "tries", multiple=True, metavar="STATEMENT", help="A variant with this added or replaced."
+)
+@click.option("--ablate", is_flag=True, help="A variant without each line of templates.")
+@click.option("--search-penalty", is_flag=True, help="Variants with stronger and weaker penalties.")
+@click.option("--seed", type=NATURAL, default=0, metavar="N", help="Fixes the folds and the intervals.")
+@set_option
+@json_option
+@plugin_option
+@threads_option
+@as_job
+def compare(
+    job: Job,
+    spec: Path,
+    data: tuple[Path, ...],
+    dev: tuple[Path, ...],
+    folds: int | None,
+    tries: tuple[str, ...],
+    ablate: bool,
+    search_penalty: bool,
+    seed: int,
+    settings: tuple[str, ...],
+) -> None:
+    """Train SPEC and variants of it on DATA, and score them on held-out data.
+
+    Each change comes with a paired-bootstrap interval, so that noise is not taken for a gain.
+    """
+    if bool(dev) == (folds is not None):
+        raise click.UsageError("Give either --dev DATA or --folds K.")
+    from featurelang import model
+
+    found = model.compare(
+        spec,
+        sources(data),
+        dev=sources(dev) or None,
+        folds=folds,
+        tries=tries,
+        ablate=ablate,
+        search_penalty=search_penalty,
+        settings=settings,
+        seed=seed,
+    )
+    if job.as_json:
+        job.write_json(found.as_json())
+    else:
+        from featurelang.console import render
+
+        job.draw(render.comparison(found))
+
+
+@click.command(short_help="Work on features at a prompt.")
+@click.argument("spec", type=FILE, required=False)
+@click.argument("data", type=FILE, nargs=-1)
+@dev_option
+@set_option
+@plugin_option
+@threads_option
+@as_job
+def repl(
+    job: Job, spec: Path | None, data: tuple[Path, ...], dev: tuple[Path, ...], settings: tuple[str, ...]
+) -> None:
+    """Start the REPL, with SPEC and DATA loaded. Piped input runs as a script."""
+    from featurelang.console.repl import run
+
+    sys.exit(run(spec, list(data), list(dev), settings))
