@@ -37,6 +37,7 @@ from featurelang.table.spans import (
 from featurelang.table.splitting import find_lines, find_runs, split_characters, split_lines, split_runs
 from featurelang.table.table import Table, concatenate_columns
 from featurelang.table.values import (
+    compose,
     fold_name,
     match_fields,
     normalised,

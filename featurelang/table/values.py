@@ -3,8 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from functools import partial
-from itertools import chain, filterfalse
+from itertools import chain, filterfalse, groupby
 from typing import Any
 
 import numpy as np
@@ -12,19 +11,27 @@ import numpy as np
 from featurelang.runtime import DataError, Offsets, warn
 from featurelang.table.column import MISSING, Column, offsets_of
 
-_compose = partial(unicodedata.normalize, "NFC")
+_LONG_TEXT = 1000
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BAGS = (list, tuple, set, frozenset, np.ndarray)
+
+
+def compose(text: str) -> str:
+    """The text in NFC."""
+    if len(text) > _LONG_TEXT and not unicodedata.is_normalized("NFC", text):
+        # Python puts a run of combining marks in order in quadratic time, so it is sorted first.
+        runs = groupby(text, lambda char: unicodedata.combining(char) > 0)
+        text = "".join(chain.from_iterable(sorted(run, key=unicodedata.combining) for _, run in runs))
+    return unicodedata.normalize("NFC", text)
 
 
 def normalised(column: Column, missing: Collection[str] = ()) -> Column:
     """The column with its text in NFC, and the given marks as missing values."""
     values = column.values
-    if any(mark in values for mark in missing):
-        return column.with_values([None if value in missing else _compose(value) for value in values])
-    if all(map(str.isascii, values)) or (composed := list(map(_compose, values))) == values:
-        return column
-    return column.with_values(composed)
+    others = list(filterfalse(str.isascii, values))
+    if list(map(compose, others)) != others or any(mark in values for mark in missing):
+        return column.with_values([None if value in missing else compose(value) for value in values])
+    return column
 
 
 def without_blanks(column: Column) -> Column:
@@ -39,7 +46,7 @@ def text_of(value: Any) -> str | None:
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, str):
-        return str.__str__(value) if value.isascii() else _compose(_SURROGATE.sub("\ufffd", value))
+        return str.__str__(value) if value.isascii() else compose(_SURROGATE.sub("\ufffd", value))
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, float):
@@ -48,7 +55,7 @@ def text_of(value: Any) -> str | None:
         return None
     if isinstance(value, (Mapping, bytes, bytearray, *_BAGS)):
         raise TypeError(type(value).__name__)
-    return _compose(str(value))
+    return compose(str(value))
 
 
 def column_of_values(items: Sequence[Any], name: str, locate: Callable[[int], str]) -> Column:
@@ -94,7 +101,7 @@ def _column_of_scalars(items: Sequence[Any]) -> Column:
 
 def fold_name(name: object) -> str:
     """What two spellings of one field name share."""
-    return _compose(str(name)).strip().casefold()
+    return compose(str(name)).strip().casefold()
 
 
 def match_fields(
@@ -104,7 +111,7 @@ def match_fields(
 
     Letter case and surrounding spaces matter only where two names differ in nothing else.
     """
-    names = [_compose(str(name)).strip() for name in header]
+    names = [compose(str(name)).strip() for name in header]
     folded = [name.casefold() for name in names]
     found = {}
     for field in filter(None, names) if wanted is None else wanted:
@@ -125,7 +132,7 @@ def record_columns(
 ) -> tuple[dict[str, Column], tuple[str, ...]]:
     """The wanted fields that some record has, and the names of all their fields."""
     keys = dict.fromkeys(chain.from_iterable(records))
-    fields = tuple(dict.fromkeys(_compose(str(key)).strip() for key in keys))
+    fields = tuple(dict.fromkeys(compose(str(key)).strip() for key in keys))
     spellings: dict[str, list[Any]] = {}
     for key in keys:
         spellings.setdefault(fold_name(key), []).append(key)

@@ -1,7 +1,6 @@
 """Column files, as CoNLL shared tasks, CRF++ and Wapiti have them."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from functools import partial
 from typing import TextIO, cast
@@ -10,7 +9,7 @@ import numpy as np
 
 from featurelang.plugin import Predictions, Request, Schema
 from featurelang.runtime import Array, DataError
-from featurelang.table import SKIPPED, Chunk, Chunks, Source, Table
+from featurelang.table import SKIPPED, Chunk, Chunks, Source, Table, compose
 from featurelang_readers.base import BaseReader, Slots, chunk_size
 from featurelang_readers.rows import Rows, after_sequence, split_on, split_on_spaces, starts_after
 
@@ -24,7 +23,7 @@ class Columns(BaseReader):
         self, *names: str, missing: str | None = None, limit: int | None = None, encoding: str = "utf-8"
     ) -> None:
         super().__init__(limit, encoding)
-        self.names = tuple(unicodedata.normalize("NFC", name) for name in names)
+        self.names = tuple(map(compose, names))
         self.fields = tuple(name for name in self.names if name != SKIPPED)
         self.missing = () if missing is None else (missing,)
         if not self.fields:

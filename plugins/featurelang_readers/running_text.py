@@ -1,6 +1,5 @@
 """Text with one sequence a line, of tokens or of characters."""
 
-import unicodedata
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -17,6 +16,7 @@ from featurelang.table import (
     Column,
     Source,
     Table,
+    compose,
     is_frame,
     listed,
     normalised,
@@ -113,7 +113,7 @@ class Characters(_RunningText):
     schema = Schema(("char",), label="char", sequences=True, text_separator="")
 
     def split(self, lines: Sequence[str]) -> Column:
-        return split_characters([unicodedata.normalize("NFC", line.rstrip(" \t\r\n")) for line in lines])
+        return split_characters([compose(line.rstrip(" \t\r\n")) for line in lines])
 
 
 def _lines(data: bytes) -> list[str]:

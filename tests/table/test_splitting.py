@@ -1,11 +1,12 @@
 import random
 import re
+import unicodedata
 
 import numpy as np
 import pytest
 
 from featurelang.runtime import using_threads
-from featurelang.table import Column, code_spans, find_lines, splice, split_characters, split_runs
+from featurelang.table import Column, code_spans, compose, find_lines, splice, split_characters, split_runs
 
 ALPHABET = "ab c\0\né中😀.\ud800"
 INSIDE = np.zeros(0x110000, bool)
@@ -57,6 +58,11 @@ def test_spans_are_coded_alike_on_any_number_of_threads():
     expected = Column.of(lines)
     assert column.values == expected.values
     assert np.array_equal(column.codes, expected.codes)
+
+
+def test_long_text_is_composed_as_python_composes_it():
+    text = "".join(random.Random(0).choices("ae \u0301\u0315\u0323\u0344\u1100\u1161é", k=5000))
+    assert compose(text) == unicodedata.normalize("NFC", text)
 
 
 def test_splice_inserts_and_replaces():
