@@ -1,0 +1,9 @@
+"""What jobs with no peer are measured against."""
+
+from pathlib import Path
+
+from benchmarks.sides import Results, timed
+
+
+def read_bytes(path: str) -> Results:
+    return {"seconds": timed(Path(path).read_bytes)[0]}
