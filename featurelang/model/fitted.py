@@ -307,7 +307,10 @@ class Model:
         ]
 
     def _as(self, capability: Any, purpose: str) -> Any:
-        if not isinstance(self.predictor, capability):
+        # A protocol check costs more than scoring a sentence does, so each is made once.
+        if capability not in self._capabilities:
+            self._capabilities[capability] = isinstance(self.predictor, capability)
+        if not self._capabilities[capability]:
             raise FeaturelangError(f"this {self.recipe.name_of('model')} model cannot {purpose}")
         return self.predictor
 
@@ -318,6 +321,10 @@ class Model:
             return text.split() if isinstance(text, str) else list(text)
         tables = self.tables([text if isinstance(text, str) else list(text)]) if text else ()
         return [str(token) for table in tables for token in self.examples(table).column(label).decode()]
+
+    @cached_property
+    def _capabilities(self) -> dict[Any, bool]:
+        return {}
 
     @cached_property
     def _constrainer(self) -> Constrainer:

@@ -82,7 +82,7 @@ class Recipe:
         if sequences is None and schema is not None and schema.fields is not None:
             sequences = schema.sequences
         fields = self.fields if self.fields is not None or schema is None else schema.fields
-        return check(
+        spec = check(
             self.document,
             self.registry.signatures,
             folder=self.folder,
@@ -91,6 +91,11 @@ class Recipe:
             default_label=schema.label if schema else None,
             sequences=sequences,
         )
+        named = self.document.settings["model"].names if "model" in self.document.settings else ()
+        factories = [entry.factory for entry in self.registry.entries("model") if entry.name in named]
+        if any(getattr(factory, "reads_sequences", False) for factory in factories):
+            return replace(spec, sequential=True)
+        return spec
 
     @cached_property
     def estimator(self) -> Estimator:

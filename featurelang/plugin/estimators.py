@@ -89,7 +89,11 @@ class Fit:
 
 
 class Estimator(Protocol):
-    """One that takes an optimizer may also have `offers`: the optimizers' requirements that it meets."""
+    """These class attributes are optional:
+
+    - `offers`: the optimizers' requirements that it meets, if it takes an optimizer.
+    - `reads_sequences`: true if it needs whole sequences even where no template has a shift.
+    """
 
     @property
     def settings(self) -> Mapping[str, str | None]:
