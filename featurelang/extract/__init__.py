@@ -10,4 +10,5 @@ from featurelang.extract.features import FeatureSet
 from featurelang.extract.functions import Function, Mode, Tally
 from featurelang.extract.label_side import history_symbols
 from featurelang.extract.learning import Learnt
+from featurelang.extract.patterns import search_each
 from featurelang.extract.storage import features_state, restore_features

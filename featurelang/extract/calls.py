@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, pairwise, repeat
 from typing import Any
 
@@ -14,7 +15,9 @@ from featurelang.extract.operations import as_test, combined, numbers_as_amounts
 from featurelang.language.expressions import Call, Constant, Expr, SetExpr
 from featurelang.language.signatures import Kind, Parameter
 from featurelang.runtime import FeaturelangError, LimitError, PluginError, SpecError
-from featurelang.table import MISSING, Column, Table, offsets_of, take_runs
+from featurelang.table import MISSING, Column, Table, bags_of, offsets_of
+
+Target = Callable[..., Any]
 
 _PYTHON_TYPES = {Kind.TEXT: str, Kind.NUMBER: float}
 
@@ -45,7 +48,7 @@ class BoundCall:
 
     call: Call
     function: Function
-    target: Callable[..., Any]
+    target: Target
     positional: Sequence[Any]
     """The constants, and the expression wherever a column or a set goes."""
     keywords: dict[str, Any]
@@ -54,7 +57,7 @@ class BoundCall:
 
     @staticmethod
     def bind(
-        call: Call, function: Function, target: Callable[..., Any], option: Callable[[Parameter, Expr], Any]
+        call: Call, function: Function, target: Target, option: Callable[[Parameter, Expr], Any]
     ) -> "BoundCall":
         positional, keywords, inputs, wants_amounts = [], {}, [], []
         by_keyword = False
@@ -77,59 +80,54 @@ class BoundCall:
     ) -> Evaluated:
         columns, frame = align(operands)
         keywords = {**self.keywords, "table": table} if self.function.takes_table else self.keywords
-
-        def arguments(inputs: Sequence[Any], constant: Callable[[Any], Any] = lambda same: same) -> list[Any]:
-            remaining = iter(inputs)
-            return [
-                constant(members(argument))
-                if isinstance(argument, SetExpr)
-                else next(remaining)
-                if isinstance(argument, Expr)
-                else constant(argument)
-                for argument in self.positional
-            ]
-
+        target = partial(self.target, **keywords) if keywords else self.target
+        slots = [members(slot) if isinstance(slot, SetExpr) else slot for slot in self.positional]
         with blaming(self.call.function.name, self.call):
-            mode = self.function.mode
-            if mode in (Mode.COLUMNS, Mode.SEQUENCE_COLUMNS):
-                given = [
-                    numbers_as_amounts(c) if wanted else c
-                    for c, wanted in zip(columns, self.wants_amounts, strict=True)
-                ]
-                result = self.target(*arguments(given), **keywords)
-                self._require(isinstance(result, Column) and len(result) == table.size, "a row per example")
-                same_bag = frame is not None and result.offsets is frame.offsets
-                found = Evaluated(result, frame) if same_bag else Evaluated.fresh(result)
-            elif mode is Mode.SEQUENCE:
-                found = self._by_sequence(
-                    columns, table, lambda part: self.target(*arguments(part), **keywords)
-                )
-            else:
-                distinct, shares = (
-                    combined(columns) if columns else (Column(np.zeros(table.size, np.int32), [0]), [])
-                )
-                if mode is Mode.BATCH:
-                    results = self.target(
-                        *arguments([s if isinstance(s, list) else list(s) for s in shares]), **keywords
-                    )
-                elif keywords or not shares:
-                    rows = zip(distinct.values, *arguments(shares, repeat), strict=False)
-                    results = [self.target(*row[1:], **keywords) for row in rows]
-                else:
-                    results = list(map(self.target, *arguments(shares, repeat)))
-                found = _composed(distinct, frame, self._coded(results, len(distinct.values)))
+            match self.function.mode:
+                case Mode.COLUMNS | Mode.SEQUENCE_COLUMNS:
+                    found = self._on_columns(target, slots, columns, frame, table.size)
+                case Mode.SEQUENCE:
+                    found = self._on_sequences(target, slots, columns, table)
+                case _:
+                    found = self._on_values(target, slots, columns, frame, table.size)
         if self.call.kind is Kind.TEST and not self.call.valued:
             found.column = as_test(found.column)
         return found
 
-    def _by_sequence(self, columns: list[Column], table: Table, run: Callable[[list[Any]], Any]) -> Evaluated:
+    def _on_columns(
+        self, target: Target, slots: list[Any], columns: list[Column], frame: Frame | None, size: int
+    ) -> Evaluated:
+        wishes = zip(columns, self.wants_amounts, strict=True)
+        result = target(*_filled(slots, [numbers_as_amounts(x) if wanted else x for x, wanted in wishes]))
+        self._require(isinstance(result, Column) and len(result) == size, "a row per example")
+        same_bag = frame is not None and result.offsets is frame.offsets
+        return Evaluated(result, frame) if same_bag else Evaluated.fresh(result)
+
+    def _on_values(
+        self, target: Target, slots: list[Any], columns: list[Column], frame: Frame | None, size: int
+    ) -> Evaluated:
+        """Runs the function on the distinct values only."""
+        if not columns:
+            return _composed(Column(np.zeros(size, np.int32), [0]), None, self._coded([target(*slots)], 1))
+        distinct, shares = combined(columns)
+        if self.function.mode is Mode.BATCH:
+            results = target(*_filled(slots, [x if isinstance(x, list) else list(x) for x in shares]))
+        else:
+            repeated = [slot if isinstance(slot, Expr) else repeat(slot) for slot in slots]
+            results = list(map(target, *_filled(repeated, shares)))
+        return _composed(distinct, frame, self._coded(results, len(distinct.values)))
+
+    def _on_sequences(
+        self, target: Target, slots: list[Any], columns: list[Column], table: Table
+    ) -> Evaluated:
         assert table.starts is not None
         if any(column.offsets is not None for column in columns):
             raise ValueError("it takes one value for each token, not a bag")
         decoded = [Column(np.maximum(column.codes, MISSING), column.values).decode() for column in columns]
         results: list[Any] = []
         for first, end in pairwise(table.starts.tolist()):
-            results += run([values[first:end] for values in decoded]) if end > first else []
+            if end > first:
+                results += target(*_filled(slots, [values[first:end] for values in decoded]))
             self._require(len(results) == end, "a result per token")
         return Evaluated.fresh(self._coded(results, table.size))
 
@@ -155,6 +153,12 @@ class BoundCall:
             raise PluginError(f"the function {self.call.function.name} did not return {what}")
 
 
+def _filled(slots: Sequence[Any], inputs: Sequence[Any]) -> list[Any]:
+    """The slots, with the next input in place of each expression."""
+    remaining = iter(inputs)
+    return [next(remaining) if isinstance(slot, Expr) else slot for slot in slots]
+
+
 def _composed(distinct: Column, frame: Frame | None, results: Column) -> Evaluated:
     """Each element's result, given the result for each distinct value."""
     if results.offsets is None:
@@ -164,21 +168,7 @@ def _composed(distinct: Column, frame: Frame | None, results: Column) -> Evaluat
         return Evaluated(
             Column(distinct.translate(results.codes), results.values, distinct.offsets, amounts), frame
         )
-    bags = _bags_of(distinct.codes, results)
+    bags = bags_of(distinct.codes, results)
     assert bags.offsets is not None
     nested = Frame(bags.offsets, {}) if frame is None else frame.nested(bags.offsets)
     return Evaluated(Column(bags.codes, bags.values, nested.offsets, bags.amounts), nested)
-
-
-def _bags_of(codes: Any, bags: Column) -> Column:
-    """The bag of each code. A missing value or a marker is a bag of itself."""
-    assert bags.offsets is not None
-    if len(codes) == len(bags) and (codes == np.arange(len(codes))).all():
-        return bags
-    lowest = min(int(codes.min(initial=0)), 0)
-    itself = np.arange(lowest, 0, dtype=np.int32)
-    positions, offsets = take_runs(
-        np.concatenate([np.arange(-lowest), bags.offsets - lowest]), codes - lowest
-    )
-    amounts = None if bags.amounts is None else np.concatenate([np.zeros(-lowest), bags.amounts])[positions]
-    return Column(np.concatenate([itself, bags.codes])[positions], bags.values, offsets, amounts)

@@ -11,7 +11,7 @@ import numpy as np
 from featurelang.extract.blocks import Block, run_starts
 from featurelang.extract.factors import codes_by_value
 from featurelang.extract.families import Group, Pins, has_values
-from featurelang.extract.label_side import Axis, LabelSide
+from featurelang.extract.label_side import Axis, LabelSide, Truth
 from featurelang.language.expressions import Expr, Marker
 from featurelang.runtime import Array, Codes, LimitError, Offsets
 from featurelang.sparse import Hits, join_rows
@@ -42,8 +42,8 @@ class Observations:
     counts: Array
 
     @staticmethod
-    def of(hits: Sequence[Hits], side: LabelSide, truth: tuple[Offsets, Array, Array]) -> "Observations":
-        """`hits` has an entry for each variant."""
+    def of(hits: Sequence[Hits], side: LabelSide, truth: Truth, any_variant: bool = False) -> "Observations":
+        """`hits` has an entry for each variant. Only the true one counts, unless `any_variant`."""
         contexts, outcomes, variants = truth
         distinct, numbers = np.zeros(1, np.int64), contexts
         if side.history:
@@ -55,7 +55,7 @@ class Observations:
         span = max(len(distinct), 1) * width
         found = []
         for variant, own in enumerate(hits):
-            mine = within if len(hits) == 1 else np.where(variants == variant, within, -1)
+            mine = within if len(hits) == 1 or any_variant else np.where(variants == variant, within, -1)
             mine = mine if own.offsets is None else mine[own.rows]
             found.append((own.ids.astype(np.int64) * span + mine)[(own.ids >= 0) & (mine >= 0)])
         packed = np.concatenate(found)
@@ -82,7 +82,7 @@ class Chooser:
     side: LabelSide
     inputs: Axis
     hits: Sequence[Hits]
-    truth: tuple[Offsets, Array, Array]
+    truth: Truth
     pairs: Pairs
 
     def choose(self) -> Choice:
@@ -171,7 +171,7 @@ class Chooser:
             for axis in axes:
                 chosen = self._extended(chosen, wanted, [axis], [np.arange(len(axis))])
             return chosen
-        seen = self._observations
+        seen = Observations.of(self.hits, self.side, self.truth, any_variant=True)
         rows = run_starts(seen.keys, seen.contexts)
         return self._extended(
             chosen, wanted, axes, [seen.keys[rows], *self.side.places_in(seen.contexts[rows])]

@@ -12,9 +12,9 @@ from featurelang.extract.factors import evaluate_factor, line_up, with_labels
 from featurelang.extract.families import Group, group_templates
 from featurelang.extract.features import FeatureSet
 from featurelang.extract.frames import Evaluated
-from featurelang.extract.label_side import Axis, LabelSide
+from featurelang.extract.label_side import Axis, LabelSide, Truth, with_bags_as_inputs
 from featurelang.language.expressions import Expr
-from featurelang.runtime import Array, Bools, Codes, Floats, LimitError, Offsets, parallel_map, progress
+from featurelang.runtime import Bools, Codes, Floats, LimitError, Offsets, parallel_map, progress
 from featurelang.sparse import FeatureMatrix, Hits, assemble, index_rows
 from featurelang.table import Column, concatenate_columns, offsets_of
 
@@ -34,6 +34,12 @@ class Candidates:
     """For each weight, the first template that asks for it."""
     template_sizes: Offsets
     """How many weights each template asked for."""
+    pairs: Pairs
+
+    def asked_by(self, templates: Sequence[Expr]) -> Bools:
+        """For each weight, whether one of these templates has it, whichever asked for it first."""
+        own = discover(self.examples, templates, self.labels, self.pairs).features
+        return self.features.positions_in(own) >= 0
 
     def keep(self, kept: Bools) -> "Candidates":
         features = self.features.keep(kept)
@@ -57,13 +63,13 @@ class _Found:
 def discover(examples: Examples, templates: Sequence[Expr], labels: Column, pairs: Pairs) -> Candidates:
     """The features of `templates`. A missing label is one that is not known."""
     groups = group_templates(templates, examples.learnt.spec.label)
-    sides: dict[tuple[object, ...], tuple[LabelSide, tuple[Offsets, Array, Array]]] = {}
+    sides: dict[tuple[object, ...], tuple[LabelSide, Truth]] = {}
     work = []
     for done, group in enumerate(groups):
         progress("Extracting", done, len(groups))
-        family = group.family
-        for part in family.outputs:
+        for part in group.family.outputs:
             examples.evaluate(part)  # So that what it learns is learnt from these examples.
+        family = with_bags_as_inputs(group.family, labels.values, examples.learnt)
         shape = (family.outputs, family.mixed_offsets)
         if shape not in sides:
             side = LabelSide(family, labels.values, examples.learnt)
@@ -74,9 +80,9 @@ def discover(examples: Examples, templates: Sequence[Expr], labels: Column, pair
         for parts in variants:
             for part in parts:
                 examples.evaluate(part)
-        work.append((group, *sides[shape], variants))
+        work.append((replace(group, family=family), *sides[shape], variants))
 
-    def find(job: tuple[Group, LabelSide, tuple[Offsets, Array, Array], list[list[Expr]]]) -> _Found:
+    def find(job: tuple[Group, LabelSide, Truth, list[list[Expr]]]) -> _Found:
         key = (job[0].family, tuple(job[0].templates), labels, pairs)
         return examples.remember(key, lambda: _find(examples, *job, pairs))
 
@@ -100,7 +106,7 @@ def discover(examples: Examples, templates: Sequence[Expr], labels: Column, pair
         for numbers, size in zip(group.templates.values(), one.choice.sizes.tolist(), strict=True):
             sizes[numbers] = size
     matrix = _matrix(found, features, examples.table.size)
-    return Candidates(examples, labels, templates, features, matrix, scales, template_of, sizes)
+    return Candidates(examples, labels, templates, features, matrix, scales, template_of, sizes, pairs)
 
 
 def find_keys(
@@ -128,7 +134,7 @@ def _find(
     examples: Examples,
     group: Group,
     side: LabelSide,
-    truth: tuple[Offsets, Array, Array],
+    truth: Truth,
     variants: list[list[Expr]],
     pairs: Pairs,
 ) -> _Found:

@@ -8,9 +8,8 @@ import numpy as np
 from featurelang.extract.examples import Examples
 from featurelang.extract.families import has_values
 from featurelang.extract.frames import Evaluated, align
-from featurelang.extract.operations import TRUTHS, as_test, product_of_amounts
+from featurelang.extract.operations import TRUTHS, product_of_amounts
 from featurelang.language.expressions import Constant, Expr, Label, Scalar
-from featurelang.language.signatures import Kind
 from featurelang.runtime import Codes, DataError, LimitError, Offsets, Singles
 from featurelang.table import MISSING, Column, Value
 
@@ -31,10 +30,16 @@ class Factors:
         )
 
 
+@dataclass(frozen=True, eq=False)
+class _KnownLabel(Constant):
+    offset: int
+    """It keeps the bags of two labels apart when the labels are equal."""
+
+
 def with_labels(expression: Expr, labels: Mapping[int, Scalar]) -> Expr:
     """`expression` as it reads when the labels at these offsets are known."""
     if isinstance(expression, Label):
-        return Constant(labels[expression.offset])
+        return _KnownLabel(labels[expression.offset], expression.offset)
     return (
         expression.map_children(lambda x: with_labels(x, labels)) if expression.label_offsets else expression
     )
@@ -44,26 +49,14 @@ def evaluate_factor(factor: Expr, examples: Examples) -> Evaluated:
     """MISSING wherever the factor keeps its template from firing."""
     found = examples.evaluate(factor)
     column = found.column
-    amounts = column.amounts
-    if has_values(factor):
-        codes, values = column.codes, column.values
-        if amounts is not None:
-            codes = np.where(amounts == 0, np.int32(MISSING), codes)
-    else:
-        if amounts is None:
-            fires = column.codes == 1
-        else:
-            fires = (amounts != 0) & (
-                as_test(column).codes == 1 if _is_truth(factor, column) else column.codes >= 0
-            )
+    codes, values, amounts = column.codes, column.values, column.amounts
+    if not has_values(factor):
+        # A test inside a real-valued factor, as in `count(W in STOP)`, is a factor too.
+        fires = codes == 1 if amounts is None else codes >= 0
         codes, values = np.where(fires, np.int32(1), np.int32(MISSING)), TRUTHS
+    if amounts is not None:
+        codes = np.where(amounts == 0, np.int32(MISSING), codes)
     return Evaluated(Column(codes, values, column.offsets, amounts), found.frame)
-
-
-def _is_truth(factor: Expr, column: Column) -> bool:
-    return (
-        factor.kind is Kind.TEST and len(column.values) <= len(TRUTHS) and set(column.values) <= set(TRUTHS)
-    )
 
 
 def line_up(factors: Sequence[Expr], evaluated: Sequence[Evaluated], examples: Examples) -> Factors:

@@ -1,6 +1,6 @@
 """Grouping the templates that differ only in their literals, so that one pass serves them all."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from featurelang.language import render
@@ -11,14 +11,30 @@ Pins = frozenset[tuple[Expr, Scalar]]
 """The factors that a template fixes, with their values: `word="the" & pos` pins `word`."""
 
 
+def rescales(expression: Expr) -> bool:
+    """Whether it is a call such as `log(count(W))`, which changes the amounts of its argument."""
+    return (
+        isinstance(expression, Call)
+        and expression.valued
+        and bool(expression.arguments)
+        and expression.function.parameters[0].keeps_amounts
+        and expression.arguments[0].valued
+    )
+
+
+def counts_values(expression: Expr) -> bool:
+    """Whether it is a call such as `count(W)`, which keeps the values of its argument and adds amounts."""
+    return (
+        isinstance(expression, Call)
+        and expression.valued
+        and expression.function.result is None
+        and not expression.function.parameters[0].keeps_amounts
+    )
+
+
 def _wrapped(expression: Expr) -> Expr | None:
-    """The argument whose values a function such as `count` keeps, adding only amounts."""
-    if not (isinstance(expression, Call) and expression.valued and expression.arguments):
-        return None
-    argument = expression.arguments[0]
-    if expression.function.parameters[0].keeps_amounts:
-        return argument if argument.valued else None
-    return argument if expression.function.result is None else None
+    """The argument whose values a real-valued call keeps."""
+    return expression.children[0] if rescales(expression) or counts_values(expression) else None
 
 
 def has_values(factor: Expr) -> bool:
@@ -59,6 +75,10 @@ def _unpinned(
     return expression
 
 
+def without_literals(expression: Expr) -> Expr:
+    return _unpinned(expression, [], [])
+
+
 @dataclass(frozen=True, eq=False)
 class Plain(Expr):
     """The values of a real-valued bag without its amounts, which a function around it has replaced."""
@@ -87,7 +107,7 @@ def pinned(form: Expr, values: Mapping[Expr, Expr | None]) -> Expr | None:
 @dataclass(frozen=True)
 class Family:
     inputs: tuple[Expr, ...]
-    """The factors that read the input or have amounts. They may read the label too."""
+    """The factors that read the input, have amounts or are bags. They may read the label too."""
     outputs: tuple[Expr, ...]
     """The factors that read labels alone."""
 
@@ -102,6 +122,11 @@ class Family:
     def mixed_offsets(self) -> tuple[int, ...]:
         """Where its inputs read the label."""
         return tuple(sorted({offset for part in self.inputs for offset in part.label_offsets}))
+
+    def with_inputs(self, bags: Collection[Expr]) -> "Family":
+        """With these outputs as inputs, which may have many values for one example."""
+        moved = [part for part in self.outputs if part in bags]
+        return Family((*self.inputs, *moved), tuple(part for part in self.outputs if part not in bags))
 
     @staticmethod
     def of(factors: Sequence[Expr]) -> "Family":

@@ -19,6 +19,9 @@ from featurelang.table import MISSING, Column, Table, Value
 MOST_LABEL_COMBINATIONS = 20_000_000
 MOST_VARIANTS = 10_000
 
+Truth = tuple[Offsets, Array, Array]
+"""Each row's context, outcome and variant under its true labels. An outcome of -1 is none."""
+
 
 @dataclass(frozen=True, eq=False)
 class Axis:
@@ -52,6 +55,26 @@ def history_symbols(labels: Codes, starts: Offsets, label_count: int, offset: in
     """The symbol at `offset` from each row, or -1 where that label is not known."""
     shifted = shift_codes(labels, starts, offset) if offset else labels
     return np.where(shifted < MISSING, label_count - 1 - shifted // 2, shifted)
+
+
+def _label_examples(symbols: dict[int, Array], labels: Sequence[str], learnt: Learnt) -> Examples:
+    """Examples that have nothing but these labels, by offset."""
+    examples = Examples(Table({}, len(next(iter(symbols.values())))), learnt)
+    for offset, chosen in symbols.items():
+        codes = np.where(chosen < len(labels), chosen, 2 * (len(labels) - 1 - chosen))
+        examples.assume(Label(offset, Expr()), Column(codes.astype(np.int32), labels))
+    return examples
+
+
+def with_bags_as_inputs(family: Family, labels: Sequence[str], learnt: Learnt) -> Family:
+    """An outcome is one value for each label, so a factor such as `words(label)` counts as an input."""
+    bags = []
+    for part in family.outputs:
+        if not isinstance(part, Label):
+            symbols = {offset: np.arange(len(labels))[:1] for offset in part.label_offsets}
+            if _label_examples(symbols, labels, learnt).evaluate(part).frame is not None:
+                bags.append(part)
+    return family.with_inputs(bags) if bags else family
 
 
 class LabelSide:
@@ -132,8 +155,7 @@ class LabelSide:
             contexts += place.astype(np.int64) * earlier.stride
         return contexts
 
-    def truth(self, labels: Codes, starts: Offsets) -> tuple[Offsets, Array, Array]:
-        """Each row's context, outcome and variant under its true labels. An outcome of -1 is none."""
+    def truth(self, labels: Codes, starts: Offsets) -> Truth:
         combination = np.zeros(len(labels), np.int64)
         known = np.ones(len(labels), bool)
         for offset, size in zip(self._tied, self._shape, strict=True):
@@ -155,10 +177,7 @@ class LabelSide:
         return self._labels[symbol] if symbol < len(self._labels) else Marker(len(self._labels) - symbol - 1)
 
     def _axis(self, parts: Sequence[Expr], symbols: dict[int, Array]) -> tuple[Codes, Axis]:
-        examples = Examples(Table({}, len(next(iter(symbols.values())))), self._learnt)
-        for offset, chosen in symbols.items():
-            codes = np.where(chosen < self.label_count, chosen, 2 * (self.label_count - 1 - chosen))
-            examples.assume(Label(offset, Expr()), Column(codes.astype(np.int32), self._labels))
+        examples = _label_examples(symbols, self._labels, self._learnt)
         factors = line_up(parts, [evaluate_factor(part, examples) for part in parts], examples)
         assert factors.offsets is None, "factors with bags are inputs"
         places, keys = index_rows(factors.codes)

@@ -10,7 +10,7 @@ import numpy as np
 
 from featurelang.extract.calls import BoundCall, blaming
 from featurelang.extract.functions import Function, Tally
-from featurelang.extract.shifts import unshifted
+from featurelang.extract.shifts import centred
 from featurelang.language import render
 from featurelang.language.expressions import Call, Constant, Expr, FileSet, LearntSet, SetExpr, WrittenSet
 from featurelang.language.signatures import Parameter
@@ -115,7 +115,7 @@ class Learnt:
         if isinstance(node, LearntSet):
             return f"set of {render(node.element)} where {render(node.condition)}"
         assert isinstance(node, Call)
-        subject = [render(unshifted(node.arguments[0])[0])] if node.function.learnt else []
+        subject = [render(centred(node.arguments[0]))] if node.function.learnt else []
         options = [f"{p.name}={self._literal(argument)!r}" for p, argument in self._learning_options(node)]
         return f"{node.function.name}({', '.join(subject + options)})"
 
@@ -149,7 +149,7 @@ class Learnt:
             with blaming(call.function.name, call):
                 if name not in self.states:
                     count = _require_training(tally, call)
-                    tallies = [count(unshifted(call.arguments[0])[0])] if call.function.learnt else []
+                    tallies = [count(centred(call.arguments[0]))] if call.function.learnt else []
                     options = {
                         p.name: self._option(p, argument) for p, argument in self._learning_options(call)
                     }

@@ -1,16 +1,18 @@
 """The language's operators, on columns that are already lined up."""
 
+import operator
 from collections.abc import Sequence
 from math import isfinite
 
 import numpy as np
 
-from featurelang.runtime import Array, Codes, Floats
+from featurelang.runtime import Array, Floats
 from featurelang.sparse import index_rows
-from featurelang.table import MISSING, Column, Value, marker_of_code
+from featurelang.table import MISSING, Column, Value
 
 TRUTHS = (False, True)
 """The values of every test, so that its codes are 0, 1 and MISSING."""
+_ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
 def truth_column(truths: Array, missing: Array, like: Column) -> Column:
@@ -46,14 +48,22 @@ def combined(columns: Sequence[Column]) -> tuple[Column, list[Sequence[Value]]]:
 
 
 def equal(left: Column, right: Column) -> Column:
-    """A marker equals the same marker."""
+    """A marker equals the same marker. The amounts are those of the left side."""
+    amounts = left.amounts
     if len(right.values) > len(left.values):
         left, right = right, left
     known = {value: code for code, value in enumerate(right.values)}
     unmatched = len(known)
     in_right = np.array([known.get(value, unmatched) for value in left.values], np.int32)
     missing = (left.codes == MISSING) | (right.codes == MISSING)
-    return truth_column(left.translate(in_right) == right.codes, missing, left)
+    truths = truth_column(left.translate(in_right) == right.codes, missing, left)
+    return Column(truths.codes, TRUTHS, truths.offsets, amounts)
+
+
+def ordered(sign: str, left: Column, right: Column) -> Column:
+    """`left < right` and its kin, on numbers. With a marker it is false."""
+    numbers = (np.array([*side.values, np.nan])[np.maximum(side.codes, -1)] for side in (left, right))
+    return truth_column(_ORDERS[sign](*numbers), (left.codes == MISSING) | (right.codes == MISSING), left)
 
 
 def negated(test: Column) -> Column:
@@ -70,15 +80,21 @@ def connected(tests: Sequence[Column], deciding: bool) -> Column:
     return truth_column(decided == deciding, missing & ~decided, tests[0])
 
 
-def paired(columns: Sequence[Column]) -> Column:
-    """The tuples of the columns' values. In a tuple, a marker is text that no data can hold."""
-    if len(columns) == 1:
-        return columns[0]
+def conjoined(values: Sequence[Column], guards: Sequence[Column]) -> Column:
+    """`&`: the tuples of the values where every guard is true, or a test if there are no values."""
+    if not values:
+        return connected(guards, deciding=False)
+    tuples = values[0] if len(values) == 1 else _paired(values)
+    if not guards:
+        return tuples
+    passes = connected(guards, deciding=False).codes == 1
+    return Column(np.where(passes, tuples.codes, np.int32(MISSING)), tuples.values, tuples.offsets)
+
+
+def _paired(columns: Sequence[Column]) -> Column:
+    """Inside a tuple, a marker is a value like any other."""
     ids, keys = index_rows(np.array([column.codes for column in columns]))
-    parts = [
-        [column.values[code] if code >= 0 else f"\ud800{marker_of_code(code)}" for code in part]
-        for column, part in zip(columns, keys.T.tolist(), strict=True)
-    ]
+    parts = [Column(codes, column.values).decode() for column, codes in zip(columns, keys.T, strict=True)]
     return Column(ids, list(zip(*parts, strict=True)), columns[0].offsets)
 
 
@@ -98,9 +114,11 @@ def number_in(text: str) -> float | None:
     return number + 0.0 if isfinite(number) and "_" not in text else None
 
 
-def amounts_as_numbers(amounts: Floats, codes: Codes, like: Column) -> Column:
-    numbers, inverse = np.unique(amounts + 0.0, return_inverse=True)
-    return Column(np.where(codes < 0, codes, inverse.astype(np.int32)), numbers.tolist(), like.offsets)
+def amounts_as_numbers(column: Column) -> Column:
+    assert column.amounts is not None
+    numbers, inverse = np.unique(column.amounts + 0.0, return_inverse=True)
+    codes = np.where(column.codes < 0, column.codes, inverse.astype(np.int32))
+    return Column(codes, numbers.tolist(), column.offsets)
 
 
 def numbers_as_amounts(numbers: Column) -> Column:

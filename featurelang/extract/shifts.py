@@ -11,6 +11,7 @@ from featurelang.language.expressions import (
     Convert,
     Expr,
     Field,
+    Marker,
     Match,
     Member,
     SetExpr,
@@ -23,16 +24,26 @@ from featurelang.table import Column
 
 def _passes_markers(expression: Expr) -> bool:
     """Whether, past an end, it is the marker, or false if it is a test."""
-    if isinstance(expression, Field | Constant | SetExpr):
-        return True
-    if isinstance(expression, Call) and expression.function.sequential:
+    if isinstance(expression, Field) or (isinstance(expression, Call) and expression.function.sequential):
         return True
     if isinstance(expression, Compare) and expression.operator == "=":
         return False
-    return isinstance(expression, Call | Convert | Member | Match | Compare) and all(
-        isinstance(child, Constant) or (child.kind is not Kind.TEST and _passes_markers(child))
-        for child in expression.children
+    varying = [child for child in expression.children if not _is_fixed(child)]
+    return (
+        isinstance(expression, Call | Convert | Member | Match | Compare)
+        and bool(varying)
+        and all(child.kind is not Kind.TEST and _passes_markers(child) for child in varying)
     )
+
+
+def _is_fixed(node: Expr) -> bool:
+    return isinstance(node, SetExpr) or (isinstance(node, Constant) and not isinstance(node.value, Marker))
+
+
+def centred(expression: Expr) -> Expr:
+    """At offset 0, if it reads just one. `frequency(word[-1])` learns from every word, the last ones too."""
+    offsets = expression.input_offsets
+    return expression.shifted(-min(offsets)) if len(offsets) == 1 and 0 not in offsets else expression
 
 
 @lru_cache(maxsize=4096)

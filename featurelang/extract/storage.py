@@ -7,7 +7,7 @@ import numpy as np
 from featurelang.extract.blocks import Block
 from featurelang.extract.families import group_templates
 from featurelang.extract.features import FeatureSet
-from featurelang.extract.label_side import Axis, LabelSide
+from featurelang.extract.label_side import Axis, LabelSide, with_bags_as_inputs
 from featurelang.extract.learning import Learnt
 from featurelang.language import render
 from featurelang.runtime import Array, State, checked_array, require
@@ -57,7 +57,7 @@ def restore_features(learnt: Learnt, state: State) -> FeatureSet:
     blocks = []
     for stored in state["blocks"]:
         (group,) = group_templates(learnt.spec.expressions(stored["template"]), learnt.spec.label)
-        family = group.family
+        family = with_bags_as_inputs(group.family, labels, learnt)
         if (side := sides.get((family.outputs, family.mixed_offsets))) is None:
             side = sides[family.outputs, family.mixed_offsets] = LabelSide(family, labels, learnt)
         vocabularies = tuple(state["vocabularies"][number] for number in stored["vocabularies"])

@@ -279,7 +279,7 @@ def _argument(parameter: Parameter, given: Expr, span: Span) -> Expr:
     if not parameter.keeps_amounts:
         return operators.converted(given, parameter.kind, span)
     if given.valued:
-        return operators.value(given, span)
+        return given
     return operators.converted(given, parameter.kind or Kind.NUMBER, span)
 
 

@@ -14,6 +14,7 @@ from featurelang.table.column import (
     MISSING,
     Column,
     Value,
+    bags_of,
     code_of_marker,
     marker_of_code,
     missing_column,

@@ -99,5 +99,19 @@ class Column:
         ]
 
 
+def bags_of(codes: Codes, bags: Column) -> Column:
+    """The bag that each code numbers. A missing value or a marker is a bag of itself."""
+    assert bags.offsets is not None
+    if len(codes) == len(bags) and (codes == np.arange(len(codes))).all():
+        return bags
+    absent = codes < 0
+    spare = np.append(bags.offsets, len(bags.codes) + 1)
+    positions, offsets = take_runs(spare, np.where(absent, len(bags), codes))
+    elements = np.append(bags.codes, np.int32(MISSING))[positions]
+    elements[offsets[:-1][absent]] = codes[absent]
+    amounts = None if bags.amounts is None else np.append(bags.amounts, 0.0)[positions]
+    return Column(elements, bags.values, offsets, amounts)
+
+
 def missing_column(size: int) -> Column:
     return Column(np.full(size, MISSING, np.int32), [])

@@ -7,9 +7,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from featurelang.plugin import Texts, vectorised
-from featurelang.runtime import Codes
 from featurelang.sparse import index_rows
-from featurelang.table import MISSING, Column, offsets_of, split_characters, split_runs, take_runs
+from featurelang.table import MISSING, Column, bags_of, offsets_of, split_characters, split_runs
 from featurelang_functions.text import code_points
 
 _LONGEST_NGRAM = 100
@@ -53,7 +52,7 @@ def ngrams(items: Texts, n: int) -> Texts:
         raise ValueError(f"n must be from 1 to {_LONGEST_NGRAM}, not {n}")
     if items.offsets is not None:
         return _join_neighbours(items, n, " ")
-    return _bags_of(items.codes, _join_neighbours(split_characters(items.values), n, ""))
+    return bags_of(items.codes, _join_neighbours(split_characters(items.values), n, ""))
 
 
 def _join_neighbours(bag: Column, n: int, separator: str) -> Column:
@@ -77,14 +76,3 @@ def _join_neighbours(bag: Column, n: int, separator: str) -> Column:
     if separator and any(separator in value for value in bag.values):
         return Column(codes, (), offsets).with_values(grams)  # Different elements may spell the same.
     return Column(codes, list(grams), offsets)
-
-
-def _bags_of(codes: Codes, bags: Column) -> Column:
-    """The bag that each code numbers. A negative code is a bag of just that code."""
-    assert bags.offsets is not None
-    absent = codes < 0
-    spare = np.append(bags.offsets, len(bags.codes) + 1)
-    positions, offsets = take_runs(spare, np.where(absent, len(bags), codes))
-    elements = np.append(bags.codes, np.int32(MISSING))[positions]
-    elements[offsets[:-1][absent]] = codes[absent]
-    return Column(elements, bags.values, offsets)

@@ -3,15 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Callable
-from typing import Any, cast
 
 import numpy as np
 
+from featurelang.extract import search_each
 from featurelang.plugin import Option, Tests, Values, vectorised
 from featurelang.runtime import Array
 from featurelang.table import MISSING, Column, Table
 
-_SEARCH_SECONDS = 2.0
 _SEPARATOR = "\0"
 _TRUTHS = (False, True)
 
@@ -102,10 +101,11 @@ def concat(*parts: str) -> str:
     return unicodedata.normalize("NFC", "".join(parts))
 
 
-def extract(text: str, pattern: re.Pattern[str]) -> str | None:
+@vectorised
+def extract(text: list[str], pattern: re.Pattern[str]) -> list[str | None]:
     """What the pattern's first group matches, or its whole match if it has no group."""
-    match = cast(Any, pattern).search(text, timeout=_SEARCH_SECONDS)
-    return None if match is None else cast(str | None, match[1 if pattern.groups else 0])
+    group = 1 if pattern.groups else 0
+    return [None if match is None else match[group] for match in search_each(pattern, text)]
 
 
 def length(text: str) -> int:

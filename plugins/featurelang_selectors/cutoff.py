@@ -2,8 +2,6 @@
 
 from typing import Literal
 
-import numpy as np
-
 from featurelang.extract import Candidates
 from featurelang.language import render
 from featurelang.plugin import Refit, Templates
@@ -23,8 +21,7 @@ class Cutoff:
         counts = by_pair if self._by == "pair" else by_value
         for template in set(self._spare) - set(candidates.templates):
             raise SpecError(f"{render(template)} is not one of the spec's templates", template.span)
-        spared = np.array([template in self._spare for template in candidates.templates])
-        kept = (counts >= self._count) | spared[candidates.template_of]
+        kept = (counts >= self._count) | candidates.asked_by(self._spare)
         if not kept.any():
             message = (
                 f"a cutoff of {self._count} leaves no feature: the commonest occurs {counts.max():,} times"

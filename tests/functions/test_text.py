@@ -40,10 +40,10 @@ def test_small_functions():
 
 
 def test_extract():
-    assert text.extract("ab12c", regex.compile(r"\d+")) == "12"
-    assert text.extract("ab12c", regex.compile(r"(.)\d")) == "b"
-    assert text.extract("ab", regex.compile(r"(x)?b")) is None
-    assert text.extract("ab", regex.compile(r"\d")) is None
+    assert text.extract(["ab12c"], regex.compile(r"\d+")) == ["12"]
+    assert text.extract(["ab12c"], regex.compile(r"(.)\d")) == ["b"]
+    assert text.extract(["ab"], regex.compile(r"(x)?b")) == [None]
+    assert text.extract(["ab"], regex.compile(r"\d")) == [None]
 
 
 def test_shape_in_any_script():

@@ -74,7 +74,7 @@ MISTAKES = [
     ("x < START(1)", "START(1)", "marker"),
     ("x = START(0)", "START(0)", "START(1)"),
     ('vector(x, "f") != 3', 'vector(x, "f") != 3', "picks one"),
-    ('real(vector(x, "f") = 3)', 'vector(x, "f") = 3', "picks one"),
+    ('count(vector(x, "f") = 3)', 'vector(x, "f") = 3', "picks one"),
     ('x ~ "("', '"("', "not a regular expression"),
     ("x ~ word", "word", "in quotes"),
     (r'x = "\ud800"', r'"\ud800"', "not a character"),

@@ -1,0 +1,189 @@
+"""What each kind of node evaluates to, given the values of the nodes under it."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from featurelang.extract import operations
+from featurelang.extract.calls import blaming
+from featurelang.extract.families import Plain, counts_values, rescales, without_literals
+from featurelang.extract.frames import Evaluated, align
+from featurelang.extract.learning import FOLDS, reads_label
+from featurelang.extract.operations import amounts_as_numbers, as_test
+from featurelang.extract.patterns import search_each
+from featurelang.extract.shifts import shift_column, unshifted
+from featurelang.language import render, render_literal
+from featurelang.language.expressions import (
+    And,
+    Call,
+    Compare,
+    Constant,
+    Convert,
+    Expr,
+    Field,
+    Label,
+    Marker,
+    Match,
+    Member,
+    Not,
+    Or,
+    SetExpr,
+)
+from featurelang.language.signatures import Kind
+from featurelang.runtime import DataError, nearest
+from featurelang.table import MISSING, Column, Table, code_of_marker, concatenate_columns
+
+if TYPE_CHECKING:
+    from featurelang.extract.examples import Examples
+
+
+def compute(node: Expr, examples: "Examples") -> Evaluated:
+    if (moved := _moved(node, examples)) is not None:
+        return moved
+    match node:
+        case Field():
+            return Evaluated.fresh(_field(node, examples.table))
+        case Label():
+            return examples.evaluate(node.source.shifted(node.offset))
+        case Constant():
+            return Evaluated(_constant(node, examples.table.size))
+        case Convert() if node.operand.valued:
+            return _amounts(node.operand, examples)
+        case Convert():
+            return _converted(node, examples)
+        case Plain():
+            whole = examples.evaluate(node.operand)
+            return Evaluated(replace(whole.column, amounts=None), whole.frame)
+        case Call() if counts_values(node) and (general := without_literals(node)) != node:
+            # `tfidf(W="a")` has the amounts of `tfidf(W)`.
+            (chosen, whole_bag), frame = align(list(map(examples.evaluate, (node.arguments[0], general))))
+            return Evaluated(replace(chosen, amounts=whole_bag.amounts), frame)
+        case Call() | Member() if examples.training and any(map(reads_label, node.children)):
+            return _by_fold(node, examples)
+        case Call() | Member():
+            return _applied(node, examples)
+    columns, frame = align([examples.evaluate(child) for child in node.children])
+    return Evaluated(_operated(node, columns), frame)
+
+
+def _moved(node: Expr, examples: "Examples") -> Evaluated | None:
+    """The node's values by shifting those at offset 0, where that gives the same."""
+    base, by = unshifted(node)
+    if not by:
+        return None
+    whole = examples.evaluate(base)
+    is_source = isinstance(base, Field) or (isinstance(base, Call) and base.function.sequential)
+    if whole.frame is not None and not is_source:
+        return None  # A function of a shifted bag must share that bag's elements.
+    moved = shift_column(whole.column, examples.starts, by)
+    return Evaluated.fresh(as_test(moved) if base.kind is Kind.TEST and not base.valued else moved)
+
+
+def _field(field: Field, table: Table) -> Column:
+    if (column := table.columns.get(field.name)) is None:
+        where = table.locate(0) if table.size else field.span
+        raise DataError(f"the data has no field {field.name}", where, nearest(field.name, table.field_names))
+    return column
+
+
+def _constant(constant: Constant, size: int) -> Column:
+    if isinstance(constant.value, Marker):
+        return Column(np.full(size, code_of_marker(constant.value), np.int32), [])
+    column = Column(np.zeros(size, np.int32), [constant.value])
+    return as_test(column) if constant.kind is Kind.TEST else column
+
+
+def _converted(conversion: Convert, examples: "Examples") -> Evaluated:
+    operand = examples.evaluate(conversion.operand)
+    column = operand.column
+    if conversion.to is Kind.TEXT:
+        return Evaluated(column.with_values(map(render_literal, column.values)), operand.frame)
+    numbers = column.with_values(map(operations.number_in, column.values))
+    filled = as_test(column, [bool(text.strip()) for text in column.values]).codes == 1
+    for position in np.flatnonzero((numbers.codes == MISSING) & filled)[:1]:
+        row = position if operand.frame is None else operand.frame.rows[position]
+        text = render_literal(column.values[column.codes[position]][:60])
+        message = f"{render(conversion.operand)} is {text}, which is not a finite number"
+        raise DataError(message, examples.table.locate(int(row)), "Correct it, or leave the cell empty.")
+    return Evaluated(numbers, operand.frame)
+
+
+def _amounts(source: Expr, examples: "Examples") -> Evaluated:
+    """The amounts of a real-valued expression as plain numbers."""
+    if isinstance(source, Call) and rescales(source):
+        number = Convert(source.arguments[0], Kind.NUMBER)
+        source = replace(source, arguments=(number, *source.arguments[1:]))
+    found = examples.evaluate(source)
+    column = found.column
+    if source.kind is not Kind.TEST:
+        return Evaluated(amounts_as_numbers(column), found.frame)
+    truths = as_test(column).codes
+    if not counts_values(source):
+        codes = np.where((truths == 0) & (column.codes >= 0), np.int32(MISSING), column.codes)
+        return Evaluated(amounts_as_numbers(replace(column, codes=codes)), found.frame)
+    # `count(W="a")` is one number for the example: 0 where no element passes, unless all are missing.
+    assert column.amounts is not None
+    size = examples.table.size
+    rows = np.arange(size) if found.frame is None else found.frame.rows
+    codes, amounts = np.zeros(size, np.int32), np.zeros(size)
+    codes[rows] = MISSING
+    codes[rows[truths != MISSING]] = 0
+    amounts[rows[truths == 1]] = column.amounts[truths == 1]
+    return Evaluated(amounts_as_numbers(Column(codes, (), None, amounts)))
+
+
+def _by_fold(node: Call | Member, examples: "Examples") -> Evaluated:
+    """A node with a set that reads the label, so that no training example may see its own fold's part."""
+    versions = [_applied(node, examples, fold) for fold in range(FOLDS)]
+    size = examples.table.size
+    pooled = concatenate_columns([version.column for version in versions])
+    if node.valued:
+        pooled.amounts = np.concatenate([version.column.amounts for version in versions])
+    column = pooled.take(examples.folds.astype(np.int64) * size + np.arange(size))
+    column = as_test(column) if node.kind is Kind.TEST and not node.valued else column
+    frame, other = versions[0].frame, versions[1].frame
+    if frame is not None and other is not None and frame.bags == other.bags:
+        return Evaluated(replace(column, offsets=frame.offsets), frame)
+    return Evaluated.fresh(column)
+
+
+def _applied(node: Call | Member, examples: "Examples", without_fold: int | None = None) -> Evaluated:
+    learnt, training = examples.learnt, examples.training
+
+    def members(of: SetExpr) -> frozenset[Any]:
+        fold = without_fold if without_fold is not None and reads_label(of) else None
+        return learnt.members(of, examples.sight if training else None, fold)
+
+    if isinstance(node, Member):
+        assert isinstance(node.members, SetExpr)
+        operand = examples.evaluate(node.operand)
+        truths = list(map(members(node.members).__contains__, operand.column.values))
+        return Evaluated(as_test(operand.column, truths), operand.frame)
+    bound = learnt.bound(node, examples.tally if training else None)
+    return bound.apply([examples.evaluate(argument) for argument in bound.inputs], examples.table, members)
+
+
+def _operated(node: Expr, columns: list[Column]) -> Column:
+    match node:
+        case Compare(operator="="):
+            return operations.equal(*columns)
+        case Compare():
+            return operations.ordered(node.operator, *columns)
+        case Match():
+            import regex
+
+            with blaming("~", node):
+                matches = search_each(regex.compile(node.pattern), columns[0].values)
+                return as_test(columns[0], [match is not None for match in matches])
+        case Not():
+            return operations.negated(columns[0])
+        case Or():
+            return operations.connected(columns, deciding=True)
+    assert isinstance(node, And)
+    parts = list(zip(node.operands, columns, strict=True))
+    guards = [as_test(column) if part.valued else column for part, column in parts if part.kind is Kind.TEST]
+    conjoined = operations.conjoined([column for part, column in parts if part.kind is not Kind.TEST], guards)
+    return Column(
+        conjoined.codes, conjoined.values, conjoined.offsets, operations.product_of_amounts(columns)
+    )

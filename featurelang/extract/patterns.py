@@ -1,0 +1,26 @@
+"""Searching many texts with a user's regular expression, which may run away."""
+
+from collections.abc import Iterable, Iterator
+from time import perf_counter, thread_time
+from typing import Any
+
+_SPARE_SECONDS = 2.0
+_SECONDS_PER_TEXT = 200e-6
+_SECONDS_PER_CHARACTER = 2e-6
+
+
+def search_each(pattern: Any, texts: Iterable[str]) -> Iterator[Any]:
+    """The first match in each text, or None. `pattern` is one of the `regex` library.
+
+    Raises TimeoutError when one text, or all of them so far, take far longer than their length explains.
+    """
+    search, deadline = pattern.search, thread_time() + _SPARE_SECONDS
+    for text in texts:
+        allowance = _SECONDS_PER_TEXT + _SECONDS_PER_CHARACTER * len(text)
+        deadline += allowance
+        began = perf_counter()
+        match = search(text, timeout=_SPARE_SECONDS + allowance)
+        # The thread's own clock ignores a busy machine, but is too slow to read for every text.
+        if perf_counter() - began > allowance and thread_time() > deadline:
+            raise TimeoutError
+        yield match
