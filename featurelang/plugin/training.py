@@ -39,8 +39,7 @@ class Batched(Objective, Protocol):
     """An objective that can take stochastic steps, touching only the weights that a minibatch uses."""
 
     @property
-    def example_count(self) -> float:
-        """The summed weight of its examples."""
+    def example_count(self) -> int: ...
 
     @property
     def batch_count(self) -> int: ...
@@ -90,6 +89,11 @@ class PenaltyTerms:
     below: Array | float = 0.0
     smooth: Callable[[Array, Array], float] | None = None
     """Any further differentiable part: returns its value at the weights, and adds to the gradient."""
+
+    @property
+    def cornered(self) -> bool:
+        """Whether it has a corner or a bound at zero."""
+        return bool(np.any(self.above) or np.any(self.below))
 
 
 class Penalty(Protocol):

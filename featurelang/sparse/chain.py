@@ -33,6 +33,7 @@ from featurelang.sparse.vectors import (
 _WIDEST_RANGE = 25.0
 # Edge counts are summed in float32 over at most this many tokens, and in float64 beyond.
 _LONGEST_RUN = 64
+_TINY = 1e-200
 _NO_COUNTS = np.empty(0)
 
 
@@ -207,7 +208,7 @@ def scaled_pass(lanes: Lanes, chains: Chains, room: Singles) -> bool:
             ahead_scale, behind_scale = np.float32(1) / total(ahead), np.float32(1) / total(behind)
             room[np.uint64(scales + token)] = ahead_scale
             product *= total(ahead)
-            if not 1e-200 < product < 1e200:
+            if not _TINY < product < 1 / _TINY:
                 logarithm, product = logarithm + math.log(product), 1.0
         log_z[sequence] = logarithm + math.log(product)
 
@@ -231,6 +232,30 @@ def scaled_pass(lanes: Lanes, chains: Chains, room: Singles) -> bool:
                     counts, index[first] * size + labels * width + at, load(lanes, states, first * width + at)
                 )
     return True
+
+
+@inline_kernel
+def path_edge_score(chains: Chains, path: Codes, room: Singles, scaled: bool) -> float:
+    """The weighted edge scores of `path`, as the last pass saw them. Takes its edges off the counts.
+
+    The same rounded factor serves thousands of tokens, so its error would not average out of the loss.
+    """
+    labels, width, starts, weights, index, edges, _, counts, _ = chains
+    found = 0.0
+    for sequence in range(len(weights)):
+        previous, logarithm, product = labels, 0.0, 1.0
+        for row in range(starts[sequence], starts[sequence + 1]):
+            table, cell = index[row] * (labels + 1) * width, previous * width + path[row]
+            counts[np.uint64(table + cell)] -= weights[sequence]
+            if scaled:
+                product *= room[np.uint64(2 * table + cell)]
+                if not _TINY < product < 1 / _TINY:
+                    logarithm, product = logarithm + math.log(product), 1.0
+            else:
+                logarithm += edges[table + cell]
+            previous = path[row]
+        found += weights[sequence] * (logarithm + math.log(product))
+    return found
 
 
 @kernel

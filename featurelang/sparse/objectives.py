@@ -11,9 +11,13 @@ from featurelang.sparse.history import contexts_of, edge_units, history_part, in
 from featurelang.sparse.matrix import Dataset, FeatureMatrix, Layout
 from featurelang.sparse.scoring import NO_VALUES, Flow, Units, Wiring
 from featurelang.sparse.shards import ChainShard, Revalue, Shard
+from featurelang.sparse.sums import SplitExpectations
+from featurelang.sparse.sums import SplitExpectations
 from featurelang.sparse.vectors import aligned_zeros, padded
 
 _SMALLEST_SHARD = 1 << 17
+# A batch with more errors than this takes a shorter step.
+_MOST_ERRORS = 8.0
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
 
@@ -25,7 +29,7 @@ class LogLinear:
 
     def __init__(self, layout: Layout, wirings: list[Wiring], shards: list[Shard], valued: bool) -> None:
         self.size = layout.weight_count
-        self.example_count = sum(float(shard.weights.sum()) for shard in shards)
+        self.example_count = sum(len(shard.labels) for shard in shards)
         self.batch_count = sum(shard.block_count for shard in shards)
         self._layout, self._wirings, self._shards, self._valued = layout, wirings, shards, valued
         self._tables = [aligned_zeros(wiring.size) for wiring in wirings]
@@ -48,6 +52,10 @@ class LogLinear:
         return self._observe(self._smoothing, np.square) if self._valued else self.support
 
     @cached_property
+    def observed(self) -> Array:
+        return self._observe(0.0, lambda values: values)
+
+    @cached_property
     def copies(self) -> Array:
         cells = np.zeros(self.size, np.float32)
         for wiring in self._wirings:
@@ -57,12 +65,14 @@ class LogLinear:
     def sweep(self, weights: Array, steps: Array, first_rate: float, last_rate: float, seed: int) -> float:
         self._fill(weights)
         step_tables = [wiring.table(steps) for wiring in self._wirings]
+        limit = _MOST_ERRORS * sum(shard.weights.sum() for shard in self._shards) / max(self.example_count, 1)
 
         def run(shard: Shard, flows: list[Flow]) -> float:
             for flow in flows:
                 flow.target[:] = flow.table
             own = [
-                Flow(flow.target, flow.target, table) for flow, table in zip(flows, step_tables, strict=True)
+                Flow(flow.target, flow.target, table, limit)
+                for flow, table in zip(flows, step_tables, strict=True)
             ]
             rates = -np.linspace(first_rate, last_rate, shard.block_count)
             loss = shard.run(_shuffled(shard.block_count, seed + 1), rates, own)
@@ -78,9 +88,9 @@ class LogLinear:
 
     @cached_property
     def _smoothing(self) -> float:
-        # Where every label has a weight, the curvature is much the same for all of an attribute's labels.
+        """A feature bends the loss where its label is likely, not only where it is true."""
         sizes = np.diff(self._layout.starts)[self._layout.schemes == 0]
-        return SM[0] if sizes.sum() == np.count_nonzero(sizes) * self._layout.label_count else SM[1]
+        return 0.5 if sizes.sum() == np.count_nonzero(sizes) * self._layout.label_count else 0.1
 
     def _fill(self, weights: Array) -> None:
         for wiring, table in zip(self._wirings, self._tables, strict=True):
@@ -105,10 +115,23 @@ class LogLinear:
         return sums
 
 
-SM = [1.0, 0.01]
+class Classifier(LogLinear):
+    """Its examples are independent, so it also has what iterative scaling needs."""
+
+    offers = LogLinear.offers | {"feature sums"}
+
+    def sum_levels(self, most: int) -> Floats:
+        return self._split.levels(most)
+
+    def expectations(self, weights: Array, levels: Floats, expected: Array) -> float:
+        return self._split(weights, levels, expected)
+
+    @cached_property
+    def _split(self) -> SplitExpectations:
+        return SplitExpectations(self._wirings[0], self._shards, self.size)
 
 
-def classifier_objective(dataset: Dataset) -> LogLinear:
+def classifier_objective(dataset: Dataset) -> Classifier:
     """Each example given its true history. An example whose label is -1 adds nothing."""
     layout, matrix, contexts = dataset.layout, dataset.matrix, None
     if layout.depth and dataset.starts is not None:
@@ -121,7 +144,7 @@ def classifier_objective(dataset: Dataset) -> LogLinear:
         return Shard.of_examples(wiring, matrix, layout.label_count, rows, dataset.labels, weights)
 
     parts = _deal(np.flatnonzero((dataset.labels >= 0) & (weights != 0)), np.diff(matrix.offsets) + 8, layout)
-    return LogLinear(layout, [wiring], parallel_map(shard, parts), matrix.values is not None)
+    return Classifier(layout, [wiring], parallel_map(shard, parts), matrix.values is not None)
 
 
 def chain_objective(dataset: Dataset) -> LogLinear:

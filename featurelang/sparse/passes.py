@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from featurelang.runtime import Codes, Floats, Offsets, Singles, inline_kernel, kernel
-from featurelang.sparse.chain import Chains, logarithmic_pass, scaled_pass
+from featurelang.sparse.chain import Chains, logarithmic_pass, path_edge_score, scaled_pass
 from featurelang.sparse.scoring import Flow, Routes, exponentiate, rescale, scatter, score
-from featurelang.sparse.vectors import Lanes, borrowed, row_width
+from featurelang.sparse.vectors import Lanes, borrowed, lane_count, load, maximum, row_width, splat, total
 
 
 class Blocks(NamedTuple):
@@ -25,6 +25,9 @@ class Blocks(NamedTuple):
 class Sequences(NamedTuple):
     label_count: int
     starts: Offsets
+    """For each block in turn, its sequences' first rows within it, and its end."""
+    log_z: Floats
+    weights: Floats
     bounds: Offsets
     """The first sequence of each block, and the end."""
     index: Codes
@@ -32,6 +35,17 @@ class Sequences(NamedTuple):
     counts: Floats
     clamped: Singles
     room: Singles
+
+
+@inline_kernel
+def _damped(lanes: Lanes, residuals: Singles, size: int, flow: Flow, rate: float) -> float:
+    """A lower rate for a block with many errors, such as a long list, which would throw the weights far."""
+    if not len(flow.steps):
+        return rate
+    errors = splat(lanes, 0)
+    for at in range(0, size, lane_count(lanes)):
+        errors += maximum(load(lanes, residuals, at), load(lanes, residuals, at) * -1)
+    return float(rate / max(1.0, abs(rate) * total(errors) / flow.limit))
 
 
 @kernel
@@ -51,88 +65,78 @@ def classifier_pass(
             loss += weights[row] * (top - right + math.log(np.float64(mass)))
             rescale(lanes, scores, at, width, weights[row] / mass)
             scores[at + labels[row]] -= np.float32(weights[row])
-        scatter(lanes, routes, first, last, scores, width, flow, rates[turn])
+        rate = _damped(lanes, scores, (last - first) * width, flow, rates[turn])
+        scatter(lanes, routes, first, last, scores, width, flow, rate)
     return loss
 
 
 @inline_kernel
-def _true_path(chains: Chains, labels: Codes) -> float:
-    """The weighted score of the true labels. Takes their edges off the counts."""
-    label_count, width, starts, weights, index, edges, states, counts, _ = chains
-    found = 0.0
-    for sequence in range(len(weights)):
-        previous = label_count
-        for row in range(starts[sequence], starts[sequence + 1]):
-            edge = (index[row] * (label_count + 1) + previous) * width + labels[row]
-            found += weights[sequence] * (np.float64(states[row * width + labels[row]]) + edges[edge])
-            counts[edge] -= weights[sequence]
-            previous = labels[row]
-    return found
+def _clamp(labels: Codes, scores: Singles, width: int, clamped: Singles) -> None:
+    for row, label in enumerate(labels):
+        for cell in range(row * width, (row + 1) * width):
+            clamped[cell] = scores[cell] if label < 0 or cell == row * width + label else -np.inf
 
 
 @kernel
 def chain_pass(
-    lanes: Lanes, states: Blocks, labels: Codes, weights: Floats, order: Offsets, rates: Floats, flow: Flow,
-    edges: Blocks, edge_flow: Flow, sequences: Sequences, careful: bool | None,
+    lanes: Lanes, states: Blocks, all_labels: Codes, all_weights: Floats, order: Offsets, rates: Floats,
+    flow: Flow, edges: Blocks, edge_flow: Flow, sequences: Sequences, careful: bool | None,
 ) -> tuple[float, int]:  # fmt: skip
-    """As `classifier_pass`, with a weight for each sequence. Also returns how many blocks it has done.
+    """As `classifier_pass`, for sequences. Also returns how many blocks it has done.
 
-    If `careful` is None it stops at a block that needs logarithms, and that code is not compiled.
+    The loss is log Z less the true path's score or, where labels are missing, less the log Z of the paths
+    that fit the others. If `careful` is None it stops at a block that needs logarithms, and that code is
+    not compiled.
     """
     states, edges, sequences, flow, edge_flow = borrowed((states, edges, sequences, flow, edge_flow))
-    label_count, all_starts, bounds, index, counts, clamped, room = sequences
+    label_count, all_starts, all_log_z, sequence_weights, bounds, index, counts, clamped, room = sequences
     width, size, scores, loss = row_width(lanes, len(states.blank)), len(edges.blank), states.scores, 0.0
-    starts, log_z = np.empty(len(scores) // width + 1, np.int64), np.empty(len(scores) // width)
     for turn, block in enumerate(order):
         first, last = states.bounds[block], states.bounds[block + 1]
         low, high = edges.bounds[block], edges.bounds[block + 1]
         score(lanes, states.routes, first, last, flow.table, states.blank, scores)
         score(lanes, edges.routes, low, high, edge_flow.table, edges.blank, edges.scores)
-        count, used, known = (
-            bounds[block + 1] - bounds[block],
-            (high - low) * size,
-            borrowed(labels)[first:last],
-        )
-        for sequence in range(count + 1):
-            starts[sequence] = all_starts[bounds[block] + sequence] - first
+        labels, weights = borrowed(all_labels)[first:last], borrowed(all_weights)[first:last]
+        opening, closing, used = bounds[block], bounds[block + 1], (high - low) * size
         for cell in range(used):
             counts[cell] = 0
-        partial = False
-        for label in known:
+        known, partial = 0.0, False
+        for row, label in enumerate(labels):
             partial |= label < 0
+            known += weights[row] * scores[np.uint64(row * width + max(label, 0))]
         if partial:
-            for row, label in enumerate(known):
-                for cell in range(row * width, (row + 1) * width):
-                    clamped[cell] = scores[cell] if label < 0 or cell == row * width + label else -np.inf
+            _clamp(labels, scores, width, clamped)
 
-        # The loss is log Z less the true path's score, or less the log Z of the paths that fit the known labels.
         for free in range(0 if partial else 1, 2):
             chains = Chains(
-                label_count, width, starts[: count + 1], weights[bounds[block] : bounds[block + 1]],
-                index[first:last], edges.scores[:used], scores if free else clamped, counts[:used], log_z,
+                label_count, width, all_starts[opening + block : closing + block + 1],
+                sequence_weights[opening:closing], index[first:last], edges.scores[:used],
+                scores if free else clamped, counts[:used], all_log_z[opening:closing],
             )  # fmt: skip
-            change = 0.0 if partial else -_true_path(chains, known)
-            if not scaled_pass(lanes, chains, room):
+            scaled = scaled_pass(lanes, chains, room)
+            if not scaled:
                 if careful is None:
                     return loss, turn
                 logarithmic_pass(lanes, chains, room)
-            for sequence in range(count):
-                change += chains.weights[sequence] * log_z[sequence]
-            loss += change if free else -change
-            for cell in range(0 if free else used):
-                counts[cell] = -counts[cell]
+            log_z = 0.0
+            for sequence in range(closing - opening):
+                log_z += chains.weights[sequence] * chains.log_z[sequence]
+            if free:
+                loss += log_z - (known if partial else known + path_edge_score(chains, labels, room, scaled))
+            else:
+                known = log_z
+                for cell in range(used):
+                    counts[cell] = -counts[cell]
 
-        if partial:
-            for cell in range(len(known) * width):
-                scores[cell] -= clamped[cell]
-        else:
-            for sequence in range(count):
-                for row in range(starts[sequence], starts[sequence + 1]):
-                    scores[row * width + known[row]] -= np.float32(weights[bounds[block] + sequence])
+        for cell in range(len(labels) * width if partial else 0):
+            scores[cell] -= clamped[cell]
+        for row in range(0 if partial else len(labels)):
+            scores[np.uint64(row * width + labels[row])] -= np.float32(weights[row])
         for cell in range(used):
             edges.scores[cell] = counts[cell]
-        scatter(lanes, states.routes, first, last, scores, width, flow, rates[turn])
-        scatter(lanes, edges.routes, low, high, edges.scores, size, edge_flow, rates[turn])
+        rate = _damped(lanes, scores, (last - first) * width, flow, rates[turn])
+        scatter(lanes, states.routes, first, last, scores, width, flow, rate)
+        scatter(lanes, edges.routes, low, high, edges.scores, size, edge_flow, rate)
     return loss, len(order)
 
 

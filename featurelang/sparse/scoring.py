@@ -112,6 +112,8 @@ class Flow(NamedTuple):
     target: Singles
     steps: Singles = NO_VALUES
     """Multiplies what each slot of the target gets."""
+    limit: float = 0.0
+    """With steps, the most that a block's rate times its summed absolute residuals may be."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -273,7 +275,7 @@ def scatter(
 ) -> None:
     """`score` transposed: adds to each slot of the target `rate` times the residuals of the scores it fed."""
     offsets, slots, values, cell_offsets, cell_slots, cell_targets, cell_values = borrowed(routes)
-    _, target, steps = borrowed(flow)
+    _, target, steps, _ = borrowed(flow)
     for row in range(first, last):
         for at in range(0, width, lane_count(lanes)):
             residual = load(lanes, residuals, (row - first) * width + at) * rate

@@ -81,8 +81,7 @@ class ChainShard(Shard):
         rows, starts, width = spans(firsts, lengths), np.append(0, np.cumsum(lengths)), padded(label_count)
         bounds = _cut(lengths, _BLOCK_TOKENS)
         states = _blocks(wirings[0], matrices[0], rows, starts[bounds], blank_row(label_count))
-        self.sequence_weights = weights[firsts]
-        super().__init__(label_count, states, labels[rows], np.repeat(self.sequence_weights, lengths))
+        super().__init__(label_count, states, labels[rows], np.repeat(weights[firsts], lengths))
         index, examples, patterns = find_patterns(*arrays_of(matrices[1]), rows, states.bounds)
         self.edges = _blocks(
             wirings[1], matrices[1], examples, patterns, aligned_zeros((label_count + 1) * width)
@@ -90,11 +89,16 @@ class ChainShard(Shard):
         clamped = aligned_zeros(len(states.scores) if (self.labels < 0).any() else 0)
         room = chain_room(label_count, width, lengths.max(initial=0), np.diff(patterns).max(initial=0))
         counts = np.zeros(len(self.edges.scores))
-        self.sequences = Sequences(label_count, starts, bounds, index, counts, clamped, room)
+        sizes = np.diff(bounds) + 1
+        within = starts[spans(bounds[:-1], sizes)] - np.repeat(states.bounds[:-1], sizes)
+        self.sequences = Sequences(
+            label_count, within, np.zeros(len(firsts)), weights[firsts], bounds, index, counts, clamped, room
+        )
+        self._firsts = starts[:-1]
 
     def run(self, order: Offsets, rates: Floats, flows: Sequence[Flow]) -> float:
         def attempt(done: int, careful: bool | None) -> tuple[float, int]:
-            common = self.lanes, self.states, self.labels, self.sequence_weights, order[done:], rates[done:]
+            common = self.lanes, self.states, self.labels, self.weights, order[done:], rates[done:]
             return chain_pass(*common, flows[0], self.edges, flows[1], self.sequences, careful)
 
         loss, done = attempt(0, None)
@@ -103,7 +107,7 @@ class ChainShard(Shard):
     def observe(self, smoothing: float, revalue: Revalue, flows: Sequence[Flow]) -> None:
         super().observe(smoothing, revalue, flows)
         previous = np.roll(self.labels, 1)
-        previous[self.sequences.starts[:-1]] = self.label_count
+        previous[self._firsts] = self.label_count
         columns = np.where(
             np.minimum(previous, self.labels) < 0, -1, previous * len(self.states.blank) + self.labels
         )

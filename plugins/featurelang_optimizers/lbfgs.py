@@ -9,31 +9,35 @@ import numpy as np
 from featurelang.plugin import Batched, Objective, PenaltyTerms, Report, Solution
 from featurelang.runtime import Array
 from featurelang_optimizers.memory import Memory
-from featurelang_optimizers.stochastic import K, base_curvature, head_start
+from featurelang_optimizers.stochastic import base_curvature, head_start
+from featurelang_optimizers.stopping import check_options, remaining, tolerance_for
 
 _SUFFICIENT_DECREASE = 1e-4
 _MOST_TRIALS = 30
+_FIRST_FALL = 0.05
 _FEWEST_BATCHES = 64
+_CURVATURE_OF_MASS = 0.8
+_NUMBERS_REMEMBERED = 1_000_000
+_CAUTION = 1.5
 
 
 @dataclass(frozen=True)
 class Lbfgs:
-    """Quasi-Newton descent under any penalty. Ends within a share `tolerance` of the least loss."""
+    """Quasi-Newton descent under any penalty. It ends within a share `tolerance` of the least loss."""
 
-    memory: int = 6
-    tolerance: float = 1e-3
+    memory: int | None = None
+    """How many steps it remembers. By default 6, or up to 50 when the weights are few."""
+    tolerance: float | None = None
+    """By default 0.001, and for a joint model as near as the arithmetic allows."""
     iterations: int = 5000
 
-    handles: ClassVar = frozenset(["quadratic", "orthant", "smooth"])
+    handles: ClassVar[frozenset[str]] = frozenset(["quadratic", "orthant", "smooth"])
     requires: ClassVar[frozenset[str]] = frozenset()
 
     def __post_init__(self) -> None:
-        if not 1 <= self.memory <= 100:
-            raise ValueError(f"memory must be from 1 to 100, not {self.memory}")
-        if not 0 <= self.tolerance < 1:
-            raise ValueError(f"tolerance must be 0 or more and below 1, not {self.tolerance}")
-        if self.iterations < 1:
-            raise ValueError(f"iterations must be 1 or more, not {self.iterations}")
+        if self.memory is not None and not 1 <= self.memory <= 200:
+            raise ValueError(f"memory must be from 1 to 200, not {self.memory}")
+        check_options(self.tolerance, self.iterations)
 
     def minimize(self, objective: Objective, penalty: PenaltyTerms, start: Array, report: Report) -> Solution:
         weights = start.astype(objective.dtype)
@@ -41,48 +45,33 @@ class Lbfgs:
             batched = cast(Batched, objective)
             if batched.batch_count >= _FEWEST_BATCHES:
                 head_start(batched, penalty, weights)
-        search = _Search(
-            objective, penalty, Memory(weights, _scaling(objective, penalty), penalty, self.memory)
-        )
+        # Problems with few weights are cheap to be thorough with, and their correlated columns make plateaus.
+        affordable = min(max(_NUMBERS_REMEMBERED // max(objective.size, 1), 6), 50)
+        memory = Memory(weights, _scaling(objective, penalty), penalty, self.memory or affordable)
+        search = _Search(objective, penalty, memory)
+        tolerance = tolerance_for(objective, self.tolerance)
+        # On separable data the loss tends to 0, and no share of it is ever small.
+        negligible = 1e-4 * tolerance * float(objective.support.max(initial=0))
         falls: list[float] = []
-        converged = not math.isfinite(search.loss)
-        least = 1e-5 * abs(search.loss)
-        while not converged and len(falls) < self.iterations:
-            fall = search.step()
-            if fall is None:
-                converged = True
-                break
+        converged = False
+        while not converged and len(falls) < self.iterations and math.isfinite(search.loss):
+            if (fall := search.step()) is None:
+                return Solution(memory.current.weights, search.loss, len(falls), True)
             falls.append(fall)
-            report(search.loss, search.memory.current.weights)
-            LOG.append(
-                (search.loss, fall, search.memory.gap_bound, search.memory.steepness * search.memory.scale)
-            )
-            allowed = self.tolerance * max(abs(search.loss), least)
-            converged = _remaining(falls) <= allowed or (
-                search.memory.gap_bound <= allowed and not penalty.smooth
-            )
-        return Solution(search.memory.current.weights, search.loss, len(falls), converged)
-
-
-LOG = []
+            report(search.loss, memory.current.weights)
+            gap = _CAUTION * remaining(falls) if len(falls) >= max(affordable, 10) else math.inf
+            gap = gap if penalty.smooth else min(gap, memory.gap_bound)
+            converged = gap <= tolerance * (abs(search.loss) - gap) or abs(search.loss) <= negligible
+        return Solution(memory.current.weights, search.loss, len(falls), converged)
 
 
 def _scaling(objective: Objective, penalty: PenaltyTerms) -> Array:
-    """Half way, in logarithms, to the inverse of the Hessian's diagonal.
+    """Half way, in logarithms, from the penalty's inverse curvature to that of the Hessian's diagonal.
 
     Frequent features are nearly sums of rarer ones, so going all the way leaves flat valleys between them.
     """
     base = base_curvature(objective, penalty)
-    return np.asarray(1 / np.sqrt(base) / np.sqrt(base + K["k"] * 2 * objective.mass))
-
-
-def _remaining(falls: list[float]) -> float:
-    """How much further the loss may fall, going by how its falls have been shrinking."""
-    window = max(4, len(falls) // 4)
-    if len(falls) < 2 * window:
-        return math.inf
-    earlier, later = sum(falls[-2 * window : -window]), sum(falls[-window:])
-    return max(later, 3 * later * later / (earlier - later)) if later < earlier else math.inf
+    return np.asarray(1 / (base * np.sqrt(1 + _CURVATURE_OF_MASS * objective.mass / base)))
 
 
 class _Search:
@@ -97,7 +86,7 @@ class _Search:
 
     def _restart(self) -> None:
         self.memory.forget()
-        self.memory.scale = min(1, K["first"] * (abs(self.loss) or 1) / (self.memory.steepness or 1))
+        self.memory.scale = min(1, _FIRST_FALL * (abs(self.loss) or 1) / (self.memory.steepness or 1))
 
     def _try(self, length: float) -> tuple[float, float]:
         penalty, predicted = self.memory.move(length)

@@ -38,8 +38,7 @@ class Memory:
     """The current point, a trial point, and the latest pairs of a step and its change in the gradient."""
 
     def __init__(self, start: Array, scaling: Array, penalty: PenaltyTerms, capacity: int) -> None:
-        size, dtype = len(start), start.dtype
-        cornered = bool(np.any(penalty.above) or np.any(penalty.below))
+        size, dtype, cornered = len(start), start.dtype, penalty.cornered
         corners = (
             np.full(size, x, dtype) if cornered else np.empty(0, dtype)
             for x in (penalty.above, penalty.below)

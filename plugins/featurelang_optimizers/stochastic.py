@@ -1,54 +1,62 @@
-"""Stochastic descent with steps that need no tuning, and the quick start that it gives other optimizers."""
+"""Stochastic descent with steps that need no tuning, and the head start that it gives other optimizers."""
 
 import numpy as np
 
 from featurelang.plugin import Batched, Objective, PenaltyTerms
 from featurelang.runtime import Array, progress
 
-K = dict(unit=0.05, rate=2.5, cap=0.3, freq=0.02, sweeps=6, threads=3, k=0.1, first=0.05)
+# These were chosen on tagging, chunking and text classification. Each can be halved or doubled at little cost.
+_CURVATURE_OF_AN_EXAMPLE = 0.02
+_CURVATURE_OF_A_BATCH = 0.04
+_MOST_CHANGE_OF_SCORE = 3.5
+_MOST_SHRINKAGE = 0.3
+_MOST_GAIN_BY_AVERAGING = 3
+_SWEEPS = 10
 
 
 def base_curvature(objective: Objective, penalty: PenaltyTerms) -> Array:
-    """About the least curvature that a weight meets: the penalty's, and a little of one example's."""
-    support = objective.support
-    squares = np.divide(objective.mass, support, out=np.ones_like(support), where=objective.mass > 0)
-    squares *= K["unit"]
-    squares += 2 * penalty.quadratic
-    return squares
+    """About the least curvature that each weight meets: the penalty's, and a little of one example's."""
+    support, mass = objective.support, objective.mass
+    curvature: Array = np.divide(mass, support, out=np.ones_like(mass), where=mass > 0)
+    curvature *= _CURVATURE_OF_AN_EXAMPLE
+    curvature += 2 * penalty.quadratic
+    return curvature
 
 
 class Descent:
-    """Sweeps over an objective's minibatches. The penalty acts once a sweep, as if it were one more batch."""
+    """Sweeps over an objective's minibatches. The penalty acts once a sweep, as one more batch.
+
+    Steps go by the penalty's curvature and hardly by the data's. That keeps the weights out of the
+    directions that no example can see, which only the penalty would bring them back from, slowly.
+    """
 
     def __init__(self, objective: Batched, penalty: PenaltyTerms) -> None:
         self._objective, self._penalty = objective, penalty
         curvature, copies = base_curvature(objective, penalty), objective.copies
-        # Steps in proportion to the penalty's inverse keep the weights out of directions that the data cannot see.
-        example = float((objective.mass / curvature).sum()) / max(objective.example_count, 1e-30)
-        rate = min(K["cap"], K["rate"] / max(example, 1e-30))
-        curvature /= np.minimum(copies, K["threads"]) * rate
-        curvature += objective.mass * (K["freq"] / objective.batch_count)
+        reach = float((objective.mass / curvature).sum()) / max(objective.example_count, 1)
+        curvature *= max(1 / _MOST_SHRINKAGE, reach / _MOST_CHANGE_OF_SCORE)
+        curvature /= np.minimum(copies, _MOST_GAIN_BY_AVERAGING)
+        curvature += objective.mass * (_CURVATURE_OF_A_BATCH / max(objective.batch_count, 1))
         self._steps = 1 / curvature
-        self._averaged = self._steps / copies
+        self._averaged_steps = self._steps / copies
+        self._decay = (2 * penalty.quadratic * self._averaged_steps).astype(objective.dtype, copy=False)
 
     def sweep(self, weights: Array, first_rate: float, last_rate: float, seed: int) -> float:
-        """Updates `weights`, and returns the batches' summed loss. A rate of 1 is the boldest that is safe."""
+        """Updates `weights`, and returns the batches' summed loss. A rate of 1 is the boldest that pays."""
         self.shrink(weights, (first_rate + last_rate) / 2)
         return self._objective.sweep(weights, self._steps, first_rate, last_rate, seed)
 
     def shrink(self, weights: Array, rate: float) -> None:
-        """The penalty's proximal step."""
-        penalty, steps = self._penalty, self._averaged * rate
-        if np.any(penalty.above) or np.any(penalty.below):
-            weights -= np.clip(weights, -steps * penalty.below, steps * penalty.above)
-        steps *= 2 * penalty.quadratic
-        steps += 1
-        weights /= steps
+        """The penalty's proximal step, at a rate above 0."""
+        if self._penalty.cornered:
+            steps = self._averaged_steps * rate
+            weights -= np.clip(weights, -steps * self._penalty.below, steps * self._penalty.above)
+        weights /= self._decay * rate + 1
 
 
 def head_start(objective: Batched, penalty: PenaltyTerms, weights: Array) -> None:
-    """A few sweeps with a falling rate, which get as far as dozens of full steps would."""
-    descent, n = Descent(objective, penalty), K["sweeps"]
-    for done in range(n):
-        descent.sweep(weights, 1 - done / n, 1 - (done + 1) / n, done)
-        progress("warming up", done + 1, n)
+    """A few sweeps at a falling rate, which get as far as dozens of full steps would."""
+    descent, sweeps = Descent(objective, penalty), _SWEEPS * (2 if penalty.cornered else 1)
+    for done in range(sweeps):
+        descent.sweep(weights, 1 - done / sweeps, 1 - (done + 1) / sweeps, done)
+        progress("warming up", done + 1, sweeps)
