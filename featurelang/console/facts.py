@@ -24,7 +24,7 @@ def training_facts(model: Model) -> Facts:
     if summary.features:
         facts["features"] = number(summary.features)
     for name, value in summary.details.items():
-        if (name, value) != ("nonzero", summary.features):
+        if (name, value) not in (("nonzero", summary.features), ("zero_cells", 0)) and name != "infinite":
             facts |= _detail(name.replace("_", " "), value)
     if summary.loss is not None:
         ending = "" if summary.converged else ", not converged"

@@ -2,7 +2,9 @@
 
 from featurelang.model.comparison import Change, Comparison, Contender, compare
 from featurelang.model.corpus import Corpus, read_labelled
+from featurelang.model.distribution import Distribution
 from featurelang.model.evaluation import Evaluation, Judgement, Scores
+from featurelang.model.expectations import Expectation
 from featurelang.model.explanation import Explanation, Reason
 from featurelang.model.fitted import LabelSpan, Model, RankedPath, Summary
 from featurelang.model.loading import load

@@ -69,7 +69,7 @@ class Corpus:
         plan = recipe.plan()
         examples = Examples(table, plan.learnt, training=True, retain=retain)
         if plan.spec.label is None:
-            return Corpus(recipe, Task(plan, examples, labels_of(examples), _weights(examples)))
+            return Corpus(recipe, Task(plan, examples, labels_of(examples), weights_of(examples)))
         labels = labels_of(examples)
         if unlabelled := _count_unlabelled(labels, table, plan):
             if unlabelled == table.size:
@@ -85,11 +85,11 @@ class Corpus:
         if plan.spec.templates and not is_text:
             warn_of_similar_labels(labels.values)
             scheme = _scheme(labels, table)
-        if plan.spec.templates:
+        if plan.spec.templates and plan.spec.domain is None:  # A domain may declare labels that never occur.
             recipe = replace(recipe, label_values=list(dict.fromkeys([*labels.values, *other_labels])))
             plan = recipe.plan(plan.learnt.states)
             examples = examples.under(plan.learnt)
-        return Corpus(recipe, Task(plan, examples, labels, _weights(examples)), scheme)
+        return Corpus(recipe, Task(plan, examples, labels, weights_of(examples)), scheme)
 
     def variant(self, recipe: Recipe) -> "Corpus":
         """The same data under a changed spec. What the change leaves alone is not extracted again."""
@@ -101,7 +101,7 @@ class Corpus:
         plan = recipe.plan()
         plan.learnt.share(old.plan.learnt)
         examples = old.examples.under(plan.learnt)
-        return Corpus(recipe, Task(plan, examples, old.labels, _weights(examples)), self.scheme)
+        return Corpus(recipe, Task(plan, examples, old.labels, weights_of(examples)), self.scheme)
 
 
 def _count_unlabelled(labels: Column, table: Table, plan: Plan) -> int:
@@ -139,7 +139,7 @@ def _scheme(labels: Column, table: Table) -> Scheme | None:
     return detected.scheme if detected else None
 
 
-def _weights(examples: Examples) -> Floats | None:
+def weights_of(examples: Examples) -> Floats | None:
     weight: Expr | None = examples.learnt.spec.weight
     if weight is None:
         return None

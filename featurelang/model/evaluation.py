@@ -10,8 +10,9 @@ import numpy as np
 
 from featurelang.extract import Examples, codes_by_value, recoded
 from featurelang.language import Expr, Kind, render_literal
+from featurelang.model import markup
 from featurelang.model.corpus import labels_of
-from featurelang.plugin import Decoding, LanguageModel, Predictor
+from featurelang.plugin import Decoding, JointModel, LanguageModel, Predictor
 from featurelang.runtime import Array, Bools, Codes, DataError, Floats, warn
 from featurelang.sparse import Hits
 from featurelang.table import Column, Scheme, SpanCounts, count_spans, precision_recall_f1
@@ -56,6 +57,9 @@ class Evaluation:
     labels: dict[str, Scores] = field(default_factory=dict)
     span_types: dict[str, Scores] = field(default_factory=dict)
     by: dict[str, "Evaluation"] = field(default_factory=dict)
+
+    def _repr_html_(self) -> str:
+        return markup.for_notebook(markup.evaluation(self))
 
     def as_json(self) -> dict[str, Any]:
         found = {name: value for name, value in asdict(self).items() if value is not None and value != {}}
@@ -129,11 +133,11 @@ class Judgement:
         lowest = int(column.codes.min(initial=0))
         hits = Hits(column.codes - lowest, column.offsets).once_each(len(column.values) - lowest)
         rows = hits.rows
-        if self.predicted is None:
+        if len(self.log_probs) > self.examples.table.size:
             rows = rows + np.searchsorted(self.examples.starts, rows, side="right") - 1
         codes, counts = np.unique(hits.ids, return_counts=True)
         groups = np.split(rows[np.argsort(hits.ids, kind="stable")], np.cumsum(counts)[:-1])
-        names = [_spelled(value, by) for value in Column(codes + lowest, column.values).decode()]
+        names = [spelled(value, by) for value in Column(codes + lowest, column.values).decode()]
         found = {names[i]: self._over(groups[i]) for i in np.argsort(-counts, kind="stable").tolist()}
         if self.predicted is None or not self.examples.learnt.spec.sequential:
             return found
@@ -141,14 +145,14 @@ class Judgement:
         return {name: replace(own, log_loss=None) for name, own in found.items()}
 
 
-def _spelled(value: Any, by: Expr) -> str:
+def spelled(value: Any, by: Expr) -> str:
     if value is None:
         return "(missing)"
     if isinstance(value, tuple):
-        return " & ".join(_spelled(part, by) for part in value)
+        return " & ".join(spelled(part, by) for part in value)
     if by.kind is Kind.TEST or isinstance(value, bool):
         return "yes" if value is True else "no"
-    return value.removeprefix("\ud800") if isinstance(value, str) else render_literal(value)
+    return value if isinstance(value, str) else render_literal(value)
 
 
 def _perplexity(loss: float) -> float:
@@ -165,6 +169,11 @@ def judge(predictor: Predictor, examples: Examples, decoding: Decoding, scheme: 
     if isinstance(predictor, LanguageModel):
         scores = predictor.score_text(examples, true)
         return Judgement(examples, true, None, scores.log_probs, ~scores.unknown)
+    if isinstance(predictor, JointModel) and not predictor.labels:
+        cells = predictor.cells_of(examples)
+        with np.errstate(divide="ignore"):
+            logs = np.log(np.append(predictor.probabilities, 0)[cells])
+        return Judgement(examples, true, None, logs, cells >= 0)
     if true.codes.max(initial=-1) < 0:
         raise DataError("no example has a label to be scored against", examples.table.locate(0))
     codes = recoded(true, codes_by_value(predictor.labels))

@@ -1,6 +1,7 @@
 """A fitted model, as users hold it."""
 
 import os
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
@@ -12,16 +13,20 @@ import numpy as np
 
 from featurelang.extract import Examples, Learnt
 from featurelang.language import Call, render
-from featurelang.model import generation, weights
+from featurelang.model import generation, markup, weights
 from featurelang.model.answers import Answers
 from featurelang.model.constraints import Constrainer
 from featurelang.model.container import write_state
 from featurelang.model.corpus import read_labelled
+from featurelang.model.distribution import Distribution
 from featurelang.model.evaluation import Evaluation, Judgement, judge
-from featurelang.model.explanation import Explanation, explain
+from featurelang.model.expectations import Expectation, expectations
+from featurelang.model.explanation import Explanation, Explanations, explain
 from featurelang.model.recipe import Recipe
 from featurelang.plugin import (
+    Expecting,
     Exporter,
+    JointModel,
     LanguageModel,
     PathRanker,
     Predictions,
@@ -82,6 +87,9 @@ class Model:
     def __repr__(self) -> str:
         sizes = f"{len(self.labels):,} labels, {self.summary.features:,} features"
         return f"<featurelang {self.recipe.name_of('model')}: {sizes}>"
+
+    def _repr_html_(self) -> str:
+        return markup.for_notebook(markup.summary(self) + markup.spec(self.spec) + markup.strongest(self, 10))
 
     @property
     def spec(self) -> str:
@@ -205,7 +213,7 @@ class Model:
 
     def explain(self, data: Any, *, errors: bool = False, limit: int | None = None) -> list[Explanation]:
         """Why each example got its label. `errors` keeps only the wrong ones, of labelled data."""
-        return list(islice(self.explanations(data, errors=errors), limit))
+        return Explanations(islice(self.explanations(data, errors=errors), limit))
 
     def explanations(self, data: Any, *, errors: bool = False) -> Iterator[Explanation]:
         """As `explain`, one at a time."""
@@ -250,7 +258,33 @@ class Model:
         sampled = generation.sample(model, self._tokens(prefix), count, seed, most_tokens)
         return [(" " if separator is None else separator).join(tokens) for tokens in sampled]
 
+    # Joint models.
+
+    def distribution(self, given: str | None = None) -> Distribution:
+        """The whole distribution, or what is left of it where the test `given` holds."""
+        model = self._as(JointModel, "give a joint distribution")
+        return Distribution(model.domain, model.probabilities, self.learnt).given(given)
+
+    def table(self, given: str | None = None) -> list[dict[str, str | float]]:
+        """A row for each cell of the domain, with its fields and its probability `p`."""
+        return self.distribution(given).table()
+
+    def probability(self, test: str, given: str | None = None) -> float:
+        return self.distribution(given).probability(test)
+
+    def marginals(self, given: str | None = None) -> dict[str, dict[str, float]]:
+        return self.distribution(given).marginals()
+
+    def entropy(self, given: str | None = None) -> float:
+        return self.distribution(given).entropy()
+
     # Weights and files.
+
+    def expectations(self, data: Any, count: int | None = None) -> list[Expectation]:
+        """Each feature's observed and expected total on labelled data, the widest gaps first."""
+        model, weighted = self._as(Expecting, "give expectations"), self.recipe.spec.weight is not None
+        table = read_labelled(self.recipe.reading(data), data, training=False, every_field=weighted)
+        return expectations(model, self.labels, self.examples(table), count)
 
     def weights(self, count: int | None = None) -> dict[str, float]:
         """Features and their weights, strongest first: all of them, or the first `count`."""
@@ -319,7 +353,12 @@ class Model:
         label, separator = self.recipe.spec.label, self.recipe.reader.schema.text_separator
         if separator is None or label is None:
             return text.split() if isinstance(text, str) else list(text)
-        tables = self.tables([text if isinstance(text, str) else list(text)]) if text else ()
+        data: Any = [text if isinstance(text, str) else list(text)]
+        if isinstance(text, str) and not separator:  # Read as a line, it would lose a final space.
+            characters = Column.of(list(unicodedata.normalize("NFC", text)))
+            columns = dict.fromkeys(self.recipe.spec.fields, characters)
+            data = Table(columns, len(characters), np.array([0, len(characters)]))
+        tables = self.tables(data) if text else ()
         return [str(token) for table in tables for token in self.examples(table).column(label).decode()]
 
     @cached_property

@@ -141,6 +141,12 @@ class Weighted(Protocol):
     def feature_names(self, indices: Array) -> list[str]: ...
 
 
+@runtime_checkable
+class Expecting(Weighted, Protocol):
+    def expectations(self, examples: Examples, labels: Codes, weights: Floats | None) -> tuple[Array, Array]:
+        """Each feature's value summed over weighted examples: as observed, and as the model expects it."""
+
+
 @dataclass(frozen=True, eq=False)
 class Labelling:
     """One labelling of one sequence."""

@@ -16,6 +16,8 @@ from featurelang.sparse.counts import (
     pad_sequences,
 )
 from featurelang.sparse.decoding import WIDEST_BEAM, Constraints, Decoder, NoPathError, Paths, ScoreDecoder
+from featurelang.sparse.explicit import Sparse, column_sizes, equal_rows, feature_vectors
+from featurelang.sparse.joint import JointObjective
 from featurelang.sparse.keys import KeyIndex, KeyTable, index_rows, join_rows, shift_codes
 from featurelang.sparse.matrix import Dataset, FeatureMatrix, Layout
 from featurelang.sparse.merging import merge_attributes

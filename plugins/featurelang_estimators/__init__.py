@@ -2,7 +2,9 @@
 
 from featurelang.plugin import Named, hookimpl
 from featurelang_estimators.generative import Hmm, NaiveBayes
+from featurelang_estimators.joint import Joint
 from featurelang_estimators.loglinear import Crf, Maxent
+from featurelang_estimators.neighbours import Knn
 from featurelang_estimators.ngram import Ngram
 
 
@@ -11,6 +13,8 @@ def featurelang_estimators() -> Named:
     return {
         "crf": Crf,
         "hmm": Hmm,
+        "joint": Joint,
+        "knn": Knn,
         "maxent": Maxent,
         "naive_bayes": NaiveBayes,
         "ngram": Ngram,

@@ -8,8 +8,8 @@ import numpy as np
 from featurelang.extract import Examples, FeatureSet, features_state, history_symbols
 from featurelang.plugin import Decoding, Evidence, Labelling, Predictions
 from featurelang.runtime import Array, Codes, Floats, Singles, State
-from featurelang.sparse import Constraints, Decoder, Scorer
-from featurelang.table import take_runs
+from featurelang.sparse import Constraints, Dataset, Decoder, Scorer, chain_objective, classifier_objective
+from featurelang.table import offsets_of, take_runs
 from featurelang_estimators.dictionary import TagDictionary
 
 
@@ -68,6 +68,17 @@ class LinearModel:
         terms = np.zeros(len(labels))
         terms[starts[:-1][filled]] = (given - self._decoder.marginals(matrix, starts)[1])[filled]
         return terms
+
+    def expectations(self, examples: Examples, labels: Codes, weights: Floats | None) -> tuple[Array, Array]:
+        layout, starts = self.features.layout, examples.starts
+        if chain := self._chain and layout.depth:  # Only a whole path has observed values.
+            gaps = np.diff(offsets_of(labels < 0)[starts])
+            labels = np.where(np.repeat(gaps, np.diff(starts)) > 0, np.int32(-1), labels)
+        dataset = Dataset(self.features.matrix(examples), layout, labels, starts, weights)
+        objective = (chain_objective if chain else classifier_objective)(dataset)
+        excess = np.empty_like(self.weights)
+        objective.value_and_gradient(self.weights, excess)
+        return objective.observed, objective.observed + excess
 
     def feature_names(self, indices: Array) -> list[str]:
         return self.features.names(indices)

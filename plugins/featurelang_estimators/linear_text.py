@@ -7,7 +7,7 @@ import numpy as np
 
 from featurelang.extract import Examples, FeatureSet, Learnt, codes_by_value, recoded
 from featurelang.plugin import END_OF_TEXT, UNKNOWN_WORD, Decoding, Predictions, Task, TextScores
-from featurelang.runtime import Codes, Floats, Offsets, Singles
+from featurelang.runtime import Array, Codes, Floats, Offsets, Singles
 from featurelang.table import Column, Table
 from featurelang_estimators.linear import LinearModel
 
@@ -55,6 +55,12 @@ class LinearLanguageModel(LinearModel):
         logs = np.delete(logs, starts[1:] + np.arange(len(starts) - 1), axis=0)
         best = logs.argmax(axis=1).astype(np.int32)
         return Predictions(self.labels, best, np.exp(logs) if decoding.probabilities else None)
+
+    def expectations(self, examples: Examples, labels: Codes, weights: Floats | None) -> tuple[Array, Array]:
+        extended, events = self._events(Column(labels, self.labels), examples.starts)
+        if weights is not None:
+            weights = np.insert(weights, examples.starts[1:], weights[examples.starts[1:] - 1])
+        return super().expectations(extended, events.codes, weights)
 
     def _log_probabilities(self, tokens: Column, starts: Offsets) -> Singles:
         extended, events = self._events(tokens, starts)

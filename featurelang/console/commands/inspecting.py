@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -20,6 +21,9 @@ from featurelang.console.commands.job import (
 )
 from featurelang.console.text import safe_text, to_json
 
+if TYPE_CHECKING:
+    from featurelang.model import Model
+
 _WEIGHTS_AT_ONCE = 50_000
 
 
@@ -31,27 +35,68 @@ _WEIGHTS_AT_ONCE = 50_000
     metavar="N",
     help="How many features; by default 20, or with --json, all.",
 )
+@click.option(
+    "--query", metavar="EXPR", help="For a joint model: the probability of a test, or of each value."
+)
+@click.option("--given", metavar="TEST", help="For a joint model: the condition of the query or the table.")
+@click.option(
+    "--expectations",
+    "data",
+    type=FILE,
+    multiple=True,
+    metavar="DATA",
+    help="Each feature's observed and expected total on labelled data.",
+)
 @json_option
 @plugin_option
 @as_job
-def show(job: Job, path: Path, top: int | None) -> None:
-    """Show the spec of MODEL, how its training went, and its strongest features."""
-    from featurelang.console.facts import training_json
-    from featurelang.plugin import Weighted
-
+def show(
+    job: Job, path: Path, top: int | None, query: str | None, given: str | None, data: tuple[Path, ...]
+) -> None:
+    """Show the spec of MODEL, how its training went, and its strongest features or its joint table."""
+    if data and (query, given) != (None, None):
+        raise click.UsageError("--expectations cannot be combined with --query or --given.")
     model = load_model(path)
-    if not job.as_json:
-        from featurelang.console import render
-
-        job.draw(render.model(model, 20 if top is None else top))
+    if job.as_json:
+        _show_json(job, model, top, query, given, data)
         return
-    summary = training_json(model) | {"spec": model.spec}
-    if isinstance(model.predictor, Weighted):
-        job.reporter.clear()
-        opening = to_json(summary | {"labels": list(model.labels)}).removesuffix("}")
-        sys.stdout.writelines(map(safe_text, _with_weights(opening, model.strongest(top))))
+    from featurelang.console import distributions, render
+    from featurelang.plugin import JointModel
+
+    top = 20 if top is None else top
+    if data:
+        job.draw(distributions.expectations(model.expectations(list(data), top)))
+    elif query is not None:
+        job.draw(distributions.answer(query, model.distribution(given).query(query), top))
+    elif given is not None:
+        job.draw(distributions.distribution(model.distribution(given), top))
     else:
-        job.write_json(summary)
+        is_joint = isinstance(model.predictor, JointModel)
+        table = distributions.distribution(model.distribution(), top) if is_joint else None
+        job.draw(render.sections(render.model(model, top if model.summary.features else 0), table))
+
+
+def _show_json(
+    job: Job, model: "Model", top: int | None, query: str | None, given: str | None, data: tuple[Path, ...]
+) -> None:
+    from featurelang.console.facts import training_json
+    from featurelang.plugin import JointModel, Weighted
+
+    summary = training_json(model) | {"spec": model.spec}
+    if data:
+        job.write_json({"expectations": [one._asdict() for one in model.expectations(list(data), top)]})
+    elif query is not None:
+        job.write_json({"query": query, "given": given, "p": model.distribution(given).query(query)})
+    else:
+        if given is not None or isinstance(model.predictor, JointModel):
+            found = model.distribution(given)
+            summary |= {"table": found.table(), "marginals": found.marginals(), "entropy": found.entropy()}
+        if isinstance(model.predictor, Weighted):
+            job.reporter.clear()
+            opening = to_json(summary | {"labels": list(model.labels)}).removesuffix("}")
+            sys.stdout.writelines(map(safe_text, _with_weights(opening, model.strongest(top))))
+        else:
+            job.write_json(summary)
 
 
 def _with_weights(opening: str, weights: Iterator[tuple[str, float]]) -> Iterator[str]:
@@ -76,10 +121,12 @@ def export(job: Job, path: Path, file: Path) -> None:
 
     The table is comma-separated, or tab-separated for a .tsv name. A .gz name packs either kind.
     """
-    from featurelang.console.outputs import check_output
+    from featurelang.console.outputs import check_output, wants_arpa
 
     check_output(file, [path, *job.plugins])
-    load_model(path).export(file)
+    model = load_model(path)
+    wants_arpa(file, model.recipe)
+    model.export(file)
     if job.as_json:
         job.write_json({"output": str(file), "bytes": file.stat().st_size})
     else:

@@ -1,0 +1,92 @@
+"""The negative log-likelihood of one distribution over a list of cells, in double precision."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from featurelang.runtime import Array, Floats, kernel
+from featurelang.sparse.explicit import Sparse
+from featurelang.sparse.levels import choose_levels, place_on_levels, require_non_negative
+
+
+class JointObjective:
+    """`count` · (log Z - w·targets). Row i of `values` stands for `sizes[i]` cells with equal features."""
+
+    dtype = np.dtype(np.float64)
+    offers = frozenset(["batches", "feature sums"])
+    batch_count = 1
+    """The data enters only through `targets`, so a stochastic step has nothing to sample."""
+
+    def __init__(self, values: Sparse, sizes: Array, targets: Floats, count: float) -> None:
+        self.size, self.observed, self._count = len(targets), count * targets, count
+        self.example_count = math.ceil(count)
+        self.copies = np.ones(self.size)
+        self._values, self._log_sizes = values, np.log(sizes)
+        self._columns = values.T.tocsr()
+
+    @cached_property
+    def support(self) -> Array:
+        return np.asarray((self._columns != 0) @ self._even_counts)
+
+    @cached_property
+    def mass(self) -> Array:
+        return np.asarray(self._columns.power(2) @ self._even_counts)
+
+    def probabilities(self, weights: Array) -> tuple[Floats, float]:
+        """The probability of each row's cells together, and the objective's value."""
+        scores = self._values @ weights + self._log_sizes
+        top = scores.max()
+        with np.errstate(invalid="ignore"):
+            powers = np.exp(scores - top)
+        total = powers.sum()
+        value = self._count * (top + np.log(total)) - self.observed @ weights
+        return powers / total, float(value) if np.isfinite(value) else np.inf
+
+    def value_and_gradient(self, weights: Array, gradient: Array) -> float:
+        probabilities, value = self.probabilities(weights)
+        gradient[:] = self._count * (self._columns @ probabilities) - self.observed
+        return value
+
+    def sweep(self, weights: Array, steps: Array, first_rate: float, last_rate: float, seed: int) -> float:
+        gradient = np.empty(self.size)
+        value = self.value_and_gradient(weights, gradient)
+        weights -= (first_rate + last_rate) / 2 * steps * gradient
+        return value
+
+    def sum_levels(self, most: int) -> Floats:
+        require_non_negative(self._values.data)
+        return choose_levels(self._sums, most)
+
+    def expectations(self, weights: Array, levels: Floats, expected: Array) -> float:
+        probabilities, value = self.probabilities(weights)
+        values, counts = self._values, self._count * probabilities
+        expected[:] = 0
+        _split(values.indptr, values.indices, values.data, counts, self._sums, levels, expected)
+        return value
+
+    @cached_property
+    def _sums(self) -> Floats:
+        return np.asarray(self._values @ np.ones(self.size))
+
+    @cached_property
+    def _even_counts(self) -> Floats:
+        return self._count * self.probabilities(np.zeros(self.size))[0]
+
+
+@kernel
+def _split(
+    offsets: Array,
+    features: Array,
+    values: Floats,
+    counts: Floats,
+    sums: Floats,
+    levels: Floats,
+    expected: Floats,
+) -> None:
+    for row in range(len(counts)):
+        level, share = place_on_levels(sums[row], levels)
+        for entry in range(offsets[row], offsets[row + 1]):
+            expected[level, features[entry]] += values[entry] * counts[row] * (1 - share)
+            if share > 0:
+                expected[level + 1, features[entry]] += values[entry] * counts[row] * share

@@ -1,0 +1,92 @@
+"""A classifier's expectations split by the feature sum M(x, y), for iterative scaling."""
+
+import math
+
+import numpy as np
+
+from featurelang.runtime import Array, Codes, Floats, Singles, kernel, parallel_map
+from featurelang.sparse.levels import choose_levels, place_on_levels, require_non_negative
+from featurelang.sparse.passes import Blocks
+from featurelang.sparse.scoring import Flow, Wiring, exponentiate, scatter, score
+from featurelang.sparse.shards import Shard
+from featurelang.sparse.vectors import Lanes, aligned_zeros, borrowed, row_width
+
+_MOST_SLOTS = 1 << 25
+
+
+class SplitExpectations:
+    """It holds no array of examples by labels: M is scored anew, as the model whose weights are all 1."""
+
+    def __init__(self, wiring: Wiring, shards: list[Shard], size: int) -> None:
+        for shard in shards:
+            require_non_negative(shard.states.routes.row_values)
+            require_non_negative(shard.states.routes.cell_values)
+        self._wiring, self._shards = wiring, shards
+        self._ones, self._table = wiring.table(np.ones(size, np.float32)), aligned_zeros(wiring.size)
+        self._targets = aligned_zeros(0, len(shards), wiring.size)
+
+    def levels(self, most: int) -> Floats:
+        def distinct(shard: Shard) -> Array:
+            routes, bounds, blank, scores = shard.states
+            found = [np.zeros(1, np.float32)]
+            for first, last in zip(bounds[:-1].tolist(), bounds[1:].tolist(), strict=True):
+                score(shard.lanes, routes, first, last, self._ones, blank, scores)
+                found.append(np.unique(scores[: (last - first) * len(blank)]))
+            return np.concatenate(found)
+
+        affordable = max(_MOST_SLOTS // max(self._wiring.size * len(self._shards), 1), 2)
+        return choose_levels(np.concatenate(list(map(distinct, self._shards))), min(most, affordable))
+
+    def __call__(self, weights: Singles, levels: Floats, expected: Array) -> float:
+        wiring = self._wiring
+        wiring.fill(self._table, weights)
+        if len(self._targets) != len(levels):
+            self._targets = aligned_zeros(len(levels), len(self._shards), wiring.size)
+
+        def run(number: int) -> float:
+            shard, flow = self._shards[number], Flow(self._table, self._targets.reshape(-1))
+            places = number * wiring.size, len(self._shards) * wiring.size
+            labelled = shard.states, shard.labels, shard.weights, shard.label_count
+            return _split_pass(shard.lanes, *labelled, flow, self._ones, levels, *places)
+
+        loss = sum(parallel_map(run, range(len(self._shards))))
+        expected[:] = 0
+        for targets, sums in zip(self._targets, expected, strict=True):
+            wiring.drain(targets, sums)
+        return loss if math.isfinite(loss) else math.inf
+
+
+@kernel
+def _split_pass(
+    lanes: Lanes, states: Blocks, labels: Codes, weights: Floats, label_count: int,
+    flow: Flow, ones: Singles, levels: Floats, first_target: int, stride: int,
+) -> float:  # fmt: skip
+    """The loss. Scatters the probabilities on level k to the table at `first_target + k * stride`."""
+    (routes, bounds, blank, scores), flow = borrowed((states, flow))
+    width, loss = row_width(lanes, len(blank)), 0.0
+    sums, parts = np.empty(len(scores), np.float32), np.empty(len(levels) * width, np.float32)
+    used = np.empty(len(levels), np.bool_)
+    parts[:], used[:] = 0, False
+    targets, residuals = borrowed((flow.target, parts))
+    for block in range(len(bounds) - 1):
+        first, last = bounds[block], bounds[block + 1]
+        score(lanes, routes, first, last, flow.table, blank, scores)
+        if len(levels) > 1:
+            score(lanes, routes, first, last, ones, blank, sums)
+        for row in range(first, last):
+            at = (row - first) * width
+            right = np.float64(scores[at + labels[row]])
+            top, mass = exponentiate(lanes, scores, at, width)
+            loss += weights[row] * (top - right + math.log(np.float64(mass)))
+            for label in range(label_count):
+                amount = scores[at + label] * weights[row] / mass
+                level, share = place_on_levels(sums[at + label], levels)
+                used[level], parts[level * width + label] = True, amount * (1 - share)
+                if share > 0:
+                    used[level + 1], parts[(level + 1) * width + label] = True, amount * share
+            for level in range(len(levels)):
+                if used[level]:
+                    own = Flow(flow.table, targets[first_target + level * stride :], flow.steps, flow.limit)
+                    scatter(lanes, routes, row, row + 1, residuals[level * width :], width, own, 1.0)
+                    used[level], parts[level * width : (level + 1) * width] = False, 0
+    return loss

@@ -1,0 +1,118 @@
+"""A fitted joint model."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from featurelang.extract import Examples, FeatureSet, Learnt, features_state, restore_features
+from featurelang.language import Field
+from featurelang.plugin import Decoding, Domain, Predictions
+from featurelang.runtime import Array, Codes, FeaturelangError, Floats, State, checked_array, require
+from featurelang.table import Column
+from featurelang_estimators import independent, joint_cells
+
+
+class JointTable:
+    def __init__(
+        self,
+        domain: Domain,
+        probabilities: Floats,
+        learnt: Learnt,
+        features: FeatureSet | None,
+        weights: Floats,
+    ) -> None:
+        """Without `features`, the weights are those of the spec's constraints."""
+        self.domain, self.probabilities, self.features, self.weights = (
+            domain,
+            probabilities,
+            features,
+            weights,
+        )
+        self._learnt = learnt
+
+    @staticmethod
+    def restore(learnt: Learnt, state: State) -> "JointTable":
+        values = dict(state["domain"])
+        for name, own in values.items():
+            require(isinstance(own, list) and {type(name), *map(type, own)} == {str}, "domain")
+            require(len(set(own)) == len(own), "domain")
+        joint_cells.require_enumerable(values, None)
+        domain = Domain(values)
+        probabilities = checked_array(state, "probabilities", np.float64, (domain.size,), (0, 1 + 1e-9))
+        require(values and abs(probabilities.sum() - 1) < 1e-9, "probabilities")
+        features = state["features"] and restore_features(learnt, state["features"])
+        count = len(learnt.spec.constraints if features is None else features)
+        weights = checked_array(state, "weights", np.float64, (count,), (-1e300, 1e300))
+        model = JointTable(domain, probabilities, learnt, features, weights)
+        require(features is None or list(features.labels) == list(model._cell_labels.values), "labels")
+        return model
+
+    def state(self) -> State:
+        return {
+            "domain": [[name, list(own)] for name, own in self.domain.values.items()],
+            "probabilities": self.probabilities,
+            "features": None if self.features is None else features_state(self.features),
+            "weights": self.weights,
+        }
+
+    @property
+    def labels(self) -> Sequence[str]:
+        return () if self._learnt.spec.label is None else self._cell_labels.values
+
+    def feature_names(self, indices: Array) -> list[str]:
+        if self.features is not None:
+            return self.features.names(indices)
+        return list(map(joint_cells.constraint_names(self._learnt.spec).__getitem__, indices.tolist()))
+
+    def cells_of(self, examples: Examples) -> Array:
+        places = joint_cells.places_in(self.domain, examples, list(self.domain.values))
+        return np.where(
+            (places < 0).any(axis=0), -1, np.ravel_multi_index(tuple(places), self.domain.shape, "clip")
+        )
+
+    def predict(self, examples: Examples, decoding: Decoding) -> Predictions:
+        return independent.predictions(self.labels, self._posteriors(examples), examples, decoding)
+
+    def log_prob(self, examples: Examples, labels: Codes) -> Floats:
+        return independent.label_logs(self._posteriors(examples), labels)
+
+    def expectations(self, examples: Examples, labels: Codes, weights: Floats | None) -> tuple[Array, Array]:
+        if self.features is None:
+            values = joint_cells.constraint_values(self.domain, self._learnt)
+        else:
+            cells = Examples(self.domain.table, self._learnt)
+            values = joint_cells.feature_values(self.features, cells, self._cell_labels.codes)
+        counts = np.bincount(joint_cells.training_cells(self.domain, examples), weights, self.domain.size)
+        return counts @ values, counts.sum() * (self.probabilities @ values)
+
+    @cached_property
+    def _cell_labels(self) -> Column:
+        return joint_cells.cell_labels(self.domain, self._learnt)
+
+    @cached_property
+    def _by_input(self) -> tuple[list[str], Array]:
+        """The fields that are no part of the label, and the table by each of them and the label."""
+        if (label := self._learnt.spec.label) is None:
+            raise FeaturelangError(
+                "this joint model has no label to predict", hint="Train it with label: FIELD."
+            )
+        hidden = {node.name for node in label.walk() if isinstance(node, Field)}
+        names = [name for name in self.domain.values if name not in hidden]
+        shape = [*(len(self.domain.values[name]) for name in names), len(self.labels)]
+        places = [*(self.domain.table.columns[name].codes for name in names), self._cell_labels.codes]
+        return names, np.bincount(np.ravel_multi_index(places, shape), self.probabilities).reshape(shape)
+
+    def _posteriors(self, examples: Examples) -> Floats:
+        """A value outside the domain is summed out. An input of probability 0 gets the labels' marginal."""
+        names, table = self._by_input
+        places = joint_cells.places_in(self.domain, examples, names)
+        gaps = (1 << np.arange(len(names))) @ (places < 0)
+        found = np.empty((examples.table.size, len(self.labels)))
+        for gap in np.unique(gaps).tolist():
+            unknown = tuple(axis for axis in range(len(names)) if gap >> axis & 1)
+            known = np.delete(places[:, gaps == gap], list(unknown), axis=0)
+            found[gaps == gap] = (table.sum(axis=unknown) if unknown else table)[tuple(known)]
+        if (impossible := ~found.any(axis=1)).any():
+            found[impossible] = table.reshape(-1, len(self.labels)).sum(axis=0)
+        return np.asarray(found / found.sum(axis=1, keepdims=True))

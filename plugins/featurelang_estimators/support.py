@@ -1,0 +1,98 @@
+"""Which cells can have any probability under bounds on the features' means.
+
+No finite weights make a cell impossible, so such cells are found first and left out of the fit.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from featurelang.runtime import Array, Bools, Floats
+from featurelang.sparse import Sparse, column_sizes, equal_rows
+
+_ROUNDING = 1e-13
+LARGEST_PROGRAM = 300_000
+
+
+@dataclass(frozen=True, eq=False)
+class Support:
+    possible: Bools
+    """For each row. None is, if the bounds contradict each other."""
+    forcing: Bools
+    """For each feature, whether it helps to rule rows out, which takes an infinite weight."""
+
+
+def find_support(values: Sparse, low: Floats, high: Floats, seen: Bools | None = None) -> Support:
+    """`seen` marks rows that are known to be possible. Given that, the search of a huge table is partial."""
+    possible, forcing = np.ones(values.shape[0], bool), np.zeros(values.shape[1], bool)
+    while (ruled := _at_extremes(values[possible], low, high)) is not None:
+        possible[possible], forcing = ruled.possible, forcing | ruled.forcing
+    rest = values[possible]
+    if possible.any() and (seen is None or (not seen[possible].all() and rest.nnz <= LARGEST_PROGRAM)):
+        ruled = _by_program(rest, low, high)
+        if seen is None or ruled.possible[seen[possible]].all():
+            possible[possible], forcing = ruled.possible, forcing | ruled.forcing
+    return Support(possible, forcing)
+
+
+def contradiction(values: Sparse, low: Floats, high: Floats) -> list[int]:
+    """Features whose bounds cannot all hold, though any fewer of them can."""
+
+    def clash(chosen: list[int]) -> bool:
+        own = values[:, chosen]
+        return not find_support(own[equal_rows(own)[0]], low[chosen], high[chosen]).possible.any()
+
+    kept = list(range(values.shape[1]))
+    step = len(kept)
+    while step > 1:
+        step = (step + 1) // 2
+        for first in reversed(range(0, len(kept), step)):
+            fewer = kept[:first] + kept[first + step :]
+            if fewer and clash(fewer):
+                kept = fewer
+    return kept
+
+
+def _at_extremes(values: Sparse, low: Floats, high: Floats) -> Support | None:
+    """A mean that must be a feature's least or greatest value rules out every row with another value."""
+    if not values.shape[0] or not values.shape[1]:
+        return None
+    least, most = (extreme(axis=0).toarray().ravel() for extreme in (values.min, values.max))
+    at_least = high <= least + _ROUNDING * np.abs(least)
+    forcing = (least < most) & (at_least | (low >= most - _ROUNDING * np.abs(most)))
+    if not forcing.any():
+        return None
+    own, wanted = values[:, forcing], np.where(at_least, least, most)[forcing]
+    # A row must store each wanted value that is not zero, and no other.
+    own.eliminate_zeros()
+    own.data = np.where(own.data == wanted[own.indices], 1.0, -np.inf)
+    return Support(own.sum(axis=1) == np.count_nonzero(wanted), forcing)
+
+
+def _by_program(values: Sparse, low: Floats, high: Floats) -> Support:
+    """Maximises the number of rows with mass 1 or more, over all multiples of all fitting distributions."""
+    from scipy.optimize import linprog
+    from scipy.sparse import csr_array, diags_array, hstack, vstack
+
+    rows, features = values.shape
+    upper, lower = np.flatnonzero(np.isfinite(high)), np.flatnonzero(np.isfinite(low))
+    bounded, signs = np.append(upper, lower), np.repeat([1.0, -1.0], [len(upper), len(lower)])
+    limits, sizes = np.append(high[upper], low[lower]), column_sizes(values)[bounded]
+    # The solver drops tiny coefficients, so a tiny bound and its feature meet half way.
+    scales = signs / np.where(
+        limits == 0, sizes, np.sqrt(np.clip(np.abs(limits), 1e-16 * sizes, sizes) * sizes)
+    )
+    means = diags_array(scales) @ values[:, bounded].T
+    mass = vstack([means, csr_array(np.outer([1.0, -1.0], np.ones(rows)))])
+    total = csr_array(np.append(-scales * limits, [-1, 1])[:, None])
+    # Each row's mass is a part up to 1, which counts, and the rest.
+    costs: Array = np.repeat([-1.0, 0.0], [rows, rows + 1])
+    bounds: Any = np.column_stack([np.zeros(len(costs)), np.where(costs < 0, 1, np.inf)])
+    inequalities: Sparse = hstack([mass, mass, total])
+    solved: Any = linprog(costs, inequalities, np.zeros(mass.shape[0]), bounds=bounds)
+    if not solved.success:
+        return Support(np.ones(rows, bool), np.zeros(features, bool))
+    possible = solved.x[:rows] > 0.5
+    pull = np.bincount(bounded, solved.ineqlin.marginals[:-2] * scales * sizes, features)
+    return Support(possible, (np.abs(pull) > 1e-6) & ~possible.all())
