@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         load,
         train,
     )
+    from featurelang.model.workbench import Workbench
     from featurelang.plugin import register_function
     from featurelang.runtime import FeaturelangError, FeaturelangWarning
 
@@ -29,6 +30,7 @@ _HOMES = {
     "FeaturelangWarning": "runtime",
     "Interrupted": "model",
     "Model": "model",
+    "Workbench": "model.workbench",
     "check": "model",
     "compare": "model",
     "load": "model",

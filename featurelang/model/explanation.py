@@ -7,10 +7,13 @@ import numpy as np
 
 from featurelang.extract import Examples, codes_by_value, recoded
 from featurelang.language import Field
+from featurelang.model import markup
 from featurelang.model.corpus import labels_of
 from featurelang.plugin import Decoding, Evidence, Explainer, LanguageModel, Predictions, Predictor
 from featurelang.runtime import Array, FeaturelangError
 from featurelang.table import Column, missing_column
+
+_MOST_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,17 @@ class Explanation:
     true: str | None
     reasons: Sequence[Reason]
     """The largest margins first, whichever their sign."""
+
+    def _repr_html_(self) -> str:
+        return markup.for_notebook(markup.explanation(self))
+
+
+class Explanations(list[Explanation]):
+    """A list that a notebook shows as its explanations."""
+
+    def _repr_html_(self) -> str:
+        more = f"<p>… and {len(self) - _MOST_SHOWN:,} more.</p>" if len(self) > _MOST_SHOWN else ""
+        return markup.for_notebook("".join(map(markup.explanation, self[:_MOST_SHOWN])) + more)
 
 
 def explain(

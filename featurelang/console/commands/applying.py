@@ -32,14 +32,31 @@ output_option = click.option(
 @model_argument
 @click.argument("data", type=FILE, nargs=-1, required=True)
 @click.option("--by", metavar="EXPR", help="Also score each value of an expression: 'shape(word)'.")
+@click.option("--report", type=FILE, metavar="FILE.html", help="Also write a page of scores and errors.")
 @reader_option
 @json_option
 @plugin_option
 @threads_option
 @as_job
-def evaluate(job: Job, path: Path, data: tuple[Path, ...], by: str | None, settings: tuple[str, ...]) -> None:
+def evaluate(
+    job: Job,
+    path: Path,
+    data: tuple[Path, ...],
+    by: str | None,
+    report: Path | None,
+    settings: tuple[str, ...],
+) -> None:
     """Score MODEL on labelled DATA, overall and for each label."""
-    found = load_model(path, settings).evaluate(sources(data), by=by)
+    model = load_model(path, settings)
+    if report is None:
+        found = model.evaluate(sources(data), by=by)
+    else:
+        from featurelang.console.outputs import check_output
+        from featurelang.model.report import write_report
+
+        check_output(report, [path, *data, *job.plugins])
+        title = f"{path.name} on {', '.join(file.name for file in data)}"
+        found = write_report(model, sources(data), report, title, by)
     if job.as_json:
         job.write_json(found.as_json())
     else:

@@ -10,7 +10,7 @@ from featurelang.model.comparison.splits import Units, keeps_sequences
 from featurelang.model.comparison.variants import Variant, ablations, attempt, penalty_path, pointing_into
 from featurelang.model.corpus import Corpus, read_labelled
 from featurelang.model.recipe import Recipe, SpecLike
-from featurelang.runtime import FeaturelangError, SpecError, each_message_once, using_threads, warn
+from featurelang.runtime import FeaturelangError, each_message_once, using_threads, warn
 
 Mapper = Callable[[Callable[[Job], list[Outcome]], list[Job]], Iterable[list[Outcome]]]
 """Like `map`: runs the jobs anywhere, and gives their results in order."""
@@ -47,8 +47,9 @@ def compare(
     with using_threads(threads), each_message_once():
         table = read_labelled(recipe, data, training=True, every_field=True)
         whole = Corpus.of(recipe, table)
-        require_label(whole)
-        units = Units.of(table, keeps_sequences(table, [whole, *checked(whole, variants)]))
+        units = Units.of(
+            table, keeps_sequences(table, [whole.recipe, *checked(whole, variants)], whole.scheme)
+        )
         held_out: list[Any]
         if folds is None:
             scored = read_labelled(recipe.reading(dev), dev, training=False, every_field=True)
@@ -65,18 +66,13 @@ def compare(
     return summarise(base, variants, others, folds, seed)
 
 
-def require_label(corpus: Corpus) -> None:
-    if corpus.task.plan.spec.label is None:
-        raise SpecError("held-out scores need something to predict", hint="Add a line: label: FIELD")
-
-
-def checked(corpus: Corpus, variants: Sequence[Variant]) -> list[Corpus]:
+def checked(corpus: Corpus, variants: Sequence[Variant]) -> list[Recipe]:
     """Raises for a mistake in any variant, before the first training."""
-    corpora = []
+    recipes = []
     for variant in variants:
         with pointing_into(variant.statement):
-            corpora.append(corpus.variant(replace(corpus.recipe, document=variant.document)))
-    return corpora
+            recipes.append(corpus.variant(replace(corpus.recipe, document=variant.document)).recipe)
+    return recipes
 
 
 def summarise(

@@ -89,7 +89,8 @@ class Outcome:
         metric: Metric
         scored = judgement.true.codes >= 0
         if judgement.predicted is None:
-            starts = starts + np.arange(len(starts))  # Each sequence has an event for its end.
+            if len(judgement.log_probs) > starts[-1]:  # Each sequence has an event for its end.
+                starts = starts + np.arange(len(starts))
             scored = np.ones(len(judgement.log_probs), bool)
             metric, columns = "perplexity", [-by_unit(judgement.log_probs), by_unit(scored)] * 2
         else:

@@ -7,20 +7,21 @@ import numpy as np
 
 from featurelang.extract import Examples
 from featurelang.model.corpus import Corpus, labels_of
+from featurelang.model.recipe import Recipe
 from featurelang.runtime import Array, Bools, DataError, Offsets
-from featurelang.table import Table
+from featurelang.table import Scheme, Table
 
 _ENOUGH_SEQUENCES = 10
 
 
-def keeps_sequences(table: Table, corpora: Iterable[Corpus]) -> bool:
+def keeps_sequences(table: Table, recipes: Iterable[Recipe], scheme: Scheme | None) -> bool:
     """Whether a split must follow the table's sequences. A file of rows with a stray blank line need not."""
     if table.starts is None:
         return False
     lengths = np.diff(table.starts)
     if np.count_nonzero(lengths) >= _ENOUGH_SEQUENCES and 2 * lengths.max() < table.size:
         return True
-    return any(x.recipe.request(labelled=True).whole_sequences or x.scheme is not None for x in corpora)
+    return scheme is not None or any(recipe.request(labelled=True).whole_sequences for recipe in recipes)
 
 
 @dataclass(frozen=True, eq=False)

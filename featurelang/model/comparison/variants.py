@@ -36,7 +36,7 @@ def pointing_into(text: str) -> Iterator[None]:
             whole = span.source.text
             first = whole.rfind("\n", 0, span.start) + 1
             line = whole[first:].partition("\n")[0]
-            if (found := text.find(line)) >= 0:
+            if line and (found := text.find(line)) >= 0:
                 shift = found - first
                 error.where = Span(SourceText(TYPED, text), span.start + shift, span.end + shift)
         raise

@@ -1,0 +1,111 @@
+"""The interactive prompt: highlighting, history and the keys."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.document import Document
+from prompt_toolkit.filters import is_searching
+from prompt_toolkit.formatted_text import StyleAndTextTuples
+from prompt_toolkit.history import FileHistory
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.lexers import Lexer
+from prompt_toolkit.styles import Style
+
+from featurelang.console.repl.completion import WorkbenchCompleter
+from featurelang.console.repl.entries import entries, goes_on, language_of
+from featurelang.model.workbench import Workbench
+
+_STYLE = {
+    "prompt": "bold",
+    "command": "bold ansimagenta",
+    "setting": "bold ansiblue",
+    "call": "ansicyan",
+    "string": "ansigreen",
+    "number": "ansiyellow",
+    "operator": "ansimagenta",
+    "comment": "ansibrightblack",
+}
+_PIECES = re.compile(
+    r"""(?P<command>^\s*:\w*)
+      | (?P<comment>\#.*)
+      | (?P<string>"(?:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.)*'?)
+      | (?P<setting>\w+\s*:(?!=))
+      | (?P<call>\w+(?=\())
+      | (?P<number>-?\d+(?:\.\d+)?(?!\w))
+      | (?P<operator>:=|\.\.|[=<>~!&|+]|\b(?:in|where)\b)
+      | (?P<plain>`[^`]*`?|\w[\w-]*|.)""",
+    re.VERBOSE,
+)
+
+
+class Highlighter(Lexer):
+    """Unlike the parser, it takes unfinished text."""
+
+    def lex_document(self, document: Document) -> Callable[[int], StyleAndTextTuples]:
+        in_language = language_of(document.text) is not None
+
+        def pieces(number: int) -> StyleAndTextTuples:
+            return [
+                (f"class:{piece.lastgroup}" if in_language or piece["command"] else "", piece[0])
+                for piece in _PIECES.finditer(document.lines[number])
+            ]
+
+        return pieces
+
+
+class _History(FileHistory):
+    """Where its file cannot be used, it lasts until the REPL ends."""
+
+    def load_history_strings(self) -> Iterable[str]:
+        with suppress(OSError):
+            return super().load_history_strings()
+        return ()
+
+    def store_string(self, string: str) -> None:
+        with suppress(OSError, UnicodeError):
+            Path(os.fsdecode(self.filename)).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            super().store_string(string)
+
+
+def history_file() -> Path:
+    folder = os.environ.get("XDG_STATE_HOME") or os.environ.get("LOCALAPPDATA") or "~/.local/state"
+    return Path(os.path.expanduser(folder), "featurelang", "history")
+
+
+def _enter(event: KeyPressEvent) -> None:
+    """An empty line ends an entry whose bracket was never closed."""
+    buffer = event.current_buffer
+    unfinished = any(goes_on(entry) for _, entry in entries(buffer.document.lines))
+    if unfinished and buffer.document.current_line.strip():
+        buffer.newline()
+    else:
+        buffer.validate_and_handle()
+
+
+def typed(bench: Workbench) -> Iterator[str]:
+    """What the user enters, until Ctrl-D. Ctrl-C clears the line."""
+    keys = KeyBindings()
+    keys.add("enter", filter=~is_searching)(_enter)
+    session: PromptSession[str] = PromptSession(
+        [("class:prompt", "fl> ")],
+        multiline=True,
+        prompt_continuation="... ",
+        lexer=Highlighter(),
+        completer=WorkbenchCompleter(bench),
+        complete_while_typing=False,
+        reserve_space_for_menu=6,
+        history=_History(history_file()),
+        key_bindings=keys,
+        style=Style.from_dict(_STYLE),
+    )
+    while True:
+        try:
+            yield session.prompt()
+        except KeyboardInterrupt:
+            continue
+        except EOFError:
+            return

@@ -1,0 +1,147 @@
+"""Where a model goes wrong on labelled data."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from featurelang.extract import codes_by_value, recoded
+from featurelang.language import Field
+from featurelang.model.evaluation import Judgement
+from featurelang.model.explanation import Explanation, explain_rows
+from featurelang.model.fitted import Model
+from featurelang.plugin import END_OF_TEXT, Predictions
+from featurelang.runtime import Array
+from featurelang.table import Column, Table
+
+_NEIGHBOURS = 5
+_CALIBRATION_BINS = 10
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """A wrong prediction or, from a language model, a token that it found unlikely."""
+
+    row: int
+    where: str
+    before: str
+    text: str
+    after: str
+    true: str
+    predicted: str | None
+    probability: float
+    """Of what was predicted. For a language model, of the token."""
+
+
+@dataclass(frozen=True)
+class Bin:
+    """The predictions made with about the same probability."""
+
+    examples: int
+    probability: float
+    accuracy: float
+
+
+def input_fields(model: Model) -> list[str]:
+    """What the model reads to predict, in the order of the data."""
+    label = model.recipe.spec.label
+    hidden = {node.name for node in label.walk() if isinstance(node, Field)} if label else set()
+    read = [name for name in model.request.fields or () if name not in hidden]
+    return [name for name in model.recipe.fields or read if name in read]
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnosis:
+    model: Model
+    table: Table
+
+    @cached_property
+    def judgement(self) -> Judgement:
+        return self.model.judge(self.table)
+
+    @cached_property
+    def confusions(self) -> Counter[tuple[str, str]]:
+        """How often each true label got each prediction."""
+        true, predicted = self.judgement.true, self.judgement.predicted
+        if predicted is None:
+            return Counter()
+        pairs = true.codes.astype(np.int64) * len(predicted.values) + predicted.codes
+        found, counts = np.unique(pairs[true.codes >= 0], return_counts=True)
+        listed = zip(*np.divmod(found, len(predicted.values)), counts.tolist(), strict=True)
+        return Counter({(true.values[a], predicted.values[b]): count for a, b, count in listed})
+
+    def calibration(self) -> list[Bin]:
+        if self.judgement.predicted is None:
+            return []
+        labelled = self.judgement.true.codes >= 0
+        sure, correct = self._confidence[labelled], self.judgement.correct[labelled]
+        bins = np.minimum(sure * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(np.int64)
+        totals = zip(*(np.bincount(bins, terms).tolist() for terms in (None, sure, correct)), strict=True)
+        return [Bin(size, stated / size, right / size) for size, stated, right in totals if size]
+
+    def mistakes(self, count: int) -> list[Mistake]:
+        """The worst first: those that the model was surest of, or the least likely known tokens."""
+        judgement = self.judgement
+        if judgement.predicted is None:
+            events = np.flatnonzero(judgement.known)
+            worst = events[np.argsort(judgement.log_probs[events], kind="stable")[:count]]
+            return list(map(self._surprise, worst.tolist()))
+        wrong = np.flatnonzero(~judgement.correct & (judgement.true.codes >= 0))
+        # The true label's probability still ranks errors whose own has rounded to 1.
+        codes = recoded(judgement.true, codes_by_value(self.model.labels))[wrong]
+        truth = np.where(codes < 0, 0, self._probabilities[wrong, codes])
+        worst = wrong[np.lexsort((truth, -self._confidence[wrong]))[:count]]
+        return list(map(self._mistake, worst.tolist()))
+
+    def explanations(self, mistakes: Sequence[Mistake]) -> list[Explanation]:
+        rows = np.array([mistake.row for mistake in mistakes], np.int64)
+        return list(explain_rows(self.model.predictor, self.judgement.examples, self._predictions, rows))
+
+    @cached_property
+    def _predictions(self) -> Predictions:
+        return next(self.model.predictions(self.table, probabilities=True))[1]
+
+    @property
+    def _probabilities(self) -> Array:
+        assert self._predictions.probabilities is not None
+        return self._predictions.probabilities
+
+    @cached_property
+    def _confidence(self) -> Array:
+        return self._probabilities[np.arange(self.table.size), self._predictions.best]
+
+    def _mistake(self, row: int) -> Mistake:
+        true, table = self.judgement.true, self.table
+        columns = [table.columns[name] for name in input_fields(self.model) if name in table.columns]
+        before = after = ""
+        if columns and table.starts is not None and self.model.request.whole_sequences:
+            sequence = int(np.searchsorted(table.starts, row, side="right")) - 1
+            first, end = table.starts[sequence : sequence + 2].tolist()
+            columns = columns[:1]
+            before = _text(columns[0], max(first, row - _NEIGHBOURS), row)
+            after = _text(columns[0], row + 1, min(end, row + 1 + _NEIGHBOURS))
+        text = " ".join(_text(column, row, row + 1) for column in columns)
+        labels = true.values[true.codes[row]], self.model.labels[self._predictions.best[row]]
+        return Mistake(row, table.locate(row), before, text, after, *labels, float(self._confidence[row]))
+
+    def _surprise(self, event: int) -> Mistake:
+        tokens, starts = self.judgement.true, self.judgement.examples.starts
+        probability = float(np.exp(np.float64(self.judgement.log_probs[event])))
+        if len(self.judgement.log_probs) == self.table.size:  # A joint model's events are whole examples.
+            cell = " ".join(_text(self.table.columns[x], event, event + 1) for x in input_fields(self.model))
+            return Mistake(event, self.table.locate(event), "", cell, "", cell, None, probability)
+        sequence = int(np.searchsorted(starts + np.arange(len(starts)), event, side="right")) - 1
+        row, (first, end) = event - sequence, starts[sequence : sequence + 2].tolist()
+        separator = self.model.recipe.reader.schema.text_separator
+        between = " " if separator is None else separator
+        token = END_OF_TEXT if row == end else _text(tokens, row, row + 1)
+        before = _text(tokens, max(first, row - _NEIGHBOURS), row, between)
+        after = _text(tokens, row + 1, min(end, row + 1 + _NEIGHBOURS), between)
+        row = min(row, end - 1)
+        return Mistake(row, self.table.locate(row), before, token, after, token, None, probability)
+
+
+def _text(column: Column, first: int, end: int, between: str = " ") -> str:
+    return between.join(str(x) for x in column.take(np.arange(first, end)).decode() if x is not None)

@@ -1,0 +1,145 @@
+"""Results as fragments of HTML, for notebooks and for the report. All text from data goes through `text`."""
+
+import html
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from featurelang.plugin import Weighted
+
+if TYPE_CHECKING:
+    from featurelang.model.evaluation import Evaluation, Scores
+    from featurelang.model.explanation import Explanation
+    from featurelang.model.fitted import Model
+
+_REASONS_SHOWN = 8
+_LONGEST_TEXT = 300
+
+STYLE = """
+.fl { --fl-up: #2f7fc1; --fl-down: #d9622b; --fl-rule: #8884; line-height: 1.45; text-align: left }
+.fl table { border-collapse: collapse; margin: .5em 0 1em; font-variant-numeric: tabular-nums }
+.fl table th, .fl table td { padding: .2em .7em; text-align: right; border-bottom: 1px solid var(--fl-rule) }
+.fl table tr > :first-child { text-align: left; overflow-wrap: anywhere }
+.fl code, .fl pre { font: .9em ui-monospace, Menlo, Consolas, monospace }
+.fl pre { padding: .8em 1em; background: #8881; overflow-x: auto; max-height: 30em }
+.fl dl { display: flex; flex-wrap: wrap; gap: .6em 2.4em; margin: .8em 0 }
+.fl dl dt, .fl dl dd { float: none; width: auto; margin: 0; padding: 0 }
+.fl dl dt, .fl .faint { opacity: .7; font-weight: normal }
+.fl dl dd { font-size: 1.4em; font-weight: 600 }
+.fl .bar { display: block; width: 8em } .fl .bar i { display: block; height: .7em }
+.fl .beside { display: flex; flex-wrap: wrap; gap: 0 3em; align-items: flex-start }
+"""
+
+
+def text(value: object) -> str:
+    """Isolated too, so that right-to-left text cannot reorder what is around it."""
+    whole = str(value)
+    return f"<bdi>{html.escape(whole if len(whole) <= _LONGEST_TEXT else whole[:_LONGEST_TEXT] + '…')}</bdi>"
+
+
+def for_notebook(fragment: str) -> str:
+    # The classes keep MathJax from reading a pair of dollar signs as a formula.
+    return f'<div class="fl tex2jax_ignore mathjax_ignore"><style>{STYLE}</style>{fragment}</div>'
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """The cells are HTML already."""
+    head = "".join(f"<th>{header}</th>" for header in headers)
+    body = "".join("<tr>" + "".join(f"<td>{cell}</td>" for cell in row) + "</tr>" for row in rows)
+    return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>" if body else ""
+
+
+def signed_table(headers: tuple[str, str], values: Sequence[tuple[str, float]]) -> str:
+    largest = max((abs(value) for _, value in values), default=0) or 1
+
+    def bar(value: float) -> str:
+        width = 50 * abs(value) / largest
+        left, colour = (50, "up") if value > 0 else (50 - width, "down")
+        style = f"margin-left:{left:.0f}%;width:{width:.0f}%;background:var(--fl-{colour})"
+        return f'<span class="bar"><i style="{style}"></i></span>'
+
+    return table((*headers, ""), ((f"<code>{text(name)}</code>", f"{x:+.3f}", bar(x)) for name, x in values))
+
+
+def _figures(listed: Iterable[tuple[str, object, str]]) -> str:
+    """Each has a name, a value that is None if it does not apply, and a format."""
+    items = (
+        f"<div><dt>{name}</dt><dd>{text(format(x, form))}</dd></div>"
+        for name, x, form in listed
+        if x is not None
+    )
+    return f"<dl>{''.join(items)}</dl>"
+
+
+def spec(source: str) -> str:
+    return f"<pre>{html.escape(source.strip())}</pre>"
+
+
+def strongest(shown: "Model", count: int) -> str:
+    weighted = isinstance(shown.predictor, Weighted)
+    return signed_table(("feature", "weight"), list(shown.strongest(count))) if weighted else ""
+
+
+def summary(shown: "Model") -> str:
+    found = shown.summary
+    return _figures(
+        [
+            ("model", shown.recipe.name_of("model"), ""),
+            ("training examples", found.examples or None, ","),
+            ("labels", len(shown.labels) or None, ","),
+            ("features", found.features or None, ","),
+            ("loss" if found.converged else "loss, not converged", found.loss, ",.2f"),
+        ]
+    )
+
+
+def evaluation(found: "Evaluation", by: str = "value") -> str:
+    figures = _figures(
+        [
+            ("span F1", found.f1, ".2%"),
+            ("precision", found.precision, ".2%"),
+            ("recall", found.recall, ".2%"),
+            ("accuracy", found.accuracy, ".2%"),
+            ("perplexity", found.perplexity, ",.2f"),
+            ("without unknown words", found.perplexity_known if found.unknown else None, ",.2f"),
+            ("unknown words", found.unknown, ","),
+            ("log loss", found.log_loss, ".4f"),
+            ("examples" if found.perplexity is None else "events", found.examples, ","),
+            ("with a label not seen in training", sum(found.unseen_labels.values()) or None, ","),
+        ]
+    )
+    groups = [
+        (
+            text(value),
+            f"{x.examples:,}",
+            f"{x.accuracy or 0:.2%}" if x.perplexity is None else f"{x.perplexity:,.2f}",
+        )
+        for value, x in found.by.items()
+    ]
+    tables = [
+        _scores("label", found.labels),
+        _scores("span", found.span_types),
+        table((text(by), "examples", "accuracy" if found.perplexity is None else "perplexity"), groups),
+    ]
+    return f'{figures}<div class="beside">{"".join(tables)}</div>'
+
+
+def _scores(heading: str, scores: Mapping[str, "Scores"]) -> str:
+    rows = (
+        (text(name), f"{own.precision:.2%}", f"{own.recall:.2%}", f"{own.f1:.2%}", f"{own.support:,}")
+        for name, own in scores.items()
+    )
+    return table((heading, "precision", "recall", "F1", "support"), rows)
+
+
+def explanation(found: "Explanation") -> str:
+    wrong = found.true not in (None, found.label)
+    margins = [(reason.feature, reason.margin) for reason in found.reasons[:_REASONS_SHOWN]]
+    if rest := found.reasons[_REASONS_SHOWN:]:
+        margins.append((f"{len(rest):,} more", sum(reason.margin for reason in rest)))
+    fields = " ".join(f"<code>{text(name)}={text(value)}</code>" for name, value in found.fields.items())
+    return (
+        f"<p><b>{text(found.label)}</b> ({found.probability:.1%}), {'but the truth is' if wrong else 'ahead of'} "
+        f"<b>{text(found.rival)}</b> ({found.rival_probability:.1%}) "
+        f'<span class="faint">{text(found.where)}</span><br>{fields}</p>'
+        + signed_table(("evidence", "margin"), margins)
+    )

@@ -1,0 +1,27 @@
+"""The learning curve."""
+
+import numpy as np
+
+from featurelang.model.comparison.trial import Trial
+from featurelang.model.recipe import Recipe
+from featurelang.model.workbench.data import Bench
+from featurelang.model.workbench.results import Curve, Point
+from featurelang.runtime import DataError, SpecError, notice, progress
+
+_PARTS = (1, 2, 4, 8, 16)
+
+
+def learning_curve(bench: Bench, recipe: Recipe) -> Curve:
+    """Held-out scores after training on nested samples, each twice the one before."""
+    trial = bench.trial
+    full = trial.outcome(bench.run(recipe))
+    sizes = [size for size in _PARTS if size <= np.count_nonzero(np.diff(trial.training.starts))]
+    folds, points = trial.training.folds(sizes[-1], bench.whole), []
+    for done, size in enumerate(sizes[:-1]):
+        progress("Learning curve", done, len(sizes) - 1)
+        part = Trial(trial.training.take(folds < size), trial.held_out, trial.labels, trial.scheme)
+        try:
+            points.append(Point(part.training.table.size, *part.outcome(part.run(recipe)).figures.tolist()))
+        except (DataError, SpecError) as error:
+            notice(f"{part.training.table.size:,} examples are too few: {error.message}")
+    return Curve(full.metric, [*points, Point(trial.training.table.size, *full.figures.tolist())])

@@ -1,0 +1,106 @@
+"""The workbench's data, its split, and the models fitted on that."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from featurelang.model.comparison.comparing import checked
+from featurelang.model.comparison.splits import Units, keeps_sequences
+from featurelang.model.comparison.trial import Run, Trial
+from featurelang.model.comparison.variants import Variant
+from featurelang.model.corpus import Corpus, read_labelled
+from featurelang.model.fitted import Model
+from featurelang.model.recipe import Recipe
+from featurelang.model.training import Interrupted
+from featurelang.runtime import notice
+from featurelang.table import Table
+
+_HELD_OUT_ONE_IN = 5
+_MODELS_KEPT = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    source: Any
+    """As the user gave it, to be read again when the spec's reader or label changes."""
+    table: Table
+
+    @staticmethod
+    def of(recipe: Recipe, source: Any, training: bool) -> "Reading":
+        return Reading(source, read_labelled(recipe.reading(source), source, training, every_field=True))
+
+
+@dataclass(eq=False)
+class Bench:
+    """One split, with the last few models fitted on it."""
+
+    trial: Trial
+    whole: Corpus
+    _runs: dict[str, Run] = field(default_factory=dict)
+    _start: Model | None = None
+
+    def run(self, recipe: Recipe) -> Run:
+        """The spec's model. A new one starts from the last, even if Ctrl-C cut that short."""
+        try:
+            run = self._runs.get(recipe.document.source.text) or self.trial.run(recipe, self._start)
+        except Interrupted as interruption:
+            self._start = interruption.model
+            raise
+        self._start = run.model if run.model.summary.converged else None
+        self.keep(run)
+        return run
+
+    def keep(self, run: Run) -> None:
+        others = [item for item in self._runs.items() if item[0] != run.model.spec]
+        self._runs = dict([*others, (run.model.spec, run)][-_MODELS_KEPT:])
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """Good for as long as the spec's reader and label stay as they are."""
+
+    training: Reading | None = None
+    dev: Reading | None = None
+    _benches: dict[bool, Bench] = field(default_factory=dict, init=False)
+
+    @property
+    def labels(self) -> Sequence[str]:
+        return next((bench.trial.labels for bench in self._benches.values()), ())
+
+    def reread(self, recipe: Recipe) -> "Data":
+        return Data(
+            self.training and Reading.of(recipe, self.training.source, training=True),
+            self.dev and Reading.of(recipe, self.dev.source, training=False),
+        )
+
+    def settle(self, recipe: Recipe) -> Recipe:
+        """The recipe, knowing this data's format and fields."""
+        if self.training is None:
+            return replace(recipe, fields=None, sequences=None, label_values=None)
+        table = self.training.table
+        recipe = recipe.reading(self.training.source)
+        return replace(
+            recipe, fields=table.field_names, sequences=table.starts is not None, label_values=None
+        )
+
+    def bench(self, recipe: Recipe, variants: Sequence[Variant] = ()) -> Bench:
+        """The split that suits the spec and these variants of it."""
+        assert self.training is not None
+        table = self.training.table
+        known = next(iter(self._benches.values()), None)
+        whole = known.whole if known else Corpus.of(recipe, table)
+        current = whole.variant(recipe)
+        sequences = keeps_sequences(table, [recipe, *checked(current, variants)], whole.scheme)
+        if sequences not in self._benches:
+            trial = Trial(
+                *self._split(Units.of(table, sequences), whole), whole.task.labels.values, whole.scheme
+            )
+            self._benches[sequences] = Bench(trial, whole)
+        return self._benches[sequences]
+
+    def _split(self, units: Units, whole: Corpus) -> tuple[Units, Units]:
+        if self.dev is not None:
+            return units, Units.of(self.dev.table, units.sequences)
+        held = units.folds(_HELD_OUT_ONE_IN, whole) == 0
+        notice(f"With no development data, {held.sum():,} of the {len(units):,} {units.noun} are held out.")
+        return units.take(~held), units.take(held)
