@@ -5,13 +5,17 @@ import os
 import stat
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import TextIO, cast
 
 from featurelang.console.text import safe_text
+from featurelang.model import Recipe
+from featurelang.model.weights import packed
+from featurelang.plugin import Importer
 from featurelang.runtime import FeaturelangError, replacing
+from featurelang.table import Source
 
 STANDARD_STREAM = Path("-")
 
@@ -21,17 +25,31 @@ def check_output(path: Path, inputs: Iterable[Path]) -> None:
     if path == STANDARD_STREAM:
         raise FeaturelangError("this cannot go to standard output", hint="Name a file.")
     try:
-        if path.exists():
-            if not path.is_file() and not path.is_dir():
-                return  # A device or a pipe is written to, not replaced.
-            os.close(os.open(path, os.O_WRONLY))
+        if is_device(path):
+            return
+        with suppress(FileNotFoundError):
             _refuse_inputs(path.stat(), path, inputs)
+            os.close(os.open(path, os.O_WRONLY))
         probe = Path(os.path.realpath(path)).with_name(f".featurelang-{os.urandom(6).hex()}")
         probe.touch(exist_ok=False)
         probe.unlink()
     except OSError as error:
         hint = "Make its folder first." if isinstance(error, FileNotFoundError) else None
         raise FeaturelangError(f"cannot write the file: {error.strerror}", str(path), hint) from None
+
+
+def is_device(path: Path) -> bool:
+    """Such as /dev/null or a named pipe, which is written to and never replaced."""
+    return path.exists() and not path.is_file() and not path.is_dir()
+
+
+def wants_arpa(path: Path, recipe: Recipe) -> bool:
+    """Whether the name asks for ARPA. If so, the model must be one that such a file can hold."""
+    is_arpa = Source.of_path(path).extension == ".arpa"
+    if is_arpa and not isinstance(recipe.estimator, Importer):
+        message = f"ARPA holds n-gram models, and this is {recipe.name_of('model')}"
+        raise FeaturelangError(message, str(path), "Give the file another extension.")
+    return is_arpa
 
 
 def unused_name(path: Path, note: str) -> Path:
@@ -49,8 +67,8 @@ def text_sink(path: Path | None, inputs: Iterable[Path]) -> Iterator[TextIO]:
         yield _guarded(sys.stdout)
         return
     check_output(path, inputs)
-    with replacing(path) as file:
-        text = io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="")
+    with replacing(path) as file, packed(file, path) as sink:
+        text = io.TextIOWrapper(sink, "utf-8", "backslashreplace", newline="")
         yield _guarded(text)
         text.detach()
 
@@ -82,7 +100,7 @@ def _refuse_inputs(output: os.stat_result, path: Path | None, inputs: Iterable[P
             found, name = source.stat() if os.path.exists(source) else None, str(source)
         if found is None:
             continue
-        inside = path is not None and source.is_dir() and path.resolve().is_relative_to(source.resolve())
+        inside = path is not None and source.resolve() in path.resolve().parents
         if inside or os.path.samestat(output, found):
             message = f"the output would overwrite {'part of ' * inside}the input {name}"
             raise FeaturelangError(message, str(path) if path else None, "Write to another file.")

@@ -13,11 +13,10 @@ from rich.text import Text
 
 from featurelang.console.facts import Facts, evaluation_facts, training_facts
 from featurelang.console.text import counted, number, percent, safe_line, safe_text
-from featurelang.model import Change, Comparison, Evaluation, Explanation, Model, Scores, SpecReport
+from featurelang.model import Evaluation, Explanation, Model, Scores, SpecReport
 from featurelang.plugin import KINDS, Entry, Weighted
 
 _LONGEST_FIELD = 200
-_VERDICT_STYLES = {"better": "green", "worse": "red", "unclear": ""}
 
 
 def new_console() -> Console:
@@ -77,7 +76,7 @@ def evaluation(found: Evaluation, by: str = "value") -> RenderableType:
 
 def _scores(heading: str, scores: Mapping[str, Scores]) -> Table | None:
     rows = [
-        (name, percent(own.precision), percent(own.recall), percent(own.f1), number(own.support))
+        (_visible(name), percent(own.precision), percent(own.recall), percent(own.f1), number(own.support))
         for name, own in scores.items()
     ]
     return table((heading, "precision", "recall", "F1", "support"), rows) if rows else None
@@ -98,9 +97,9 @@ def explanation(found: Explanation, top: int = 8) -> RenderableType:
     """`top` is how many reasons to list. The rest share one row."""
     wrong = found.true is not None and found.true != found.label
     verdict = Text.assemble(
-        plain(found.label, "bold red" if wrong else "bold"),
+        plain(_visible(found.label), "bold red" if wrong else "bold"),
         f" ({found.probability:.1%}), {'but the truth is' if wrong else 'ahead of'} ",
-        plain(found.rival, "bold"),
+        plain(_visible(found.rival), "bold"),
         f" ({found.rival_probability:.1%})",
     )
     fields = "  ".join(f"{name}={_shortened(value)}" for name, value in found.fields.items())
@@ -110,6 +109,10 @@ def explanation(found: Explanation, top: int = 8) -> RenderableType:
     reasons = table(("evidence", "margin"), rows) if rows else Text("No feature fires.")
     body = Group(plain(fields), verdict, reasons) if fields else Group(verdict, reasons)
     return Group(plain(found.where, "dim"), _indented(body, 2))
+
+
+def _visible(label: str) -> str:
+    return label if label and label == label.strip() else f'"{label}"'
 
 
 def _shortened(value: str) -> str:
@@ -140,46 +143,6 @@ def spec_report(report: SpecReport) -> RenderableType:
         None if report.features is None else table(("line", "template", "features"), rows, left=2),
         Text(f"No mistakes found: {totals}." if totals else "No mistakes found."),
     )
-
-
-def comparison(found: Comparison) -> RenderableType:
-    is_share = found.metric != "perplexity"
-
-    def points(value: float | None) -> str:
-        return "" if value is None else f"{value * (100 if is_share else 1):+.2f}"
-
-    rows = []
-    for one in (found.base, *found.variants):
-        change = one.change
-        rows.append(
-            (
-                one.name,
-                percent(one.score) if is_share else f"{one.score:,.2f}",
-                _marked(points(change.difference if change else None), change),
-                ""
-                if change is None or change.low is None
-                else f"{points(change.low)}..{points(change.high)}",
-                _marked(f"{one.log_loss:.4f}", one.log_loss_change),
-                number(one.features),
-            )
-        )
-    metric = "F1" if found.metric == "f1" else found.metric
-    headers = ("variant", metric, "change", "95% interval", "log loss", "features")
-    where = f"in {found.folds} folds" if found.folds else "held out"
-    notes = [f"Scored on {counted(found.examples, 'example')} {where}."]
-    if found.variants:
-        notes[0] += " A * marks a change larger than noise."
-        best = found.best
-        is_clear = best.change is not None and best.change.verdict == "better"
-        notes.append(f"Best: {best.name}" if is_clear else f"No variant clearly has a better {metric}.")
-    return sections(table(headers, rows), Group(*map(plain, notes)))
-
-
-def _marked(figure: str, change: Change | None) -> Text:
-    verdict = change.verdict if change else "unclear"
-    # Aligned here, because rich would drop a space that stood in for the star.
-    text = f"{figure:>7}{'' if verdict == 'unclear' else '*'}"
-    return Text(text, _VERDICT_STYLES[verdict], justify="left")
 
 
 def next_words(likeliest: Iterable[tuple[str, float]]) -> RenderableType:

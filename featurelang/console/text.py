@@ -47,7 +47,11 @@ def number(value: Any) -> str:
 
 def to_json(value: Any) -> str:
     """On one line. JSON has no NaN and no infinity, so they become null."""
-    return json.dumps(_finite(value), ensure_ascii=False, allow_nan=False)
+    return json.dumps(_finite(value), ensure_ascii=False, allow_nan=False, default=_from_numpy)
+
+
+def _from_numpy(value: Any) -> Any:
+    return _finite(value.tolist())
 
 
 def _finite(value: Any) -> Any:

@@ -29,6 +29,7 @@ def strongest(model: Weighted, count: int | None = None) -> Iterator[tuple[str, 
 
 
 def packed(file: BinaryIO, path: Path) -> AbstractContextManager[BinaryIO]:
+    """The file as it is or, for a .gz name, compressing what is written to it."""
     if not Source.of_path(path).compressed:
         return nullcontext(file)
     return cast(BinaryIO, gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0))

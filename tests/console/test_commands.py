@@ -1,4 +1,5 @@
 import csv
+import gzip
 import math
 import re
 from pathlib import Path
@@ -76,6 +77,11 @@ def test_classifier_predictions_keep_the_rows(run):
     assert shares == pytest.approx(found[0]["probabilities"], abs=1e-5)
 
 
+def test_a_gz_output_is_packed(run):
+    run("predict", "tagger.flm", "-o", "out.txt.gz", input="the\n")
+    assert gzip.decompress(Path("out.txt.gz").read_bytes()) == b"the D\n"
+
+
 def test_marginals_are_sums_over_the_best_paths(run):
     text = "the\nwalk\n\nsees\n"
     assert run("predict", "tagger.flm", input=text).stdout.startswith("the D\nwalk N\n\nsees ")
@@ -129,6 +135,12 @@ def test_next_words_and_samples(run):
     assert run(*options, 2).stdout.splitlines() != sampled
 
 
+def test_a_prefix_of_characters_keeps_its_last_space(run):
+    run("train", "words.fl", "text.txt", "--set", "data: characters", "--set", "smoother: mle")
+    assert run("sample", "words.flm", "--prefix", "a ", "--length", 1).stdout[:2] == "a "
+    assert " " not in run.json("predict", "words.flm", "--next", 3, input="a \n")["next"]
+
+
 @pytest.mark.parametrize("model", ["topics", "tagger", "words", "splitter"])
 @pytest.mark.parametrize("options", [(), ("--json",)])
 def test_no_input_gives_no_output(run, model, options):
@@ -158,6 +170,8 @@ def test_an_exported_arpa_file_is_a_model(run):
     assert run.json("export", "words.flm", "words.arpa")["bytes"] == Path("words.arpa").stat().st_size
     ours, arpa = (run.json("eval", name, "text.txt")["perplexity"] for name in ("words.flm", "words.arpa"))
     assert arpa == pytest.approx(ours, rel=1e-4)
+    run("train", "words.fl", "text.txt", "-o", "direct.arpa.gz")
+    assert gzip.decompress(Path("direct.arpa.gz").read_bytes()) == Path("words.arpa").read_bytes()
     assert run.json("show", "words.flm")["details"]["vocabulary"] == 8 + 2
     assert "ngram" in run("show", "words.arpa").stdout
 
@@ -173,7 +187,7 @@ def test_compare(run):
     options = ("compare", "tagger.fl", "tagged.txt", "--folds", 3, "--ablate", "--try", "word[-1]")
     found = run.json(*options)
     assert [one["statement"] for one in found["variants"]] == ["word[-1]", "word", "tag[-1]"]
-    assert re.search(r"without tag\[-1\] +\d+\.\d\d% +-\d+\.\d\d\*", run(*options).stdout)
+    assert re.search(r"without tag\[-1\] +\d+\.\d\d +-\d+\.\d\d\*", run(*options).stdout)
     assert "--folds" in run.error("compare", "tagger.fl", "tagged.txt")
 
 
@@ -207,3 +221,9 @@ def test_the_manual_has_every_command_and_option():
         assert f"`{name}" in manual
         for option in command.params:
             assert option.param_type_name == "argument" or any(f"`{x}" in manual for x in option.opts), option
+
+
+def test_the_repl_starts_with_or_without_a_command(run):
+    assert "words(text)" in run("repl", "topics.fl", "topics.csv", input=":spec\n").stdout
+    assert "words(text)" in run(input=":load topics.fl\n:spec\n").stdout
+    run(input=":nonsense\n", status=2)

@@ -45,6 +45,8 @@ def test_bad_input_is_named_and_leaves_the_old_model(run, data, options, expecte
         ("eval tagger.flm .", "cannot read"),
         ("train tagger.fl", "needs training data"),
         ("train tagger.flm tagged.txt -o new.flm", "tagger.flm:1"),
+        ("train tagger.fl tagged.txt -o tagger.arpa", "ARPA holds n-gram models"),
+        ("export tagger.flm tagger.arpa", "ARPA holds n-gram models"),
         ("sample topics.flm", "cannot generate text"),
         ("explain words.flm text.txt", "no features"),
         ("predict words.flm --best 2", "language model"),
@@ -77,7 +79,7 @@ def test_an_unwritable_output_is_found_before_training(run, monkeypatch, output)
         "train topics.fl soft.csv -o hard.csv",
         "train words.fl text.txt --test sentences.txt -o sentences.txt",
         "train listed.fl topics.csv -o text.txt",
-        "train topics.fl corpus --set data:folders -o corpus/food/one.txt",
+        "train folders.fl corpus -o corpus/food/one.txt",
         "predict topics.flm topics.csv -o hard.csv",
         "predict topics.flm topics.csv -o topics.flm",
         "export topics.flm topics.flm",
@@ -89,6 +91,7 @@ def test_an_output_may_not_overwrite_an_input(run, command):
     Path("soft.csv").symlink_to("topics.csv")
     os.link("topics.csv", "hard.csv")
     Path("listed.fl").write_text('label: topic\ntext in lines("text.txt")\n')
+    Path("folders.fl").write_text("data: folders\nwords(text)\n")
     Path("template").write_text("B\n")
     Path("corpus/food").mkdir(parents=True)
     Path("corpus/food/one.txt").write_text("soup")

@@ -56,7 +56,8 @@ def check(job: Job, spec: Path, data: tuple[Path, ...], settings: tuple[str, ...
     "--output",
     type=FILE,
     metavar="MODEL",
-    help="Where to save the model; by default, the spec's name with .flm, in the current folder.",
+    help="Where to save the model; by default, the spec's name with .flm, in the current folder. "
+    "An n-gram model can go straight to a .arpa or .arpa.gz name.",
 )
 @click.option("--test", type=FILE, multiple=True, metavar="DATA", help="Score the model on this data.")
 @click.option("--start", type=FILE, metavar="MODEL", help="Start from this model's weights.")
@@ -81,20 +82,22 @@ def train(
     began = perf_counter()
     from featurelang import model
     from featurelang.console import facts
-    from featurelang.console.outputs import check_output
+    from featurelang.console.outputs import check_output, is_device, wants_arpa
 
     training, testing = sources(data), sources(test)
     recipe = model.Recipe.of(spec, settings).reading(training)
-    output = output or Path(f"{spec.stem}.flm")
+    default = Path(f"{spec.stem}.flm")
+    output = output or default
     # The start model may be replaced: it is read first, and gives way only to a whole new one.
     check_output(output, [spec, *data, *test, *job.plugins, *recipe.files])
+    save = model.Model.export if wants_arpa(output, recipe) else model.Model.save
     # Read first, so that a mistake in it costs no training and leaves any old model in place.
     held_out = model.read_labelled(recipe.reading(testing), testing, training=False) if testing else None
     try:
         fitted = model.train(recipe, training or None, start=start and load_model(start))
     except model.Interrupted as interrupted:
-        _keep(job, interrupted.model, output)
-    fitted.save(output)
+        _keep(job, interrupted.model, default if is_device(output) else output)
+    save(fitted, output)
     seconds = perf_counter() - began
     if job.as_json:
         result = facts.training_json(fitted) | {"output": str(output), "seconds": round(seconds, 3)}

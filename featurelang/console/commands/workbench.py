@@ -70,9 +70,9 @@ def compare(
     if job.as_json:
         job.write_json(found.as_json())
     else:
-        from featurelang.console import render
+        from featurelang.console.comparisons import comparison
 
-        job.draw(render.comparison(found))
+        job.draw(comparison(found))
 
 
 @click.command(short_help="Work on features at a prompt.")
