@@ -1,7 +1,9 @@
 """All that touches Numba directly. Importing this module imports Numba."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from types import FunctionType
 from typing import Any
@@ -42,9 +44,26 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
             super().save_overload(signature, compiled)
 
 
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Ctrl-C inside one of LLVM's calls back to Python would be lost, or would crash the process."""
+    if threading.current_thread() is not threading.main_thread() or not signal.getsignal(signal.SIGINT):
+        yield
+        return
+    held = []
+    previous = signal.signal(signal.SIGINT, lambda *_: held.append(True))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+        if held:
+            signal.raise_signal(signal.SIGINT)
+
+
 def compiled(function: FunctionType, inline: bool) -> Callable[..., Any]:
     options = {"nogil": True, "error_model": "numpy", "fastmath": _FAST_MATH, "no_cfunc_wrapper": True}
     dispatcher: Any = numba.njit(function, inline="always" if inline else "never", **options)
+    dispatcher.compile = _interrupts_held()(dispatcher.compile)
     if not inline:
         try:
             dispatcher._cache = _KernelCache(function)

@@ -55,3 +55,23 @@ def test_kernels_run_with_no_writable_cache(tmp_path):
         tmp_path, 2, XDG_CACHE_HOME=str(tmp_path / "__pycache__"), HOME=str(tmp_path / "__pycache__")
     )
     assert value == "2.0" and "NUMBA_CACHE_DIR" in messages
+
+
+def test_ctrl_c_while_llvm_calls_back_is_neither_lost_nor_a_crash(tmp_path):
+    interrupting = """
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+def interrupt(frame, event, argument):
+    if event == "call" and frame.f_code.co_name == "_raw_object_cache_getbuffer":
+        sys.setprofile(None)
+        signal.raise_signal(signal.SIGINT)
+
+sys.setprofile(interrupt)
+try:
+    scaled(np.ones(1, np.float32))
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+    (tmp_path / "caller.py").write_text(CALLER + interrupting)
+    assert run(tmp_path, 2)[0][-1] == "interrupted"
