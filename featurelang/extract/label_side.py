@@ -18,6 +18,7 @@ from featurelang.table import MISSING, Column, Table, Value
 
 MOST_LABEL_COMBINATIONS = 20_000_000
 MOST_VARIANTS = 10_000
+LONGEST_HISTORY = 100
 
 Truth = tuple[Offsets, Array, Array]
 """Each row's context, outcome and variant under its true labels. An outcome of -1 is none."""
@@ -92,6 +93,8 @@ class LabelSide:
         self._tied = sorted({0, *family.mixed_offsets}.union(*joint))
         self._shape = [self._symbol_count(offset) for offset in self._tied]
         span = next((part.span for part in family.outputs + family.inputs if part.span), None)
+        if self.depth > LONGEST_HISTORY:
+            raise LimitError(f"this reads further back than the limit of {LONGEST_HISTORY} labels", span)
         variant_shape = [self._symbol_count(offset) for offset in family.mixed_offsets]
         if prod(self._shape) > MOST_LABEL_COMBINATIONS or prod(variant_shape) > MOST_VARIANTS:
             hint = "Give each label a factor of its own, as in `tag[-2] & tag[-1] & word`."

@@ -241,6 +241,9 @@ class Expander:
             reason = "learns from the training data" if function.learnt else "reads the whole sequence"
             hint = f"{function.name} {reason}, so it would leak. Join the label to it with &."
             raise SpecError(f"the label cannot be read inside {function.name}", span, hint)
+        if function.result is None and not function.valued and arguments[0].kind is Kind.TUPLE:
+            hint = "Join its parts with concat."  # No literal could name one of the resulting features.
+            raise SpecError(f"{function.name} cannot take a conjunction of several values", span, hint)
         clashes = function.name in (self.fields or ())
         return self._label_or(Call(function, arguments, span=span, clashes=clashes))
 

@@ -9,7 +9,7 @@ import numpy as np
 from featurelang.extract import Examples
 from featurelang.language import Expr, render
 from featurelang.model.recipe import Recipe
-from featurelang.plugin import Plan, Task, read_all, warn_of_similar_labels
+from featurelang.plugin import END_OF_TEXT, UNKNOWN_WORD, Plan, Task, read_all, warn_of_similar_labels
 from featurelang.runtime import DataError, Floats, notice, progress, warn
 from featurelang.table import Column, Scheme, Table, detect_scheme, missing_column
 
@@ -86,7 +86,10 @@ class Corpus:
             warn_of_similar_labels(labels.values)
             scheme = _scheme(labels, table)
         if plan.spec.templates and plan.spec.domain is None:  # A domain may declare labels that never occur.
-            recipe = replace(recipe, label_values=list(dict.fromkeys([*labels.values, *other_labels])))
+            events = (END_OF_TEXT, UNKNOWN_WORD) if is_text else ()
+            recipe = replace(
+                recipe, label_values=list(dict.fromkeys([*labels.values, *other_labels, *events]))
+            )
             plan = recipe.plan(plan.learnt.states)
             examples = examples.under(plan.learnt)
         return Corpus(recipe, Task(plan, examples, labels, weights_of(examples)), scheme)

@@ -9,7 +9,15 @@ from featurelang.extract import Examples, codes_by_value, recoded
 from featurelang.language import Field
 from featurelang.model import markup
 from featurelang.model.corpus import labels_of
-from featurelang.plugin import Decoding, Evidence, Explainer, LanguageModel, Predictions, Predictor
+from featurelang.plugin import (
+    UNKNOWN_WORD,
+    Decoding,
+    Evidence,
+    Explainer,
+    LanguageModel,
+    Predictions,
+    Predictor,
+)
 from featurelang.runtime import Array, FeaturelangError
 from featurelang.table import Column, missing_column
 
@@ -75,7 +83,8 @@ def explain_rows(
     true = labels_of(examples) if set(label_fields) <= table.columns.keys() else missing_column(table.size)
     codes = codes_by_value(labels)
     # A language model reads the text that is there, where a tagger reads its own predictions.
-    path = recoded(true, codes) if isinstance(predictor, LanguageModel) else predictions.best
+    is_text = isinstance(predictor, LanguageModel)
+    path = recoded(true, codes) if is_text else predictions.best
     shown = {
         name: table.columns[name]
         for name in spec.fields
@@ -84,7 +93,7 @@ def explain_rows(
     for row, evidence in zip(rows.tolist(), explainer.explain(examples, path, rows), strict=True):
         best, probabilities = int(predictions.best[row]), predictions.probabilities[row]
         truth = true.values[true.codes[row]] if true.codes[row] >= 0 else None
-        rival = truth
+        rival = UNKNOWN_WORD if is_text and truth not in codes else truth
         if rival is None or rival == labels[best]:
             rival = labels[int(np.argmax(np.where(np.arange(len(labels)) == best, -1, probabilities)))]
         yield Explanation(

@@ -1,12 +1,12 @@
 """The log-linear language model: a MEMM whose labels are the text itself, with an event for its end."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from featurelang.extract import Examples, FeatureSet, Learnt, codes_by_value, recoded
-from featurelang.plugin import END_OF_TEXT, UNKNOWN_WORD, Decoding, Predictions, Task, TextScores
+from featurelang.plugin import END_OF_TEXT, UNKNOWN_WORD, Decoding, Evidence, Predictions, Task, TextScores
 from featurelang.runtime import Array, Codes, Floats, Offsets, Singles
 from featurelang.table import Column, Table
 from featurelang_estimators.linear import LinearModel
@@ -61,6 +61,9 @@ class LinearLanguageModel(LinearModel):
         if weights is not None:
             weights = np.insert(weights, examples.starts[1:], weights[examples.starts[1:] - 1])
         return super().expectations(extended, events.codes, weights)
+
+    def explain(self, examples: Examples, path: Codes, rows: Array) -> Iterator[Sequence[Evidence]]:
+        return super().explain(examples, np.where(path < 0, np.int32(self._codes[UNKNOWN_WORD]), path), rows)
 
     def _log_probabilities(self, tokens: Column, starts: Offsets) -> Singles:
         extended, events = self._events(tokens, starts)

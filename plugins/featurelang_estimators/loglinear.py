@@ -84,6 +84,8 @@ class _LogLinear:
         if _is_text(task.plan):
             return with_end_events(task)
         require_classes(task)
+        if self.chain and task.examples.table.starts is None:
+            raise _no_sequences(task.plan)
         if not self.chain and history_depth(task.plan.spec):
             for row in np.flatnonzero(task.labels.codes < 0)[:1].tolist():
                 message = "this label is missing, and maxent needs the true history"
@@ -101,6 +103,11 @@ class _LogLinear:
         if _is_text(plan):
             return LinearLanguageModel(features, weights, plan.learnt)
         return LinearModel(features, weights, self.chain, self._beam, dictionary)
+
+
+def _no_sequences(plan: Plan) -> SpecError:
+    hint = "Name the field that marks them, as in data: csv(by=sentence), or write model: maxent."
+    return SpecError("a CRF labels sequences, and this data has none", plan.spans.get("model"), hint)
 
 
 def _is_text(plan: Plan) -> bool:
@@ -126,6 +133,7 @@ class Crf(_LogLinear):
     """A linear-chain conditional random field."""
 
     chain = True
+    reads_sequences = True
     offers = frozenset({"batches"})
 
     def __init__(
@@ -139,4 +147,4 @@ class Crf(_LogLinear):
     def check(self, plan: Plan) -> None:
         super().check(plan)
         if plan.schema.fields is not None and not plan.schema.sequences:
-            raise SpecError("a CRF labels sequences, and this data has none", plan.spans.get("model"))
+            raise _no_sequences(plan)
