@@ -34,7 +34,7 @@ def minimize(
     optimizer: Optimizer,
     start: Array | None = None,
 ) -> Trained:
-    """Fits the weights of the dataset's layout. `make_objective` may be given a smaller, equivalent dataset."""
+    """Fits the layout's weights. `make_objective` may be given a smaller, equivalent dataset."""
     began, terms = time.perf_counter(), penalty.terms(scales)
     if terms.smooth or dataset.layout.weight_count < _WORTH_MERGING:
         return _run(make_objective(dataset), terms, optimizer, start, began)
@@ -62,6 +62,12 @@ def _plain(term: Array | float) -> Array | float:
     return float(np.max(term)) if np.min(term) == np.max(term) else term
 
 
+def _require_finite(number: float) -> None:
+    if not math.isfinite(number):
+        hint = "Scale them down, for example with log(…) or standard(…)."
+        raise DataError("some feature values or example weights are too large to train on", hint=hint)
+
+
 def _run(
     objective: Objective, terms: PenaltyTerms, optimizer: Optimizer, start: Array | None, began: float
 ) -> Trained:
@@ -75,13 +81,11 @@ def _run(
         progress("training", len(trace), None, f"loss {loss:,.6g}")
 
     try:
+        _require_finite(objective.mass.max(initial=0))
         solution = optimizer.minimize(objective, terms, latest, report)
     except KeyboardInterrupt:
         return Trained(latest, trace[-1][1] if trace else math.nan, len(trace), False, True, trace)
-    if not math.isfinite(solution.loss):
-        raise DataError(
-            "the loss overflowed", hint="Some values or weights are huge: try log(…) or standard(…)."
-        )
+    _require_finite(solution.loss)
     if not solution.converged:
         warn(
             f"training stopped after {solution.iterations:,} iterations without converging",

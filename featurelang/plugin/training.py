@@ -46,7 +46,7 @@ class Batched(Objective, Protocol):
 
     @property
     def copies(self) -> Array:
-        """For each weight, how many copies move apart in a sweep (by thread, or by sharing) to be averaged."""
+        """For each weight, how many copies of it a sweep averages: its cells times the threads."""
 
     def sweep(self, weights: Array, steps: Array, first_rate: float, last_rate: float, seed: int) -> float:
         """Visits each minibatch once, in an order set by `seed`, and returns the sum of their losses.
@@ -70,7 +70,7 @@ class FeatureSums(Objective, Protocol):
         """
 
     def expectations(self, weights: Array, levels: Floats, expected: Array) -> float:
-        """The value at `weights`. Writes to `expected[k]` the part of each expectation where M is `levels[k]`.
+        """The value at `weights`. `expected[k]` gets the part of each expectation where M is `levels[k]`.
 
         An M between two levels is shared between them linearly, and one below the first counts as the first.
         Either keeps the bound that iterative scaling rests on.

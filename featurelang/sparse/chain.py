@@ -41,7 +41,7 @@ class Edges(NamedTuple):
     """The score of label y after label p at row i is `tables[index[i], p, y]`. The last p is the start."""
 
     tables: Singles
-    index: Codes
+    index: Codes  # type: ignore[assignment]
 
 
 class Chains(NamedTuple):
@@ -52,7 +52,8 @@ class Chains(NamedTuple):
     starts: Offsets
     weights: Floats
     """What each sequence's marginals and edge counts are multiplied by."""
-    index: Codes
+    patterns: Codes
+    """Each row's table of `edges`."""
     edges: Singles
     states: Singles
     """Forward-backward replaces them by the marginals."""

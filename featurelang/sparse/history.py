@@ -41,7 +41,8 @@ class History(NamedTuple):
 def spans(firsts: Offsets, sizes: Offsets) -> Offsets:
     """The ranges that start at `firsts`, one after another."""
     ends = np.cumsum(sizes)
-    return np.repeat(firsts - (ends - sizes), sizes) + np.arange(ends[-1] if len(ends) else 0)
+    found: Offsets = np.repeat(firsts - (ends - sizes), sizes)
+    return found + np.arange(len(found))
 
 
 def contexts_of(layout: Layout) -> Contexts:

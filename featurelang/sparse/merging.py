@@ -53,7 +53,7 @@ def merge_attributes(dataset: Dataset, traits: Singles) -> Merger:
 
 
 @inline_kernel
-def _mix(number: int) -> np.uint64:
+def _mix(number: int | np.integer) -> np.uint64:
     """The finaliser of SplitMix64."""
     bits = np.uint64(number) + np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

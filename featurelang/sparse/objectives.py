@@ -12,7 +12,6 @@ from featurelang.sparse.matrix import Dataset, FeatureMatrix, Layout
 from featurelang.sparse.scoring import NO_VALUES, Flow, Units, Wiring
 from featurelang.sparse.shards import ChainShard, Revalue, Shard
 from featurelang.sparse.sums import SplitExpectations
-from featurelang.sparse.sums import SplitExpectations
 from featurelang.sparse.vectors import aligned_zeros, padded
 
 _SMALLEST_SHARD = 1 << 17
@@ -49,7 +48,7 @@ class LogLinear:
 
     @cached_property
     def mass(self) -> Array:
-        return self._observe(self._smoothing, np.square) if self._valued else self.support
+        return self._observe(self._smoothing, _squared) if self._valued else self.support
 
     @cached_property
     def observed(self) -> Array:
@@ -171,6 +170,11 @@ def chain_objective(dataset: Dataset) -> LogLinear:
     costs = np.diff(matrix.offsets[starts]) + lengths * (layout.label_count + 8)
     parts = _deal(labelled[weights[starts[labelled]] != 0], costs, layout)
     return LogLinear(layout, wirings, parallel_map(shard, parts), matrix.values is not None)
+
+
+def _squared(values: Singles) -> Singles:
+    with np.errstate(over="ignore"):
+        return np.square(values)
 
 
 def _shuffled(count: int, seed: int) -> Offsets:

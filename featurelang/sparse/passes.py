@@ -30,7 +30,7 @@ class Sequences(NamedTuple):
     weights: Floats
     bounds: Offsets
     """The first sequence of each block, and the end."""
-    index: Codes
+    patterns: Codes
     """Each token's row of edge scores within its block."""
     counts: Floats
     clamped: Singles

@@ -111,6 +111,6 @@ class ChainShard(Shard):
         columns = np.where(
             np.minimum(previous, self.labels) < 0, -1, previous * len(self.states.blank) + self.labels
         )
-        events = self.states.bounds, self.sequences.index, columns, self.weights
+        events = self.states.bounds, self.sequences.patterns, columns, self.weights
         shares = 1 - smoothing, smoothing / self.label_count**2
         tally(self.lanes, _revalued(self.edges, revalue), *events, *shares, flows[1])

@@ -51,18 +51,21 @@ class Lbfgs:
         search = _Search(objective, penalty, memory)
         tolerance = tolerance_for(objective, self.tolerance)
         # On separable data the loss tends to 0, and no share of it is ever small.
-        negligible = 1e-4 * tolerance * float(objective.support.max(initial=0))
+        examples = float(objective.support.max(initial=0))
+        negligible = 1e-4 * tolerance * examples
         falls: list[float] = []
         converged = False
         while not converged and len(falls) < self.iterations and math.isfinite(search.loss):
             if (fall := search.step()) is None:
-                return Solution(memory.current.weights, search.loss, len(falls), True)
+                # Rounding has the last word. With the slope still steep, that is a failure.
+                converged = memory.steepness <= 1e-3 * max(abs(search.loss), examples * 1e-3)
+                break
             falls.append(fall)
             report(search.loss, memory.current.weights)
             gap = _CAUTION * remaining(falls) if len(falls) >= max(affordable, 10) else math.inf
             gap = gap if penalty.smooth else min(gap, memory.gap_bound)
             converged = gap <= tolerance * (abs(search.loss) - gap) or abs(search.loss) <= negligible
-        return Solution(memory.current.weights, search.loss, len(falls), converged)
+        return Solution(memory.current.weights, search.loss, len(falls), bool(converged))
 
 
 def _scaling(objective: Objective, penalty: PenaltyTerms) -> Array:

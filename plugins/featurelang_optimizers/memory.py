@@ -85,15 +85,12 @@ class Memory:
 
     def move(self, length: float) -> tuple[float, float]:
         """Sets the trial weights. Returns their penalty, and the change in loss that the slope predicts."""
-        dtype = self._pairs.dtype
-        step = (
-            np.array(self._order, np.int64),
-            (self._coefficients * length).astype(dtype),
-            dtype.type(-self.scale * length),
-        )
+        order, dtype = np.array(self._order, np.int64), self._pairs.dtype
+        on_pairs, on_slope = (self._coefficients * length).astype(dtype), dtype.type(-self.scale * length)
+        vectors = self._terms, self.current, self.trial.weights, self._pairs
 
         def run(share: tuple[int, int]) -> tuple[float, float]:
-            return _move(*share, self._terms, self.current, self.trial.weights, self._pairs, *step)
+            return _move(*share, *vectors, order, on_pairs, on_slope)
 
         penalty, predicted = np.sum(parallel_map(run, self._shares), axis=0)
         return float(penalty), float(predicted)

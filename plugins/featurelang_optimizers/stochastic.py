@@ -5,7 +5,7 @@ import numpy as np
 from featurelang.plugin import Batched, Objective, PenaltyTerms
 from featurelang.runtime import Array, progress
 
-# These were chosen on tagging, chunking and text classification. Each can be halved or doubled at little cost.
+# Chosen on tagging, chunking and text classification. They change the speed, never the optimum.
 _CURVATURE_OF_AN_EXAMPLE = 0.02
 _CURVATURE_OF_A_BATCH = 0.04
 _MOST_CHANGE_OF_SCORE = 3.5
