@@ -1,4 +1,6 @@
 import os
+import time
+from inspect import signature
 from pathlib import Path
 
 import pytest
@@ -10,3 +12,31 @@ def corpora():
     if not folder:
         pytest.skip("FEATURELANG_CORPORA is not set")
     return Path(folder)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fuzz-seed", type=int, default=0, help="the first seed of the fuzz tests")
+    parser.addoption(
+        "--fuzz-seconds", type=float, help="run only the fuzz tests, each with seed after seed for this long"
+    )
+
+
+@pytest.fixture
+def fuzz_seed(request):
+    return request.config.getoption("fuzz_seed")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("fuzz_seconds"):
+        items[:] = [item for item in items if "fuzz_seed" in item.fixturenames]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_pyfunc_call(pyfuncitem):
+    deadline = time.monotonic() + (pyfuncitem.config.getoption("fuzz_seconds") or 0)
+    result = yield
+    while time.monotonic() < deadline:
+        pyfuncitem.funcargs["fuzz_seed"] += 1
+        print("seed", pyfuncitem.funcargs["fuzz_seed"])
+        pyfuncitem.obj(**{name: pyfuncitem.funcargs[name] for name in signature(pyfuncitem.obj).parameters})
+    return result

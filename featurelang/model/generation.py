@@ -55,6 +55,8 @@ def sample(
         while len(tokens) < len(prefix) + most_tokens:
             events, probabilities = model.next_tokens(tokens)
             cumulative = np.cumsum(probabilities)
+            if not 0 < cumulative[-1] < np.inf:
+                raise FeaturelangError(f"the model gives no distribution over what follows {tokens[-5:]}")
             event = events[
                 int(np.searchsorted(cumulative, generator.random() * cumulative[-1], side="right"))
             ]

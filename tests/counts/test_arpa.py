@@ -160,8 +160,8 @@ def test_damage_names_its_line(tmp_path, old, new, line, cause):
         opened(tmp_path, SMALL.replace(old, new))
 
 
-def test_fuzzed_files_open_or_raise_our_error(tmp_path):
-    random = np.random.default_rng(0)
+def test_fuzzed_files_open_or_raise_our_error(tmp_path, fuzz_seed):
+    random = np.random.default_rng(fuzz_seed)
     pieces = [
         b"",
         b"\n",

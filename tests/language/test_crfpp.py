@@ -99,8 +99,8 @@ def test_mistakes(text, columns, words):
         convert(text, columns)
 
 
-def test_a_damaged_file_gives_our_error_or_a_valid_spec():
-    rng = random.Random(2)
+def test_a_damaged_file_gives_our_error_or_a_valid_spec(fuzz_seed):
+    rng = random.Random(fuzz_seed)
     pieces = [*"UB%x[],-09#/ \n\r\0語", "\ud800", "999999999", "499999"]
     converted = 0
     for _ in range(1500):

@@ -207,8 +207,8 @@ def mutated_spec(rng):
     return text
 
 
-def test_damaged_specs_raise_only_our_errors():
-    rng = random.Random(1)
+def test_damaged_specs_raise_only_our_errors(fuzz_seed):
+    rng = random.Random(fuzz_seed)
     refused = 0
     for _ in range(2500):
         try:

@@ -215,8 +215,8 @@ PIECES = [
 
 @every_reader
 @pytest.mark.filterwarnings("ignore::featurelang.runtime.FeaturelangWarning")
-def test_damaged_input_raises_only_our_own_errors(make, text, fields, quiet_pipes):
-    rng = random.Random(int(os.environ.get("FEATURELANG_FUZZ_SEED", 0)))
+def test_damaged_input_raises_only_our_own_errors(make, text, fields, quiet_pipes, fuzz_seed):
+    rng = random.Random(fuzz_seed)
     outcomes = set()
     for _ in range(150):
         content = (text.replace(",", "\t") if rng.random() < 0.2 else text).encode()

@@ -1,0 +1,86 @@
+"""A small model of each estimator, between them using every kind of stored state."""
+
+import warnings
+from dataclasses import dataclass
+
+import featurelang
+
+TAGGED = """the D B-NP
+old J I-NP
+dog N I-NP
+sleeps V O
+
+Anna N B-NP
+feeds V O
+the D B-NP
+cat N I-NP
+
+a D B-NP
+cat N I-NP
+sees V O
+Ben N B-NP
+
+dogs N B-NP
+bark V O
+"""
+TICKETS = """text,size,label
+card lost please block card,3.5,card
+new card has not come,1,card
+refund my last payment,20,refund
+where is my refund,7.25,refund
+cannot log in to the app,0.5,login
+the app forgot my login,2,login
+"""
+TEXT = "the cat sleeps\nthe dog sleeps\na dog sees the cat\nthe cat sees a dog\n"
+COLUMNS = "data: columns(word, pos, chunk)\nlabel: chunk\n"
+TABLE = "data: csv\nlabel: label\n"
+
+
+@dataclass(frozen=True)
+class Case:
+    spec: str
+    data: str | None
+
+    def train(self, **options):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", featurelang.FeaturelangWarning)
+            return featurelang.train(self.spec, self.data, **options)
+
+    def answers(self, model):
+        """The numbers that the model gives for its own data, as one flat list."""
+        if self.data is None:
+            return [row["p"] for row in model.table()]
+        if self.data is TEXT:
+            return model.score(self.data + "a bird sleeps\n")
+        found = model.predict_proba(self.data)
+        rows = [row for part in found for row in (part if isinstance(part, list) else [part])]
+        return [row[label] for row in rows for label in sorted(row)]
+
+
+CASES = {
+    "maxent": Case(
+        TABLE + "W := words(text)\nCARD := {W where label=card}\n"
+        "bias\ntfidf(W)\nW in CARD\nstandard(size)\nbins(size, 2)\nfrequency(W) > 1 & label=card\n",
+        TICKETS,
+    ),
+    "memm": Case(
+        COLUMNS + "model: maxent(dictionary=pos, dictionary_cutoff=2)\n"
+        "word[-1..0]\nchunk[-1] & pos\nchunk[-2] & chunk[-1]\n",
+        TAGGED,
+    ),
+    "crf": Case(
+        COLUMNS + "model: crf\npenalty: l1(0.01) + l2(0.1)\n"
+        "lower(word)[-1..1]\nprefix(chunk, 1) & shape(word)\nchunk[-1]\nchunk[-1] & pos\nchunk = chunk[-1]\n",
+        TAGGED,
+    ),
+    "induced": Case(COLUMNS + "model: crf\nselect: gain(12)\nword\npos[-1..0]\nchunk[-1]\n", TAGGED),
+    "hmm": Case(COLUMNS + "model: hmm\nlower(word)\npos\n", TAGGED),
+    "naive_bayes": Case(TABLE + "model: naive_bayes\nwords(text)\n", TICKETS),
+    "knn": Case(TABLE + "model: knn(k=3)\ntfidf(words(text))\n", TICKETS),
+    "ngram": Case("data: tokens\nmodel: ngram(3)\n", TEXT),
+    "log_linear_text": Case("data: characters\nbias\nchar[-1]\nchar[-2] & char[-1]\n", TEXT),
+    "joint": Case(
+        "model: joint\ndomain: x in {a, b} & y in {u, v, w}\nP(y=u) = 0.5\nP(x=a & y=v) = 0.1\n", None
+    ),
+    "joint_from_data": Case(COLUMNS + "model: joint\npenalty: l2(0.1)\npos\nword\n", TAGGED),
+}
