@@ -2,6 +2,7 @@
 
 from featurelang.extract.blocks import Block
 from featurelang.extract.choosing import Pairs, most_weights
+from featurelang.extract.conjoining import Conjoiner
 from featurelang.extract.discovery import Candidates, discover, find_keys
 from featurelang.extract.examples import Examples
 from featurelang.extract.factors import codes_by_value, recoded

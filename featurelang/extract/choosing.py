@@ -1,6 +1,5 @@
 """Which (key, context, outcome) triples of a family get a weight."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +12,7 @@ from featurelang.extract.factors import codes_by_value
 from featurelang.extract.families import Group, Pins, has_values
 from featurelang.extract.label_side import Axis, LabelSide, Truth
 from featurelang.language.expressions import Expr, Marker
-from featurelang.runtime import Array, Codes, LimitError, Offsets
+from featurelang.runtime import Array, Codes, LimitError, Offsets, memory_limit
 from featurelang.sparse import Hits, join_rows
 from featurelang.table import MISSING, code_of_marker
 
@@ -25,8 +24,7 @@ MOST_LABELS_FOR_ALL_TRANSITIONS = 1000
 
 
 def most_weights() -> int:
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 2**35
-    return min(memory // BYTES_PER_WEIGHT, 2**31 - 1)
+    return min(memory_limit() // BYTES_PER_WEIGHT, 2**31 - 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,22 +85,26 @@ class Chooser:
 
     def choose(self) -> Choice:
         patterns = list(self.group.templates)
-        if patterns == [frozenset()] and self._takes_every_outcome(frozenset()):
-            _, keys, *places = self._rows({}, 1)
-            width = len(self.side.outcomes)
-            self._limit(len(keys) * width)
-            outcomes = np.tile(np.arange(width, dtype=np.int32), len(keys))
-            block = self._block(
-                keys, self.side.contexts_at(places, len(keys)), np.arange(len(keys) + 1) * width, outcomes
-            )
-            return Choice(
-                block if width else self._block_of(keys[:0], keys[:0], keys[:0]), None, np.array([len(block)])
-            )
-        if patterns == [frozenset()]:
-            seen = self._observations
-            fired = seen.outcomes >= 0
-            block = self._block_of(seen.keys[fired], seen.contexts[fired], seen.outcomes[fired])
-            return Choice(block, None, np.array([len(block)]))
+        if patterns != [frozenset()]:
+            return self._by_literals(patterns)
+        block = self._with_every_outcome() if self._takes_every_outcome(frozenset()) else self._as_seen()
+        return Choice(block, None, np.array([len(block)]))
+
+    def _with_every_outcome(self) -> Block:
+        _, keys, *places = self._rows({}, 1)
+        if not (width := len(self.side.outcomes)):
+            return self._block_of(keys[:0], keys[:0], keys[:0])
+        self._limit(len(keys) * width)
+        contexts, starts = self.side.contexts_at(places, len(keys)), np.arange(len(keys) + 1) * width
+        return self._block(keys, contexts, starts, np.tile(np.arange(width, dtype=np.int32), len(keys)))
+
+    def _as_seen(self) -> Block:
+        seen = self._observations
+        fired = seen.outcomes >= 0
+        return self._block_of(seen.keys[fired], seen.contexts[fired], seen.outcomes[fired])
+
+    def _by_literals(self, patterns: list[Pins]) -> Choice:
+        """Joins once for each set of factors that some templates pin, however many they are."""
         by_shape: dict[frozenset[Expr], list[int]] = {}
         for number, pins in enumerate(patterns):
             by_shape.setdefault(frozenset(part for part, _ in pins), []).append(number)

@@ -1,17 +1,17 @@
 """Finding the features that a list of templates has in the training data."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+from itertools import chain
 
 import numpy as np
 
-from featurelang.extract.blocks import Block
 from featurelang.extract.choosing import Choice, Chooser, Pairs, most_weights
 from featurelang.extract.examples import Examples
-from featurelang.extract.factors import evaluate_factor, line_up, with_labels
+from featurelang.extract.factors import line_up, with_labels
 from featurelang.extract.families import Group, group_templates
 from featurelang.extract.features import FeatureSet
-from featurelang.extract.frames import Evaluated
 from featurelang.extract.label_side import Axis, LabelSide, Truth, with_bags_as_inputs
 from featurelang.language.expressions import Expr
 from featurelang.runtime import Bools, Codes, Floats, LimitError, Offsets, parallel_map, progress
@@ -35,6 +35,10 @@ class Candidates:
     template_sizes: Offsets
     """How many weights each template asked for."""
     pairs: Pairs
+    gains: Floats | None = None
+    """If a selector induced the features, how far each lowered the loss. The model keeps these."""
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """JSON values that a selector adds to the summary of training."""
 
     def asked_by(self, templates: Sequence[Expr]) -> Bools:
         """For each weight, whether one of these templates has it, whichever asked for it first."""
@@ -50,6 +54,7 @@ class Candidates:
             matrix=matrix,
             scales=self.scales[kept],
             template_of=self.template_of[kept],
+            gains=None if self.gains is None else self.gains[kept],
         )
 
 
@@ -60,34 +65,24 @@ class _Found:
     scales: Floats | None
 
 
+@dataclass(frozen=True, eq=False)
+class _Job:
+    group: Group
+    side: LabelSide
+    truth: Truth
+    variants: list[list[Expr]]
+    """The input factors as they read under each of the side's variants."""
+
+
 def discover(examples: Examples, templates: Sequence[Expr], labels: Column, pairs: Pairs) -> Candidates:
     """The features of `templates`. A missing label is one that is not known."""
     groups = group_templates(templates, examples.learnt.spec.label)
-    sides: dict[tuple[object, ...], tuple[LabelSide, Truth]] = {}
-    work = []
-    for done, group in enumerate(groups):
-        progress("Extracting", done, len(groups))
-        for part in group.family.outputs:
-            examples.evaluate(part)  # So that what it learns is learnt from these examples.
-        family = with_bags_as_inputs(group.family, labels.values, examples.learnt)
-        shape = (family.outputs, family.mixed_offsets)
-        if shape not in sides:
-            side = LabelSide(family, labels.values, examples.learnt)
-            sides[shape] = side, side.truth(labels.codes, examples.starts)
-        variants = [
-            [with_labels(part, known) for part in family.inputs] for known in sides[shape][0].variants
-        ]
-        for parts in variants:
-            for part in parts:
-                examples.evaluate(part)
-        work.append((replace(group, family=family), *sides[shape], variants))
 
-    def find(job: tuple[Group, LabelSide, Truth, list[list[Expr]]]) -> _Found:
-        key = (job[0].family, tuple(job[0].templates), labels, pairs)
-        return examples.remember(key, lambda: _find(examples, *job, pairs))
+    def find(job: _Job) -> _Found:
+        key = (job.group.family, tuple(job.group.templates), labels, pairs)
+        return examples.remember(key, lambda: _find(examples, job, pairs))
 
-    # Plugins' functions have all run by now, on this thread.
-    found = parallel_map(find, work)
+    found = parallel_map(find, _jobs(examples, groups, labels))
     features = FeatureSet(labels.values, [one.choice.block for one in found])
     if len(features) > most_weights():
         message = (
@@ -109,14 +104,31 @@ def discover(examples: Examples, templates: Sequence[Expr], labels: Column, pair
     return Candidates(examples, labels, templates, features, matrix, scales, template_of, sizes, pairs)
 
 
+def _jobs(examples: Examples, groups: Sequence[Group], labels: Column) -> list[_Job]:
+    """Evaluates every factor now, so that plugins' functions run, and learn, on this thread alone."""
+    sides: dict[tuple[object, ...], tuple[LabelSide, Truth]] = {}
+    jobs = []
+    for done, group in enumerate(groups):
+        progress("Extracting", done, len(groups))
+        for part in group.family.outputs:
+            examples.evaluate(part)
+        family = with_bags_as_inputs(group.family, labels.values, examples.learnt)
+        if (shape := (family.outputs, family.mixed_offsets)) not in sides:
+            side = LabelSide(family, labels.values, examples.learnt)
+            sides[shape] = side, side.truth(labels.codes, examples.starts)
+        side, truth = sides[shape]
+        variants = [[with_labels(part, known) for part in family.inputs] for known in side.variants]
+        for part in chain.from_iterable(variants):
+            examples.evaluate(part)
+        jobs.append(_Job(replace(group, family=family), side, truth, variants))
+    return jobs
+
+
 def find_keys(
     examples: Examples, parts: tuple[Expr, ...], variants: list[list[Expr]]
 ) -> tuple[Axis, list[Hits]]:
     """The distinct values that some factors take together, and where, for each variant of them."""
-    lined = []
-    for variant in variants:
-        evaluated: list[Evaluated] = [evaluate_factor(part, examples) for part in variant]
-        lined.append(line_up(variant, evaluated, examples))
+    lined = [line_up(variant, examples) for variant in variants]
     pooled = lined[0]
     if len(lined) > 1:
         flat = [[Column(column.codes, column.values) for column in one.columns] for one in lined]
@@ -130,16 +142,9 @@ def find_keys(
     return Axis(parts, tuple(column.values for column in pooled.columns), keys), hits
 
 
-def _find(
-    examples: Examples,
-    group: Group,
-    side: LabelSide,
-    truth: Truth,
-    variants: list[list[Expr]],
-    pairs: Pairs,
-) -> _Found:
-    inputs, hits = find_keys(examples, group.family.inputs, variants)
-    choice = Chooser(group, side, inputs, hits, truth, pairs).choose()
+def _find(examples: Examples, job: _Job, pairs: Pairs) -> _Found:
+    inputs, hits = find_keys(examples, job.group.family.inputs, job.variants)
+    choice = Chooser(job.group, job.side, inputs, hits, job.truth, pairs).choose()
     scales = None if hits[0].amounts is None else _mean_squares(choice, hits)
     block, numbers = choice.block.without_idle_keys()
     if block is not choice.block:
@@ -150,16 +155,15 @@ def _find(
 
 def _mean_squares(choice: Choice, hits: list[Hits]) -> Floats:
     """For each choice of literals, the mean square of the values of the keys that it weights."""
-    block: Block = choice.block
+    block = choice.block
     ids = np.concatenate([own.ids for own in hits]) + 1
     squares = np.square(np.concatenate([own.amounts for own in hits]), dtype=np.float64)
     sums, counts = (np.bincount(ids, weights, len(block.inputs) + 1)[1:] for weights in (squares, None))
     keys = np.arange(len(block.inputs))
     patterns = np.zeros_like(keys)
     if choice.patterns is not None:
-        patterns, keys = index_rows(np.array([choice.patterns, np.repeat(block.row_keys, block.row_sizes)]))[
-            1
-        ].T
+        _, distinct = index_rows(np.array([choice.patterns, np.repeat(block.row_keys, block.row_sizes)]))
+        patterns, keys = distinct.T
     totals, sizes = (np.bincount(patterns, x[keys], len(choice.sizes)) for x in (sums, counts))
     return np.where(totals > 0, totals / np.maximum(sizes, 1), 1.0)
 

@@ -45,7 +45,7 @@ def with_labels(expression: Expr, labels: Mapping[int, Scalar]) -> Expr:
     )
 
 
-def evaluate_factor(factor: Expr, examples: Examples) -> Evaluated:
+def _firing(factor: Expr, examples: Examples) -> Evaluated:
     """MISSING wherever the factor keeps its template from firing."""
     found = examples.evaluate(factor)
     column = found.column
@@ -59,7 +59,8 @@ def evaluate_factor(factor: Expr, examples: Examples) -> Evaluated:
     return Evaluated(Column(codes, values, column.offsets, amounts), found.frame)
 
 
-def line_up(factors: Sequence[Expr], evaluated: Sequence[Evaluated], examples: Examples) -> Factors:
+def line_up(factors: Sequence[Expr], examples: Examples) -> Factors:
+    evaluated = [_firing(factor, examples) for factor in factors]
     try:
         columns, frame = align(evaluated)
     except LimitError as error:

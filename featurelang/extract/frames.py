@@ -6,11 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from featurelang.runtime import Array, Offsets
+from featurelang.runtime import Array, Offsets, memory_limit
 from featurelang.sparse import join_rows
 from featurelang.table import Column, offsets_of
 
 MOST_BAG_PAIRS = 100_000_000
+_BYTES_PER_PAIR = 100
 
 
 class Frame:
@@ -42,7 +43,8 @@ class Frame:
         left, right = (
             np.array([frame.rows, *map(frame.elements_of, shared)], np.int32) for frame in (self, other)
         )
-        return join_rows(left, right, MOST_BAG_PAIRS, "the pairs in this product of bags")
+        limit = min(MOST_BAG_PAIRS, memory_limit() // _BYTES_PER_PAIR)
+        return join_rows(left, right, limit, "the pairs in this product of bags")
 
     def times(self, other: "Frame") -> "Frame":
         if other.bags <= self.bags:

@@ -8,7 +8,7 @@ from math import prod
 import numpy as np
 
 from featurelang.extract.examples import Examples
-from featurelang.extract.factors import evaluate_factor, line_up
+from featurelang.extract.factors import line_up
 from featurelang.extract.families import Family
 from featurelang.extract.learning import Learnt
 from featurelang.language.expressions import Expr, Label, Marker, Scalar
@@ -181,7 +181,7 @@ class LabelSide:
 
     def _axis(self, parts: Sequence[Expr], symbols: dict[int, Array]) -> tuple[Codes, Axis]:
         examples = _label_examples(symbols, self._labels, self._learnt)
-        factors = line_up(parts, [evaluate_factor(part, examples) for part in parts], examples)
+        factors = line_up(parts, examples)
         assert factors.offsets is None, "factors with bags are inputs"
         places, keys = index_rows(factors.codes)
         return places, Axis(tuple(parts), tuple(column.values for column in factors.columns), keys)

@@ -8,7 +8,7 @@ import numpy as np
 
 from featurelang.extract.blocks import Block
 from featurelang.extract.examples import Examples
-from featurelang.extract.factors import codes_by_value, evaluate_factor, line_up, recoded, with_labels
+from featurelang.extract.factors import codes_by_value, line_up, recoded, with_labels
 from featurelang.extract.shifts import unshifted
 from featurelang.language.expressions import Expr
 from featurelang.runtime import Offsets, parallel_map, thread_count
@@ -73,7 +73,7 @@ class Matcher:
         found = []
         for labels in block.side.variants:
             parts = [with_labels(part, labels) for part in block.inputs.parts]
-            factors = line_up(parts, [evaluate_factor(part, examples) for part in parts], examples)
+            factors = line_up(parts, examples)
             codes = np.empty((len(parts), factors.size), np.int32)
             for row, (column, values) in enumerate(
                 zip(factors.columns, block.inputs.vocabularies, strict=True)

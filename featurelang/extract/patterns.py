@@ -7,6 +7,8 @@ from typing import Any
 _SPARE_SECONDS = 2.0
 _SECONDS_PER_TEXT = 200e-6
 _SECONDS_PER_CHARACTER = 2e-6
+_PLAIN_LENGTH = 50
+"""A longer pattern, such as a list of alternatives, gets more time for each character."""
 
 
 def search_each(pattern: Any, texts: Iterable[str]) -> Iterator[Any]:
@@ -15,8 +17,9 @@ def search_each(pattern: Any, texts: Iterable[str]) -> Iterator[Any]:
     Raises TimeoutError when one text, or all of them so far, take far longer than their length explains.
     """
     search, deadline = pattern.search, thread_time() + _SPARE_SECONDS
+    per_character = _SECONDS_PER_CHARACTER * max(1, len(pattern.pattern) / _PLAIN_LENGTH)
     for text in texts:
-        allowance = _SECONDS_PER_TEXT + _SECONDS_PER_CHARACTER * len(text)
+        allowance = _SECONDS_PER_TEXT + per_character * len(text)
         deadline += allowance
         began = perf_counter()
         match = search(text, timeout=_SPARE_SECONDS + allowance)
