@@ -40,7 +40,7 @@ from featurelang.plugin.functions import (
 )
 from featurelang.plugin.hooks import Named, hookimpl
 from featurelang.plugin.importing import Importer
-from featurelang.plugin.joint import Domain, JointModel, JointRefit
+from featurelang.plugin.joint import Domain, JointModel
 from featurelang.plugin.minimizing import Trained, minimize, minimize_objective
 from featurelang.plugin.options import OptionInfo, Templates
 from featurelang.plugin.reading import (

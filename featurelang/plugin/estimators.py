@@ -86,6 +86,8 @@ class Fit:
     """Seconds and loss after each iteration."""
     details: Mapping[str, Any] = field(default_factory=dict)
     """Further JSON values worth showing, such as discounts."""
+    gains: Floats | None = None
+    """For each of the predictor's weights, its gain, if the features were induced."""
 
 
 class Estimator(Protocol):

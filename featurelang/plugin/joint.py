@@ -8,7 +8,7 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from featurelang.extract import Candidates, Examples, Learnt
+from featurelang.extract import Examples, Learnt
 from featurelang.language import Expr, Kind, render_field, render_literal
 from featurelang.runtime import Array, Floats
 from featurelang.table import Column, Table
@@ -66,25 +66,3 @@ class JointModel(Protocol):
 
     def cells_of(self, examples: Examples) -> Array:
         """Each example's cell, or -1 if it lies outside the domain."""
-
-
-@runtime_checkable
-class JointRefit(Protocol):
-    """The `Refit` that a joint model gives its selector. The arrays have a number for each cell."""
-
-    @property
-    def cells(self) -> Examples: ...
-
-    @property
-    def cell_labels(self) -> Column:
-        """A model with no label has one stand-in, which no feature's name shows."""
-
-    @property
-    def counts(self) -> Floats:
-        """The summed weight of the training examples."""
-
-    @property
-    def probabilities(self) -> Floats:
-        """Under the latest fit, and uniform before the first."""
-
-    def __call__(self, candidates: Candidates) -> Array: ...

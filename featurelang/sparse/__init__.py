@@ -16,6 +16,7 @@ from featurelang.sparse.counts import (
     pad_sequences,
 )
 from featurelang.sparse.decoding import WIDEST_BEAM, Constraints, Decoder, NoPathError, Paths, ScoreDecoder
+from featurelang.sparse.events import Events, firing, joint_events, labelling_events
 from featurelang.sparse.explicit import Sparse, column_sizes, equal_rows, feature_vectors
 from featurelang.sparse.joint import JointObjective
 from featurelang.sparse.keys import KeyIndex, KeyTable, index_rows, join_rows, shift_codes

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from featurelang.extract import Candidates, Examples, FeatureSet
+from featurelang.extract import Candidates, Examples
 from featurelang.language import render
 from featurelang.plugin import (
     Domain,
@@ -18,12 +18,15 @@ from featurelang.plugin import (
     minimize_objective,
 )
 from featurelang.runtime import Array, Bools, DataError, FeaturelangError, Floats, SpecError, State
-from featurelang.sparse import JointObjective, Sparse, equal_rows
+from featurelang.sparse import Events, JointObjective, Sparse, column_sizes, equal_rows, joint_events
 from featurelang_estimators import joint_cells
 from featurelang_estimators.infinity import report_infinite
 from featurelang_estimators.joint_model import JointTable
-from featurelang_estimators.linear_fitting import fit_of, negative_feature, select
-from featurelang_estimators.support import contradiction, find_support
+from featurelang_estimators.linear_fitting import fit_of, negative_feature
+from featurelang_estimators.refitting import Refitter
+from featurelang_estimators.support import contradiction, find_support, reachable
+
+_VISIBLE_MISS = 1e-5
 
 
 class Joint:
@@ -104,14 +107,22 @@ class _Problem:
             possible, infinite = support.possible, support.forcing
         if not possible.any():
             return None
-        sizes = np.bincount(groups)
-        objective = JointObjective(self.values[possible], sizes[possible], targets, self._count)
+        sizes, values = np.bincount(groups), self.values[possible]
+        if exact := seen is None and not plan.penalty.needs:
+            targets = reachable(values, targets)
+        objective = JointObjective(values, sizes[possible], targets, self._count)
         if len(targets):
             trained = minimize_objective(objective, self._scales, plan.penalty, plan.optimizer, start)
         else:
             trained = Trained(targets, objective.probabilities(targets)[1], 0, True, False, [])
         shares = np.zeros(len(sizes))
         shares[possible] = objective.probabilities(trained.weights)[0]
+        if exact and trained.converged:
+            miss = np.abs(shares @ self.values - self._targets) / column_sizes(self.values)
+            if miss.max(initial=0) > _VISIBLE_MISS:
+                message = f"the fit cannot meet the constraint on {names(miss.argmax(keepdims=True))[0]}"
+                hint = "The constraints nearly contradict each other, or their numbers differ hugely in size."
+                raise SpecError(message, plan.spec.source.name, hint)
         return _Solved(trained, (shares / sizes)[groups], infinite)
 
 
@@ -147,56 +158,63 @@ def _fit_constraints(task: Task) -> Fit:
     return solved.fit(JointTable(domain, solved.probabilities, plan.learnt, None, solved.trained.weights))
 
 
-class _DataFitter:
-    """A `JointRefit`: fits one set of features after another, each from where the last left off."""
+class _DataFitter(Refitter):
+    """The `Refit` of a joint model."""
 
     def __init__(self, task: Task) -> None:
         spec, learnt = task.plan.spec, task.plan.learnt
         if not task.examples.table.size:
             hint = f"Give data, or write constraints such as P({render(spec.templates[0].expression)}) = 0.5."
             raise DataError("templates need training data", spec.templates[0].span, hint)
-        self._task, self._domain = task, joint_cells.domain_of(task)
+        known = task.start if isinstance(task.start, JointTable) else None
+        super().__init__(
+            task, None if known is None or known.features is None else (known.features, known.weights)
+        )
+        self._domain = joint_cells.domain_of(task)
         self._cell_of = joint_cells.training_cells(self._domain, task.examples)
         for template in spec.templates:
             task.examples.column(
                 template.expression
             )  # Sets and functions learn from the data, not the cells.
-        self.cells = Examples(self._domain.table, learnt)
-        self.cell_labels = joint_cells.cell_labels(self._domain, learnt)
-        self.counts = np.bincount(self._cell_of, task.example_weights, self._domain.size).astype(np.float64)
-        self.probabilities = np.full(self._domain.size, 1 / self._domain.size)
-        self._last: tuple[FeatureSet, Array] | None = None
-        if isinstance(task.start, JointTable) and task.start.features is not None:
-            self._last = task.start.features, task.start.weights
+        self.examples = Examples(self._domain.table, learnt)
+        self._labels = joint_cells.cell_labels(self._domain, learnt)
+        self._probabilities = np.full(self._domain.size, 1 / self._domain.size)
 
     def candidates(self) -> Candidates:
         """The features that the domain has, placed on the data, where a selector counts them."""
-        found = find_candidates(replace(self._task, examples=self.cells, labels=self.cell_labels), "all")
-        examples, labels = self._task.examples, self.cell_labels.take(self._cell_of)
+        found = find_candidates(replace(self._task, examples=self.examples, labels=self._labels), "all")
+        examples, labels = self._task.examples, self._labels.take(self._cell_of)
         return replace(found, examples=examples, labels=labels, matrix=found.features.matrix(examples))
 
-    def __call__(self, candidates: Candidates) -> Array:
-        return self._solve(candidates).trained.weights
+    def events(self, below: float = 1) -> Events:
+        return joint_events(self._labels.codes, self._probabilities, self._counts(self._task.example_weights))
 
     def fit(self) -> Fit:
         plan = self._task.plan
-        candidates = select(plan, self.candidates(), self)
-        solved, features = self._solve(candidates), candidates.features
+        candidates, trained = self.select_and_train(self.candidates())
+        solved, features = replace(self._solved, trained=trained), candidates.features
         fit = solved.fit(
             JointTable(self._domain, solved.probabilities, plan.learnt, features, solved.trained.weights)
         )
         outcome = f"The model gives {fit.details['zero_cells']:,} cells the probability 0."
         infinite = report_infinite(np.flatnonzero(solved.infinite), features.names, plan, outcome)
-        return replace(fit, details={**fit.details, **infinite})
+        details = {**fit.details, **candidates.details, **infinite}
+        return replace(fit, details=details, gains=candidates.gains)
 
-    def _solve(self, candidates: Candidates) -> _Solved:
-        features, count = candidates.features, float(self.counts.sum())
-        values = joint_cells.feature_values(features, self.cells, self.cell_labels.codes)
-        problem = _Problem(self._task.plan, values, self.counts @ values / count, candidates.scales, count)
-        start = (
-            None if self._last is None else np.append(self._last[1], 0)[features.positions_in(self._last[0])]
-        )
-        solved = problem.solve(start, features.names, self.counts > 0)
+    def _counts(self, example_weights: Floats | None) -> Floats:
+        return np.bincount(self._cell_of, example_weights, self._domain.size).astype(np.float64)
+
+    def _minimize(self, candidates: Candidates, start: Array | None) -> Trained:
+        counts = self._counts(self._task.example_weights)
+        features, count = candidates.features, float(counts.sum())
+        values = joint_cells.feature_values(features, self.examples, self._labels.codes)
+        problem = _Problem(self._task.plan, values, counts @ values / count, candidates.scales, count)
+        solved = problem.solve(start, features.names, counts > 0)
         assert solved is not None, "the data's own distribution fits"
-        self._last, self.probabilities = (features, solved.trained.weights), solved.probabilities
-        return solved
+        self._solved, self._probabilities = solved, solved.probabilities
+        return solved.trained
+
+    def _loss(self, example_weights: Floats) -> float:
+        counts = self._counts(example_weights)
+        with np.errstate(divide="ignore"):
+            return -float(counts[counts > 0] @ np.log(self._probabilities[counts > 0]))

@@ -1,76 +1,78 @@
 """Selecting features and fitting their weights, for any log-linear estimator."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from featurelang.extract import Candidates, FeatureSet
-from featurelang.plugin import Fit, Plan, Predictor, Refit, Task, Trained, minimize
-from featurelang.runtime import Array, DataError, FeaturelangError, Singles, Span
-from featurelang.sparse import Dataset
+from featurelang.extract import Candidates, Examples, FeatureSet
+from featurelang.plugin import Fit, Predictor, Task, Trained, minimize
+from featurelang.runtime import Array, DataError, FeaturelangError, Floats, Singles, Span
+from featurelang.sparse import Dataset, Events, FeatureMatrix, chain_objective, classifier_objective, labelling_events
 from featurelang_estimators.infinity import infinite_weights, report_infinite
 from featurelang_estimators.linear import LinearModel
+from featurelang_estimators.refitting import Refitter
 
 
-class Fitter:
-    """Fits one set of features after another, each from where the last left off."""
+class Fitter(Refitter):
+    """The `Refit` of a conditional model. `depth` is how many labels back the spec reads."""
 
-    def __init__(self, task: Task, make_objective: Callable[[Dataset], Any]) -> None:
-        self._task, self._make_objective = task, make_objective
-        self._last: tuple[FeatureSet, Array] | None = None
-        if isinstance(task.start, LinearModel):
-            self._last = task.start.features, task.start.weights
-        elif task.start is not None:
+    def __init__(self, task: Task, chain: bool, depth: int) -> None:
+        start = task.start
+        if not isinstance(start, LinearModel | None):
             raise FeaturelangError("training can only start from a log-linear model")
+        super().__init__(task, start and (start.features, start.weights))
+        # With no transitions a chain's rows are independent.
+        self._chain, self._depth = chain and depth > 0, depth
+        self._make_objective = chain_objective if self._chain else classifier_objective
 
-    def __call__(self, candidates: Candidates) -> Array:
-        return self.train(candidates).weights
+    @property
+    def examples(self) -> Examples:
+        return self._task.examples
 
-    def train(self, candidates: Candidates) -> Trained:
-        task, features = self._task, candidates.features
-        assert task.plan.penalty is not None and task.plan.optimizer is not None
-        start = None
-        if self._last is not None:
-            start = np.append(self._last[1], np.float32(0))[features.positions_in(self._last[0])]
-        if "feature sums" in task.plan.optimizer.requires:
+    def events(self, below: float = 1) -> Events:
+        if self._latest is None or self._last is None:
+            nothing = FeatureSet(self._task.labels.values, [])
+            dataset, weights = self._dataset(nothing, nothing.matrix(self.examples)), np.empty(0)
+        else:
+            dataset, weights = self._dataset(self._latest.features, self._latest.matrix), self._last[1]
+        return labelling_events(dataset, weights, self._depth, self._chain, below)
+
+    def _minimize(self, candidates: Candidates, start: Array | None) -> Trained:
+        optimizer = self._task.plan.optimizer
+        assert optimizer is not None
+        if "feature sums" in optimizer.requires:
             _refuse_negative_values(candidates)
-        dataset = self._dataset(candidates)
-        trained = minimize(
-            self._make_objective, dataset, candidates.scales, task.plan.penalty, task.plan.optimizer, start
-        )
-        self._last = features, trained.weights
-        return trained
+        dataset = self._dataset(candidates.features, candidates.matrix)
+        return minimize(self._make_objective, dataset, candidates.scales, self.penalty, optimizer, start)
+
+    def _loss(self, example_weights: Floats) -> float:
+        assert self._latest is not None and self._last is not None
+        dataset, weights = self._dataset(self._latest.features, self._latest.matrix), self._last[1]
+        objective = self._make_objective(replace(dataset, example_weights=example_weights))
+        return objective.value_and_gradient(weights, np.empty_like(weights))
 
     def fit(self, candidates: Candidates, make_predictor: Callable[[FeatureSet, Singles], Predictor]) -> Fit:
         plan = self._task.plan
-        candidates = select(plan, candidates, self)
-        trained = self.train(candidates)
+        candidates, trained = self.select_and_train(candidates)
         details = {}
         if plan.penalty is not None and not plan.penalty.needs and not trained.interrupted:
             found = infinite_weights(
-                candidates, self._dataset(candidates), self._make_objective, trained.weights
+                candidates, self._dataset(candidates.features, candidates.matrix), self._make_objective, trained.weights
             )
             details = report_infinite(
                 found, candidates.features.names, plan, "Training stopped at finite values."
             )
         used = trained.weights != 0
-        return fit_of(trained, make_predictor(candidates.features.keep(used), trained.weights[used]), details)
+        predictor = make_predictor(candidates.features.keep(used), trained.weights[used])
+        gains = None if candidates.gains is None else candidates.gains[used]
+        return replace(fit_of(trained, predictor, {**candidates.details, **details}), gains=gains)
 
-    def _dataset(self, candidates: Candidates) -> Dataset:
+    def _dataset(self, features: FeatureSet, matrix: FeatureMatrix) -> Dataset:
         task = self._task
         starts = task.examples.starts if task.plan.spec.sequential else None
-        return Dataset(
-            candidates.matrix, candidates.features.layout, task.labels.codes, starts, task.example_weights
-        )
-
-
-def select(plan: Plan, candidates: Candidates, refit: Refit) -> Candidates:
-    try:
-        return candidates if plan.selector is None else plan.selector.select(candidates, refit)
-    except FeaturelangError as error:
-        error.where = error.where or plan.spans.get("select")
-        raise
+        return Dataset(matrix, features.layout, task.labels.codes, starts, task.example_weights)
 
 
 def fit_of(trained: Trained, predictor: Predictor, details: Mapping[str, Any]) -> Fit:
@@ -79,7 +81,7 @@ def fit_of(trained: Trained, predictor: Predictor, details: Mapping[str, Any]) -
         loss=trained.loss,
         features=len(trained.weights),
         iterations=trained.iterations,
-        converged=trained.converged,
+        converged=bool(trained.converged),
         interrupted=trained.interrupted,
         trace=trained.trace,
         details={"nonzero": int(np.count_nonzero(trained.weights)), **details},

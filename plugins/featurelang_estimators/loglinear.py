@@ -9,7 +9,7 @@ from featurelang.extract import Candidates, FeatureSet, Pairs, restore_features
 from featurelang.language import Spec
 from featurelang.plugin import Fit, Plan, Predictor, Task, Templates, find_candidates, require_classes
 from featurelang.runtime import DataError, Singles, SpecError, State, checked_array, require
-from featurelang.sparse import WIDEST_BEAM, chain_objective, classifier_objective
+from featurelang.sparse import WIDEST_BEAM
 from featurelang_estimators.dictionary import TagDictionary
 from featurelang_estimators.linear import LinearModel
 from featurelang_estimators.linear_fitting import Fitter
@@ -64,9 +64,7 @@ class _LogLinear:
         dictionary = None
         for key in self._dictionary:
             dictionary = TagDictionary.learn(key, task.examples, task.labels, self._dictionary_cutoff)
-        # With no transitions a chain's rows are independent.
-        objective = chain_objective if self.chain and history_depth(task.plan.spec) else classifier_objective
-        return Fitter(task, objective).fit(
+        return Fitter(task, self.chain, history_depth(task.plan.spec)).fit(
             self._candidates(task),
             lambda features, weights: self._predictor(task.plan, features, weights, dictionary),
         )
