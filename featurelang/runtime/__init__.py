@@ -23,5 +23,6 @@ from featurelang.runtime.events import (
 )
 from featurelang.runtime.files import decode, read_text, replacing
 from featurelang.runtime.kernels import Deferred, inline_kernel, kernel
+from featurelang.runtime.memory import memory_limit
 from featurelang.runtime.state import State, checked_array, require
 from featurelang.runtime.threads import parallel_map, thread_count, using_threads
