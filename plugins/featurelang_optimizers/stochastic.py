@@ -9,9 +9,9 @@ from featurelang.runtime import Array, progress
 _CURVATURE_OF_AN_EXAMPLE = 0.02
 _CURVATURE_OF_A_BATCH = 0.04
 _MOST_CHANGE_OF_SCORE = 3.5
-_MOST_SHRINKAGE = 0.3
+_MOST_SHRINKAGE = 0.2
 _MOST_GAIN_BY_AVERAGING = 3
-_SWEEPS = 10
+_SWEEPS = 12
 
 
 def base_curvature(objective: Objective, penalty: PenaltyTerms) -> Array:
@@ -57,6 +57,7 @@ class Descent:
 def head_start(objective: Batched, penalty: PenaltyTerms, weights: Array) -> None:
     """A few sweeps at a falling rate, which get as far as dozens of full steps would."""
     descent, sweeps = Descent(objective, penalty), _SWEEPS * (2 if penalty.cornered else 1)
+    rates = (np.linspace(1, 0, sweeps + 1) ** 1.5).tolist()
     for done in range(sweeps):
-        descent.sweep(weights, 1 - done / sweeps, 1 - (done + 1) / sweeps, done)
+        descent.sweep(weights, rates[done], rates[done + 1], done)
         progress("warming up", done + 1, sweeps)
