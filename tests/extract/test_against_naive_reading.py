@@ -131,11 +131,13 @@ class Case:
             names_label = all(part in fixed for part in template.parts if 0 in part.label_offsets)
             is_transition = template.label_offsets == {0, -1} and not template.reads_input
             every_label = self.pairs == "all" or names_label or is_transition
+            # Each value of such a factor is paired with every label, even one under which training lacks it.
+            is_mixed = any(x.label_offsets and x.input_offsets for x in template.factors)
             for feature, values in self.naive(template).items():
                 possible = values[: len(self.seen)].any()
                 if possible if is_transition else self.at_truth(values, every_label).any():
                     must[feature] = may[feature] = values
-                elif possible and every_label and not has_plain_history(template):
+                elif (possible or is_mixed) and every_label and not has_plain_history(template):
                     may[feature] = values
         return list(must.values()), list(may.values())
 
