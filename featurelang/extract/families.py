@@ -152,9 +152,8 @@ def group_templates(templates: Sequence[Expr], label: Expr | None) -> list[Group
     groups: dict[Family, Group] = {}
     for number, template in enumerate(templates):
         if label is not None and 0 not in template.label_offsets:
-            template = And(
-                (*(template.operands if isinstance(template, And) else [template]), Label(0, label))
-            )
+            operands = template.operands if isinstance(template, And) else (template,)
+            template = And((*operands, Label(0, label)), span=template.span)
         factors: list[Expr] = []
         pins: list[tuple[Expr, Scalar]] = []
         form = _unpinned(template, factors, pins)
