@@ -26,7 +26,7 @@ class Lbfgs:
     """Quasi-Newton descent under any penalty. It ends within a share `tolerance` of the least loss."""
 
     memory: int | None = None
-    """How many steps it remembers. By default from 50 down to 4, as the weights grow in number."""
+    """How many steps it remembers. By default from 50 down to 6, as the weights grow in number."""
     tolerance: float | None = None
     """By default 0.001, and for a joint model as near as the arithmetic allows."""
     iterations: int = 5000
@@ -46,8 +46,7 @@ class Lbfgs:
             if batched.batch_count >= _FEWEST_BATCHES:
                 head_start(batched, penalty, weights)
         # Problems with few weights are cheap to be thorough with, and their correlated columns make plateaus.
-        fitting = _NUMBERS_REMEMBERED // max(objective.size, 1)
-        affordable = min(max(fitting, 6), 50) if fitting else 4
+        affordable = min(max(_NUMBERS_REMEMBERED // max(objective.size, 1), 6), 50)
         memory = Memory(weights, _scaling(objective, penalty), penalty, self.memory or affordable)
         search = _Search(objective, penalty, memory)
         tolerance = tolerance_for(objective, self.tolerance)
