@@ -60,7 +60,9 @@ def _legend(found: Comparison) -> str:
 
 def _conclusions(found: Comparison) -> list[Text]:
     if len(found.variants) == 1:
-        return [_verdict(found.variants[0])]
+        (variant,) = found.variants
+        quick = [Text("This was a quick fit. For a full one, use :confirm.", "dim")] if variant.quick else []
+        return [_verdict(variant), *quick]
     path = [one for one in found.variants if one.kind == "penalty"]
     if not path:
         return []

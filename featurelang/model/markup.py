@@ -137,8 +137,9 @@ def explanation(found: "Explanation") -> str:
     if rest := found.reasons[_REASONS_SHOWN:]:
         margins.append((f"{len(rest):,} more", sum(reason.margin for reason in rest)))
     fields = " ".join(f"<code>{text(name)}={text(value)}</code>" for name, value in found.fields.items())
+    relation = "but the truth is" if wrong else "ahead of"
     return (
-        f"<p><b>{text(found.label)}</b> ({found.probability:.1%}), {'but the truth is' if wrong else 'ahead of'} "
+        f"<p><b>{text(found.label)}</b> ({found.probability:.1%}), {relation} "
         f"<b>{text(found.rival)}</b> ({found.rival_probability:.1%}) "
         f'<span class="faint">{text(found.where)}</span><br>{fields}</p>'
         + signed_table(("evidence", "margin"), margins)

@@ -83,7 +83,8 @@ def _matrix(confusions: Counter[tuple[str, str]]) -> str:
         if not (count := confusions[true, predicted]):
             return "<td></td>"
         colour, strength = "up" if true == predicted else "down", 8 + 52 * (count / support[true]) ** 0.5
-        return f'<td style="background:color-mix(in srgb,var(--fl-{colour}) {strength:.0f}%,transparent)">{count:,}</td>'
+        shade = f"color-mix(in srgb,var(--fl-{colour}) {strength:.0f}%,transparent)"
+        return f'<td style="background:{shade}">{count:,}</td>'
 
     head = "".join(f'<th scope="col">{text(label)}</th>' for label in labels)
     rows = "".join(

@@ -45,7 +45,7 @@ class WorkbenchCompleter(Completer):
 
 def _matching(typed: str, offers: Offers) -> Iterator[Completion]:
     for word, note in dict(offers).items():
-        if word.startswith(typed) or word.startswith(f"`{typed}"):
+        if word.startswith((typed, f"`{typed}")):
             yield Completion(word, -len(typed), safe_line(word), safe_line(note))
 
 

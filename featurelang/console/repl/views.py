@@ -50,7 +50,7 @@ def _profiles(profiles: Sequence[Profile]) -> RenderableType:
     headings = [
         Text.assemble(
             plain(one.template, "bold"),
-            f": {counted(one.features, 'feature')}, fires on {one.coverage:.1%} of the examples",
+            f": {counted(one.features, 'feature')}, covers {one.coverage:.1%} of the examples",
         )
         for one in profiles
     ]
@@ -64,7 +64,7 @@ def _profiles(profiles: Sequence[Profile]) -> RenderableType:
 
 
 def loaded(found: Loaded, purpose: str) -> RenderableType:
-    within = f" in {counted(found.sequences, 'sequence')}" if (found.sequences or 0) > 1 else ""
+    within = f" in {counted(found.sequences, 'sequence')}" if found.sequences and found.sequences > 1 else ""
     return plain(
         f"{purpose}: {counted(found.examples, 'example')}{within}. Fields: {', '.join(found.fields)}."
     )
@@ -154,7 +154,12 @@ def curve(found: Curve) -> RenderableType:
     metric, points = METRIC_NAMES[found.metric], found.points
     rows = [(number(x.examples), in_points(found.metric, x.score), f"{x.log_loss:.4f}") for x in points]
     scores = plots.Axis(metric, [x.score for x in points], spelled=lambda x: in_points(found.metric, x))
+    figures: RenderableType = table(("examples", metric, "log loss"), rows, left=0)
+    if found.metric == "perplexity" and points[0].unknown != points[-1].unknown:
+        rows = [(*row[:2], number(x.unknown)) for row, x in zip(rows, points, strict=True)]
+        caution = Text("Less data leaves more words unknown, which can lower the perplexity.", "yellow")
+        figures = Group(table(("examples", metric, "unknown"), rows, left=0), caution)
     return sections(
-        table(("examples", metric, "log loss"), rows, left=0),
+        figures,
         plots.learning_curve([x.examples for x in points], scores),
     )

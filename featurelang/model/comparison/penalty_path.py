@@ -63,4 +63,5 @@ def _written(number: float) -> str:
 def _costs(text: str, registry: Registry) -> Floats:
     terms = registry.build_text("penalty", text).terms(_PROBE_SCALES)
     smooth = terms.smooth(_PROBE_WEIGHTS, np.zeros_like(_PROBE_WEIGHTS)) if terms.smooth else 0.0
-    return np.array(np.broadcast_arrays(terms.quadratic, terms.above, terms.below, smooth), np.float64)
+    parts = terms.quadratic, terms.above, terms.below, smooth
+    return np.array([np.broadcast_to(x, _PROBE_SCALES.shape) for x in parts], np.float64)

@@ -16,6 +16,8 @@ Verdict = Literal["better", "worse", "unclear"]
 _RESAMPLES = 1000
 _FEWEST_UNITS = 10
 _MOST_UNITS = 2000
+# On chunking, a quick fit's scores stray from a full fit's a little less than they vary between resamples.
+_QUICK_WIDENING = 1.5
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ class Contender:
     """Spent on training, over all the folds."""
     change: Change | None = None
     log_loss_change: Change | None = None
+    quick: bool = False
+    """It was fitted only to within about 1% of its least loss, and its intervals are wider for that."""
 
     @property
     def name(self) -> str:
@@ -79,6 +83,7 @@ class Outcome:
     unknown: int
     features: float
     seconds: float
+    quick: bool = False
 
     @staticmethod
     def of(judgement: Judgement, starts: Array, features: int, seconds: float) -> "Outcome":
@@ -125,6 +130,9 @@ class Outcome:
             lows = highs = [None, None]
             if len(self.sums) >= _FEWEST_UNITS:
                 resampled = self._resampled(seed) - base._resampled(seed)
+                if self.quick:
+                    centres = np.array(differences)[:, None]
+                    resampled = centres + _QUICK_WIDENING * (resampled - centres)
                 if np.isfinite(resampled[0]).all():
                     bounds = np.quantile(resampled, [0.025, 0.975], axis=1)
                     lows, highs = np.where(np.isfinite(bounds), bounds, None).tolist()  # type: ignore[call-overload]

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 from featurelang.model.comparison.results import Outcome
 from featurelang.model.comparison.splits import Units
@@ -16,6 +17,8 @@ from featurelang.runtime import progress
 from featurelang.table import Scheme
 
 _TIGHT_TOLERANCE = 1e-3
+_MANY_EXAMPLES = 50_000
+_QUICK_OPTIMIZER = "optimizer: lbfgs(tolerance=0.01)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +39,7 @@ class Trial:
 
     def __post_init__(self) -> None:
         self._corpora: dict[bool, Corpus] = {}
+        self._outcomes: WeakKeyDictionary[Run, Outcome] = WeakKeyDictionary()
 
     def corpus(self, recipe: Recipe) -> Corpus:
         table = self.training.table
@@ -51,40 +55,67 @@ class Trial:
         began = time.perf_counter()
         return Run(fit_fairly(self.corpus(recipe), start), time.perf_counter() - began)
 
+    def run_quickly(self, base: Model, variant: Variant) -> Run | None:
+        """A rough fit from the base's weights, if a full one would be slow and only templates are added."""
+        began, recipe = time.perf_counter(), replace(base.recipe, document=variant.document)
+        corpus = self.corpus(recipe)
+        old, new = ({x.expression for x in one.spec.templates} for one in (base.recipe, corpus.recipe))
+        if not (
+            old < new
+            and all(recipe.name_of(key) == base.recipe.name_of(key) for key in recipe.document.settings)
+            and recipe.name_of("optimizer") == "lbfgs"
+            and corpus.task.plan.selector is None
+            and _may_start(corpus, base)
+            and _is_large_and_smooth(corpus)
+        ):
+            return None
+        return Run(fit(self.corpus(recipe.amended(_QUICK_OPTIMIZER)), base), time.perf_counter() - began)
+
     def outcome(self, run: Run) -> Outcome:
-        judgement = run.model.judge(self.held_out.table)
-        return Outcome.of(judgement, self.held_out.starts, run.model.summary.features, run.seconds)
+        if run not in self._outcomes:
+            judgement, features = run.model.judge(self.held_out.table), run.model.summary.features
+            self._outcomes[run] = Outcome.of(judgement, self.held_out.starts, features, run.seconds)
+        return self._outcomes[run]
 
     def run_variants(self, base: Model, variants: Sequence[Variant]) -> Iterator[Run]:
         last = base
         for done, variant in enumerate(variants):
             progress("Comparing", done, len(variants), variant.statement)
-            start = last if variant.follows else base
-            recipe = replace(base.recipe, document=variant.document)
-            run = self.run(recipe, start if start.summary.converged else None)
+            run = self.run(replace(base.recipe, document=variant.document), last if variant.follows else base)
             last = run.model
             yield run
 
 
 def fit_fairly(corpus: Corpus, start: Model | None) -> Model:
-    """Starts from another model's weights only where that changes the time taken and not the result.
-
-    That takes a penalty, without which there may be no optimum, and an optimizer that runs until it is
-    close. Otherwise the new model would gain from having been trained twice.
-    """
-    plan, recipe = corpus.task.plan, corpus.recipe
-    if (
-        start is not None
-        and type(start.recipe.estimator) is type(recipe.estimator)
-        and start.recipe.name_of("optimizer") == recipe.name_of("optimizer")
-        and plan.penalty is not None
-        and plan.penalty.needs
-        and _ends_near_the_optimum(plan.optimizer)
-    ):
+    """Starts from another model's weights where that saves time and does not change the result."""
+    if start is not None and _may_start(corpus, start) and not _is_large_and_smooth(corpus):
         model = fit(corpus, start)
         if model.summary.converged:
             return model
     return fit(corpus)
+
+
+def _may_start(corpus: Corpus, start: Model) -> bool:
+    """It takes a penalty, without which there may be no optimum, and an optimizer that runs until it is near.
+
+    Otherwise the new model would gain from having been trained twice.
+    """
+    plan, recipe = corpus.task.plan, corpus.recipe
+    return (
+        start.summary.converged
+        and type(start.recipe.estimator) is type(recipe.estimator)
+        and start.recipe.name_of("optimizer") == recipe.name_of("optimizer")
+        and plan.penalty is not None
+        and bool(plan.penalty.needs)
+        and _ends_near_the_optimum(plan.optimizer)
+    )
+
+
+def _is_large_and_smooth(corpus: Corpus) -> bool:
+    """There, old weights get near the optimum sooner, but a fresh start gets all the way sooner."""
+    plan = corpus.task.plan
+    smooth = plan.penalty is not None and plan.penalty.needs == {"quadratic"}
+    return smooth and corpus.task.examples.table.size >= _MANY_EXAMPLES
 
 
 def _ends_near_the_optimum(optimizer: Optimizer | None) -> bool:

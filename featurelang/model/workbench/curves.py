@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from featurelang.model.comparison.results import Outcome
 from featurelang.model.comparison.trial import Trial
 from featurelang.model.recipe import Recipe
 from featurelang.model.workbench.data import Bench
@@ -21,7 +22,12 @@ def learning_curve(bench: Bench, recipe: Recipe) -> Curve:
         progress("Learning curve", done, len(sizes) - 1)
         part = Trial(trial.training.take(folds < size), trial.held_out, trial.labels, trial.scheme)
         try:
-            points.append(Point(part.training.table.size, *part.outcome(part.run(recipe)).figures.tolist()))
+            points.append(_point(part, part.outcome(part.run(recipe))))
         except (DataError, SpecError) as error:
             notice(f"{part.training.table.size:,} examples are too few: {error.message}")
-    return Curve(full.metric, [*points, Point(trial.training.table.size, *full.figures.tolist())])
+    return Curve(full.metric, [*points, _point(trial, full)])
+
+
+def _point(trial: Trial, outcome: Outcome) -> Point:
+    score, log_loss = outcome.figures.tolist()
+    return Point(trial.training.table.size, score, log_loss, outcome.unknown)

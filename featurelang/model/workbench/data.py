@@ -9,9 +9,7 @@ from featurelang.model.comparison.splits import Units, keeps_sequences
 from featurelang.model.comparison.trial import Run, Trial
 from featurelang.model.comparison.variants import Variant
 from featurelang.model.corpus import Corpus, read_labelled
-from featurelang.model.fitted import Model
 from featurelang.model.recipe import Recipe
-from featurelang.model.training import Interrupted
 from featurelang.runtime import notice
 from featurelang.table import Table
 
@@ -37,22 +35,14 @@ class Bench:
     trial: Trial
     whole: Corpus
     _runs: dict[str, Run] = field(default_factory=dict)
-    _start: Model | None = None
 
     def run(self, recipe: Recipe) -> Run:
-        """The spec's model. A new one starts from the last, even if Ctrl-C cut that short."""
-        try:
-            run = self._runs.get(recipe.document.source.text) or self.trial.run(recipe, self._start)
-        except Interrupted as interruption:
-            self._start = interruption.model
-            raise
-        self._start = run.model if run.model.summary.converged else None
-        self.keep(run)
-        return run
-
-    def keep(self, run: Run) -> None:
+        """The spec's model. A new one may start from the last."""
+        last = next((run.model for run in reversed(self._runs.values())), None)
+        run = self._runs.get(recipe.document.source.text) or self.trial.run(recipe, last)
         others = [item for item in self._runs.items() if item[0] != run.model.spec]
         self._runs = dict([*others, (run.model.spec, run)][-_MODELS_KEPT:])
+        return run
 
 
 @dataclass(frozen=True, eq=False)

@@ -33,7 +33,7 @@ class Profile:
     template: str
     features: int
     coverage: float
-    """The share of the examples that it fires on."""
+    """The share of the examples where it fires for some label."""
     telling: Sequence[Telling]
 
 

@@ -75,6 +75,8 @@ class Point:
     examples: int
     score: float
     log_loss: float
+    unknown: int
+    """Held-out words or labels that this much training data lacks."""
 
 
 @dataclass(frozen=True)
