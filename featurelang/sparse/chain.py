@@ -93,16 +93,23 @@ def chain_marginals(
 
 
 @inline_kernel
+def _factor(lanes: Lanes, labels: int, row: int, column: int) -> int:
+    """A place in a table of factors. They lie in strips one vector wide, for products to read in order."""
+    lane = column & (lane_count(lanes) - 1)
+    return int((column - lane) * (labels + 1) + row * lane_count(lanes) + lane)
+
+
+@inline_kernel
 def _product(
     lanes: Lanes, vector: Singles, first: int, count: int, matrix: Singles, at: int, width: int
 ) -> Any:
-    """One vector's worth of `count` numbers times as many rows. Two sums hide each other's latency."""
-    even = odd = splat(lanes, 0)
+    """One vector's worth of `count` numbers times the strip at `at`. Two sums hide each other's latency."""
+    even, odd, step = splat(lanes, 0), splat(lanes, 0), lane_count(lanes)
     for row in range(0, width, 2):
         if row >= count:
             break
-        even += load(lanes, matrix, at + row * width) * broadcast(lanes, vector, first + row)
-        odd += load(lanes, matrix, at + (row + 1) * width) * broadcast(lanes, vector, first + row + 1)
+        even += load(lanes, matrix, at + row * step) * broadcast(lanes, vector, first + row)
+        odd += load(lanes, matrix, at + (row + 1) * step) * broadcast(lanes, vector, first + row + 1)
     return even + odd
 
 
@@ -114,17 +121,25 @@ def _edge_factors(lanes: Lanes, edges: Singles, labels: int, width: int, factors
     for pattern in range(len(edges) // size):
         source, target = pattern * size, pattern * (2 * labels + 2) * width
         highest = lowest = splat(lanes, 0)
-        for at in range(0, size, lane_count(lanes)):
-            scores = load(lanes, edges, source + at)
-            highest, lowest = maximum(highest, scores), maximum(lowest, scores * -1)
-            store(factors, target + at, exp(scores))
+        for at in range(0, width, lane_count(lanes)):
+            for previous in range(labels + 1):
+                scores, place = (
+                    load(lanes, edges, source + previous * width + at),
+                    _factor(lanes, labels, previous, at),
+                )
+                highest, lowest = maximum(highest, scores), maximum(lowest, scores * -1)
+                store(factors, target + place, exp(scores))
+                store(factors, target + size + place, splat(lanes, 0))
         if not largest(highest) + largest(lowest) <= _WIDEST_RANGE:
             return False
-        for label in range(labels + 1):
-            for previous in range(width):
-                inside = previous < labels and label < labels
-                factor = factors[np.uint64(target + previous * width + label)] if inside else np.float32(0)
-                factors[np.uint64(target + size + label * width + previous)] = factor
+        for at in range(0, labels, lane_count(lanes)):
+            for label in range(labels):
+                column, row = (
+                    target + _factor(lanes, labels, at, label),
+                    target + size + _factor(lanes, labels, label, at),
+                )
+                for lane in range(min(lane_count(lanes), labels - at)):
+                    factors[np.uint64(row + lane)] = factors[np.uint64(column + lane * lane_count(lanes))]
     return True
 
 
@@ -152,7 +167,7 @@ def _count_edges(lanes: Lanes, chains: Chains, first: int, length: int, room: Si
                     c += after * broadcast(lanes, room, before + 2)
                     d += after * broadcast(lanes, room, before + 3)
                 for label in range(previous, min(previous + 4, labels)):
-                    factors = load(lanes, room, pattern * stride + label * width + at)
+                    factors = load(lanes, room, pattern * stride + _factor(lanes, labels, label, at))
                     accumulate(counts, pattern * size + label * width + at, a * factors)
                     a, b, c = b, c, d
         low = high
@@ -189,15 +204,15 @@ def scaled_pass(lanes: Lanes, chains: Chains, room: Singles) -> bool:
             mirror = length - 1 - token
             ahead = behind = splat(lanes, 0)
             for at in range(0, width, step):
-                table = index[np.uint64(first + token)] * stride + at
+                table = index[np.uint64(first + token)] * stride + at * (labels + 1)
                 if token:
                     arriving = _product(
                         lanes, room, forward + (token - 1) * width, labels, room, table, width
                     )
-                    table = index[np.uint64(first + mirror + 1)] * stride + size + at
+                    table = index[np.uint64(first + mirror + 1)] * stride + size + at * (labels + 1)
                     leaving = _product(lanes, room, onward + (mirror + 1) * width, labels, room, table, width)
                 else:
-                    arriving, leaving = load(lanes, room, table + labels * width), splat(lanes, 1)
+                    arriving, leaving = load(lanes, room, table + labels * step), splat(lanes, 1)
                 arriving *= load(lanes, states, (first + token) * width + at) * ahead_scale
                 store(room, forward + token * width + at, arriving)
                 ahead += arriving
@@ -236,7 +251,7 @@ def scaled_pass(lanes: Lanes, chains: Chains, room: Singles) -> bool:
 
 
 @inline_kernel
-def path_edge_score(chains: Chains, path: Codes, room: Singles, scaled: bool) -> float:
+def path_edge_score(lanes: Lanes, chains: Chains, path: Codes, room: Singles, scaled: bool) -> float:
     """The weighted edge scores of `path`, as the last pass saw them. Takes its edges off the counts.
 
     The same rounded factor serves thousands of tokens, so its error would not average out of the loss.
@@ -249,7 +264,7 @@ def path_edge_score(chains: Chains, path: Codes, room: Singles, scaled: bool) ->
             table, cell = index[row] * (labels + 1) * width, previous * width + path[row]
             counts[np.uint64(table + cell)] -= weights[sequence]
             if scaled:
-                product *= room[np.uint64(2 * table + cell)]
+                product *= room[np.uint64(2 * table + _factor(lanes, labels, previous, path[row]))]
                 if not _TINY < product < 1 / _TINY:
                     logarithm, product = logarithm + math.log(product), 1.0
             else:

@@ -122,7 +122,9 @@ def chain_pass(
             for sequence in range(closing - opening):
                 log_z += chains.weights[sequence] * chains.log_z[sequence]
             if free:
-                loss += log_z - (known if partial else known + path_edge_score(chains, labels, room, scaled))
+                loss += log_z - (
+                    known if partial else known + path_edge_score(lanes, chains, labels, room, scaled)
+                )
             else:
                 known = log_z
                 for cell in range(used):
