@@ -12,4 +12,5 @@ from featurelang.extract.functions import Function, Mode, Tally
 from featurelang.extract.label_side import history_symbols
 from featurelang.extract.learning import Learnt
 from featurelang.extract.patterns import search_each
+from featurelang.extract.sharding import Elsewhere, Shards, joined, summed
 from featurelang.extract.storage import features_state, restore_features

@@ -1,6 +1,6 @@
 """Which (key, context, outcome) triples of a family get a weight."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -79,8 +79,8 @@ class Chooser:
     group: Group
     side: LabelSide
     inputs: Axis
-    hits: Sequence[Hits]
-    truth: Truth
+    observe: Callable[[bool], Observations]
+    """Its argument is `any_variant`."""
     pairs: Pairs
 
     def choose(self) -> Choice:
@@ -121,7 +121,7 @@ class Chooser:
 
     @cached_property
     def _observations(self) -> Observations:
-        return Observations.of(self.hits, self.side, self.truth)
+        return self.observe(False)
 
     @property
     def _history(self) -> list[Axis]:
@@ -173,7 +173,7 @@ class Chooser:
             for axis in axes:
                 chosen = self._extended(chosen, wanted, [axis], [np.arange(len(axis))])
             return chosen
-        seen = Observations.of(self.hits, self.side, self.truth, any_variant=True)
+        seen = self.observe(True)
         rows = run_starts(seen.keys, seen.contexts)
         return self._extended(
             chosen, wanted, axes, [seen.keys[rows], *self.side.places_in(seen.contexts[rows])]

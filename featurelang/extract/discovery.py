@@ -2,17 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import partial
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
+from featurelang.extract.census import Census, merge_censuses
 from featurelang.extract.choosing import Choice, Chooser, Pairs, most_weights
 from featurelang.extract.examples import Examples
 from featurelang.extract.factors import line_up, with_labels
 from featurelang.extract.families import Group, group_templates
 from featurelang.extract.features import FeatureSet
 from featurelang.extract.label_side import Axis, LabelSide, Truth, with_bags_as_inputs
+from featurelang.extract.sharding import Shard, summed
 from featurelang.language.expressions import Expr
 from featurelang.runtime import Bools, Codes, Floats, LimitError, Offsets, parallel_map, progress
 from featurelang.sparse import FeatureMatrix, Hits, assemble, index_rows
@@ -45,6 +48,12 @@ class Candidates:
         own = discover(self.examples, templates, self.labels, self.pairs).features
         return self.features.positions_in(own) >= 0
 
+    def occurrences(self) -> tuple[Offsets, ...]:
+        """For each weight, in how many examples its feature fires: with its own label, and with any."""
+        shards = self.examples.shards
+        count = partial(_occurrences, self.features)
+        return count(self) if shards is None else shards.reduce(count, summed)
+
     def keep(self, kept: Bools) -> "Candidates":
         features = self.features.keep(kept)
         matrix = features.matrix(self.examples)
@@ -72,6 +81,8 @@ class _Job:
     truth: Truth
     variants: list[list[Expr]]
     """The input factors as they read under each of the side's variants."""
+    census: Census | None = None
+    """That of all the shards, where the examples are elsewhere."""
 
 
 def discover(examples: Examples, templates: Sequence[Expr], labels: Column, pairs: Pairs) -> Candidates:
@@ -82,7 +93,11 @@ def discover(examples: Examples, templates: Sequence[Expr], labels: Column, pair
         key = (job.group.family, tuple(job.group.templates), labels, pairs)
         return examples.remember(key, lambda: _find(examples, job, pairs))
 
-    found = parallel_map(find, _jobs(examples, groups, labels))
+    jobs = _jobs(examples, groups, labels)
+    if jobs and (shards := examples.shards):
+        censuses = shards.reduce(partial(_censuses, groups), merge_censuses)
+        jobs = [replace(job, census=census) for job, census in zip(jobs, censuses, strict=True)]
+    found = parallel_map(find, jobs)
     features = FeatureSet(labels.values, [one.choice.block for one in found])
     if len(features) > most_weights():
         message = (
@@ -142,10 +157,23 @@ def find_keys(
     return Axis(parts, tuple(column.values for column in pooled.columns), keys), hits
 
 
+def _censuses(groups: Sequence[Group], shard: Shard) -> list[Census]:
+    def census(job: _Job) -> Census:
+        inputs, hits = find_keys(shard.examples, job.group.family.inputs, job.variants)
+        return Census.of(inputs, hits, job.side, job.truth).detached(len(hits) > 1)
+
+    return parallel_map(census, _jobs(shard.examples, groups, shard.labels))
+
+
+def _occurrences(features: FeatureSet, shard: Shard) -> tuple[Offsets, ...]:
+    return features.occurrences(shard.examples, shard.labels.codes)
+
+
 def _find(examples: Examples, job: _Job, pairs: Pairs) -> _Found:
     inputs, hits = find_keys(examples, job.group.family.inputs, job.variants)
-    choice = Chooser(job.group, job.side, inputs, hits, job.truth, pairs).choose()
-    scales = None if hits[0].amounts is None else _mean_squares(choice, hits)
+    census = job.census or Census.of(inputs, hits, job.side, job.truth)
+    choice = Chooser(job.group, job.side, census.inputs, census.observe, pairs).choose()
+    scales = None if census.squares is None else _mean_squares(choice, census.squares)
     block, numbers = choice.block.without_idle_keys()
     if block is not choice.block:
         renumbered = np.append(numbers, np.int32(-1))
@@ -153,18 +181,15 @@ def _find(examples: Examples, job: _Job, pairs: Pairs) -> _Found:
     return _Found(replace(choice, block=block), hits, scales)
 
 
-def _mean_squares(choice: Choice, hits: list[Hits]) -> Floats:
+def _mean_squares(choice: Choice, squares: Floats) -> Floats:
     """For each choice of literals, the mean square of the values of the keys that it weights."""
     block = choice.block
-    ids = np.concatenate([own.ids for own in hits]) + 1
-    squares = np.square(np.concatenate([own.amounts for own in hits]), dtype=np.float64)
-    sums, counts = (np.bincount(ids, weights, len(block.inputs) + 1)[1:] for weights in (squares, None))
     keys = np.arange(len(block.inputs))
     patterns = np.zeros_like(keys)
     if choice.patterns is not None:
         _, distinct = index_rows(np.array([choice.patterns, np.repeat(block.row_keys, block.row_sizes)]))
         patterns, keys = distinct.T
-    totals, sizes = (np.bincount(patterns, x[keys], len(choice.sizes)) for x in (sums, counts))
+    totals, sizes = (np.bincount(patterns, x[keys], len(choice.sizes)) for x in squares)
     return np.where(totals > 0, totals / np.maximum(sizes, 1), 1.0)
 
 

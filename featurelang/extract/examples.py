@@ -1,7 +1,7 @@
 """A table as a spec sees it. Each distinct subexpression is evaluated once."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -9,7 +9,8 @@ import numpy as np
 from featurelang.extract.evaluation import compute
 from featurelang.extract.frames import Evaluated, align
 from featurelang.extract.functions import Tally
-from featurelang.extract.learning import FOLDS, Learnt, Sightings
+from featurelang.extract.learning import FOLDS, Learnt, Sightings, merge_sightings
+from featurelang.extract.sharding import Elsewhere, Shard, Shards
 from featurelang.language.expressions import Expr, LearntSet
 from featurelang.runtime import Array, LimitError, Offsets
 from featurelang.sparse import Hits
@@ -21,22 +22,33 @@ Result = TypeVar("Result")
 class Examples:
     """Training examples also teach `learnt` whatever it lacks."""
 
-    def __init__(
-        self, table: Table, learnt: Learnt, training: bool = False, first_unit: int = 0, retain: bool = False
-    ) -> None:
-        """`first_unit` places a shard in its corpus. `retain` keeps extracted templates for the next fit."""
+    def __init__(self, table: Table, learnt: Learnt, training: bool = False, retain: bool = False) -> None:
+        """`retain` keeps extracted templates for the next fit."""
         self.table = table
         self.learnt = learnt
         self.training = training
-        self._first_unit = first_unit
+        self.first_unit = 0
+        """Where a shard stands in its corpus."""
+        self.elsewhere: Elsewhere | None = None
         self._evaluated: dict[Expr, Evaluated] = {}
         self._remembered: dict[Any, Any] | None = {} if retain else None
 
     def under(self, learnt: Learnt) -> "Examples":
         """The same examples for a variant of the spec with the same label, sharing all work done."""
-        variant = Examples(self.table, learnt, self.training, self._first_unit)
+        variant = Examples(self.table, learnt, self.training)
+        variant.first_unit, variant.elsewhere = self.first_unit, self.elsewhere
         variant._evaluated, variant._remembered = self._evaluated, self._remembered
         return variant
+
+    @property
+    def shards(self) -> Shards | None:
+        """Where the rows are, if the table here has none and stands for them."""
+        return None if self.elsewhere is None else self.elsewhere.knowing(self.learnt)
+
+    @property
+    def size(self) -> int:
+        """The number of rows, wherever they are."""
+        return self.table.size if self.elsewhere is None else self.elsewhere.size
 
     def column(self, expression: Expr) -> Column:
         return self.evaluate(expression).column
@@ -74,6 +86,8 @@ class Examples:
 
     def tally(self, expression: Expr) -> Tally:
         column = self.column(expression)
+        if shards := self.shards:
+            return shards.reduce(partial(_tally, expression), Tally.merged)
         size = len(column.values)
         counts = np.bincount(column.codes[column.codes >= 0], minlength=size)
         example_counts = counts
@@ -89,6 +103,8 @@ class Examples:
         (element, condition), frame = align(
             [self.evaluate(members.element), self.evaluate(members.condition)]
         )
+        if shards := self.shards:
+            return shards.reduce(partial(_sight, members), merge_sightings)
         chosen = np.flatnonzero((condition.codes == 1) & (element.codes >= 0))
         folds = np.zeros(len(element.values), np.uint8)
         rows = chosen if frame is None else frame.rows[chosen]
@@ -100,5 +116,13 @@ class Examples:
     @cached_property
     def folds(self) -> Array:
         """The fold of each row."""
-        numbers = (self._first_unit + np.arange(len(self.units) - 1)) % FOLDS
+        numbers = (self.first_unit + np.arange(len(self.units) - 1)) % FOLDS
         return np.repeat(numbers.astype(np.uint8), np.diff(self.units))
+
+
+def _tally(expression: Expr, shard: Shard) -> Tally:
+    return shard.examples.tally(expression)
+
+
+def _sight(members: LearntSet, shard: Shard) -> Sightings:
+    return shard.examples.sight(members)

@@ -22,8 +22,12 @@ class FeatureSet:
     def __init__(self, labels: Sequence[str], blocks: Sequence[Block]) -> None:
         self.labels = labels
         self.blocks = blocks
+        self._matcher: Matcher | None = None
         self.first_weights: Offsets = offsets_of(np.array([len(block) for block in blocks], np.int64))
         self.first_attributes: Offsets = offsets_of(np.array([b.attribute_count for b in blocks], np.int64))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return FeatureSet, (self.labels, self.blocks)
 
     def __len__(self) -> int:
         """The number of weights."""
@@ -57,16 +61,17 @@ class FeatureSet:
             context_codes=np.array(list(distinct.values())),
         )
 
-    @cached_property
-    def _matcher(self) -> Matcher:
-        return Matcher(self.blocks, self.first_attributes)
+    def _matcher_for(self, examples: Examples) -> Matcher:
+        if self._matcher is None:
+            self._matcher = Matcher(self.blocks, self.first_attributes, examples.learnt)
+        return self._matcher
 
     def matrix(self, examples: Examples) -> FeatureMatrix:
-        return self._matcher.matrix(examples)
+        return self._matcher_for(examples).matrix(examples)
 
     def hits(self, block: int, examples: Examples) -> list[Hits]:
         """The keys of one block in each example, for each of its variants."""
-        return self._matcher.hits(block, examples)
+        return self._matcher_for(examples).hits(block, examples)
 
     def names(self, weights: Array, with_label: bool = True) -> list[str]:
         names = np.empty(len(weights), object)
@@ -94,6 +99,9 @@ class FeatureSet:
         for block, first in zip(self.blocks, self.first_weights, strict=False):
             if block.family in theirs:
                 twin, their_first = theirs[block.family]
+                if block.outcomes is twin.outcomes:  # One extraction, kept from an earlier fit.
+                    found[first : first + len(block)] = np.arange(their_first, their_first + len(block))
+                    continue
                 mine, others = block.columns(np.arange(len(block))), twin.columns(np.arange(len(twin)))
                 wanted = [
                     recoded(column, codes_by_value(others[part].values)) for part, column in mine.items()

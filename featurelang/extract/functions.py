@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
+import numpy as np
+
 from featurelang.language.signatures import Signature
 from featurelang.runtime import Offsets
-from featurelang.table import Value
+from featurelang.table import Value, merge_values
 
 
 class Mode(Enum):
@@ -32,6 +34,14 @@ class Tally:
     """In how many examples each occurs."""
     examples: int
 
+    @staticmethod
+    def merged(parts: list["Tally"]) -> "Tally":
+        values, new_codes = merge_values([part.values for part in parts])
+        counts = np.zeros((2, len(values)), np.int64)
+        for part, codes in zip(parts, new_codes, strict=True):
+            counts[:, codes] += part.counts, part.example_counts
+        return Tally(values, counts[0], counts[1], sum(part.examples for part in parts))
+
 
 @dataclass(frozen=True, eq=False)
 class Function:
@@ -45,3 +55,4 @@ class Function:
     """It has a keyword parameter `table`."""
     learning_options: tuple[str, ...] | None = None
     """For a class: the parameters that go to `learn` and not to `__call__`."""
+    returns_column: bool = False

@@ -127,6 +127,10 @@ class LabelSide:
             raise LimitError(f"a history this long is too much for {len(labels):,} labels", span)
         self.context_count = stride
 
+    def __getstate__(self) -> dict[str, object]:
+        # Only building the tables takes `_learnt`, which does not pickle.
+        return {name: value for name, value in vars(self).items() if name != "_learnt"}
+
     @property
     def label_count(self) -> int:
         return len(self._labels)

@@ -24,6 +24,14 @@ Sightings = dict[str, int]
 """The members of a learnt set, each with a bit for every fold that has it."""
 
 
+def merge_sightings(parts: list[Sightings]) -> Sightings:
+    merged: Sightings = {}
+    for part in parts:
+        for member, folds in part.items():
+            merged[member] = merged.get(member, 0) | folds
+    return merged
+
+
 def reads_label(members: Expr) -> bool:
     return isinstance(members, LearntSet) and any(node.label_offsets for node in members.walk())
 
@@ -40,6 +48,10 @@ class Learnt:
         self._bound: dict[Call, BoundCall] = {}
         self._instances: dict[str, Callable[..., Any]] = {}
         self._members: dict[tuple[SetExpr, int | None], frozenset[Any]] = {}
+
+    def blank(self) -> "Learnt":
+        """The same spec, with nothing learnt."""
+        return Learnt(self.spec, self._functions)
 
     def share(self, other: "Learnt") -> None:
         """Pools what is learnt with a variant of the spec that has the same training data."""

@@ -2,16 +2,36 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from featurelang.extract import Examples
+from featurelang.extract import Examples, Shards, codes_by_value, recoded, summed
 from featurelang.language import Expr, render
 from featurelang.model.recipe import Recipe
-from featurelang.plugin import END_OF_TEXT, UNKNOWN_WORD, Plan, Task, read_all, warn_of_similar_labels
+from featurelang.plugin import (
+    END_OF_TEXT,
+    UNKNOWN_WORD,
+    Plan,
+    Task,
+    map_task,
+    read_all,
+    reduce_task,
+    standing_for,
+    warn_of_similar_labels,
+)
 from featurelang.runtime import DataError, Floats, notice, progress, warn
-from featurelang.table import Column, Scheme, Table, detect_scheme, missing_column
+from featurelang.table import (
+    Column,
+    Scheme,
+    SchemeFit,
+    Table,
+    detect_scheme,
+    merge_values,
+    missing_column,
+    scheme_fits,
+)
 
 
 def read_labelled(recipe: Recipe, data: Any, training: bool, every_field: bool = False) -> Table:
@@ -55,44 +75,46 @@ class Corpus:
             return Corpus.of(recipe, read_labelled(recipe, data, training=True))
         if plan.spec.domain is None:
             raise DataError("this model needs training data")
-        return Corpus(
-            recipe, Task(plan, Examples(Table({}, 0), plan.learnt, training=True), missing_column(0))
-        )
+        return Corpus(recipe, unlabelled_task(plan, Table({}, 0)))
 
     @staticmethod
-    def of(recipe: Recipe, table: Table, retain: bool = False, other_labels: Sequence[str] = ()) -> "Corpus":
-        """`retain` keeps extracted templates, for `variant`. The spec may also name `other_labels`."""
+    def of(
+        recipe: Recipe,
+        table: Table,
+        retain: bool = False,
+        other_labels: Sequence[str] = (),
+        shards: Shards | None = None,
+    ) -> "Corpus":
+        """`retain` keeps extracted templates, for `variant`. The spec may also name `other_labels`.
+
+        Where `shards` hold the rows, each as an `unlabelled_task`, the table has only the fields.
+        """
         is_text = recipe.reader.schema.text_separator is not None
-        recipe = replace(
-            recipe, fields=table.field_names, label_values=None, sequences=table.starts is not None
-        )
+        recipe = recipe.knowing(table)
         plan = recipe.plan()
-        examples = Examples(table, plan.learnt, training=True, retain=retain)
+        task = unlabelled_task(plan, table, retain)
+        task = task if shards is None else standing_for(task, shards)
         if plan.spec.label is None:
-            return Corpus(recipe, Task(plan, examples, labels_of(examples), weights_of(examples)))
-        labels = labels_of(examples)
-        if unlabelled := _count_unlabelled(labels, table, plan):
-            if unlabelled == table.size:
-                raise DataError(
-                    f"no example has a value for the label {render(plan.spec.label)}", table.locate(0)
-                )
+            return Corpus(recipe, _weighted(task))
+        task = map_task(task, _with_labels)
+        found = reduce_task(task, _Labels.of, _Labels.merged)
+        if found.missing:
+            _report_unlabelled(found, task)
             if not plan.spec.sequential and plan.spec.templates:
-                return Corpus.of(
-                    recipe, table.take_rows(np.flatnonzero(labels.codes >= 0)), retain, other_labels
-                )
-        labels = _occurring(labels, in_order=not is_text)
+                table, shards = _labelled_part(task).examples.table, task.examples.shards
+                return Corpus.of(recipe, table, retain, other_labels, shards and shards.map(_labelled_part))
+        labels = found.values if is_text else sorted(found.values)
+        task = map_task(task, partial(_numbered_as, labels))
         scheme = None
         if plan.spec.templates and not is_text:
-            warn_of_similar_labels(labels.values)
-            scheme = _scheme(labels, table)
+            warn_of_similar_labels(labels)
+            scheme = _scheme(task)
         if plan.spec.templates and plan.spec.domain is None:  # A domain may declare labels that never occur.
             events = (END_OF_TEXT, UNKNOWN_WORD) if is_text else ()
-            recipe = replace(
-                recipe, label_values=list(dict.fromkeys([*labels.values, *other_labels, *events]))
-            )
+            recipe = replace(recipe, label_values=list(dict.fromkeys([*labels, *other_labels, *events])))
             plan = recipe.plan(plan.learnt.states)
-            examples = examples.under(plan.learnt)
-        return Corpus(recipe, Task(plan, examples, labels, weights_of(examples)), scheme)
+            task = replace(task, plan=plan, examples=task.examples.under(plan.learnt))
+        return Corpus(recipe, _weighted(task), scheme)
 
     def variant(self, recipe: Recipe) -> "Corpus":
         """The same data under a changed spec. What the change leaves alone is not extracted again."""
@@ -104,42 +126,91 @@ class Corpus:
         plan = recipe.plan()
         plan.learnt.share(old.plan.learnt)
         examples = old.examples.under(plan.learnt)
-        return Corpus(recipe, Task(plan, examples, old.labels, weights_of(examples)), self.scheme)
+        return Corpus(recipe, _weighted(Task(plan, examples, old.labels)), self.scheme)
 
 
-def _count_unlabelled(labels: Column, table: Table, plan: Plan) -> int:
-    if labels.codes.min(initial=0) >= 0:
-        return 0
-    rows = np.flatnonzero(labels.codes < 0)
-    if len(rows) < table.size:
-        fate = "their labels count as unknown" if plan.spec.sequential else "they are left out of training"
-        warn(
-            f"{len(rows):,} of {table.size:,} examples have no label, first here; {fate}",
-            table.locate(int(rows[0])),
-        )
-    return len(rows)
+def unlabelled_task(plan: Plan, table: Table, retain: bool = False) -> Task:
+    return Task(plan, Examples(table, plan.learnt, training=True, retain=retain), missing_column(table.size))
 
 
-def _occurring(labels: Column, in_order: bool) -> Column:
-    occurs = np.zeros(len(labels.values) + 1, bool)
-    occurs[labels.codes] = True
-    kept = np.flatnonzero(occurs[:-1]).tolist()
-    if in_order:
-        kept.sort(key=labels.values.__getitem__)
-    elif len(kept) == len(labels.values):
-        return labels
-    numbers = np.zeros(len(labels.values), np.int32)
-    numbers[kept] = np.arange(len(kept))
-    return Column(labels.translate(numbers), [labels.values[code] for code in kept])
+def _with_labels(task: Task) -> Task:
+    return replace(task, labels=labels_of(task.examples))
 
 
-def _scheme(labels: Column, table: Table) -> Scheme | None:
-    detected = None if table.starts is None else detect_scheme(labels, table.starts)
-    if detected is not None and detected.first_violation is not None:
-        where = table.locate(detected.first_violation)
-        times = "once" if detected.violations == 1 else f"{detected.violations:,} times"
-        notice(f"The labels break the {detected.scheme} scheme {times}, first at {where}. Predictions won't.")
-    return detected.scheme if detected else None
+@dataclass(frozen=True, eq=False)
+class _Labels:
+    values: Sequence[str]
+    """Those that occur."""
+    missing: int
+    first_missing: str | None
+
+    @staticmethod
+    def of(task: Task) -> "_Labels":
+        codes, values = task.labels.codes, task.labels.values
+        occurs = np.zeros(len(values) + 1, bool)
+        occurs[codes] = True
+        if not occurs[:-1].all():
+            values = [values[code] for code in np.flatnonzero(occurs[:-1]).tolist()]
+        if not occurs[-1]:
+            return _Labels(values, 0, None)
+        rows = np.flatnonzero(codes < 0)
+        return _Labels(values, len(rows), task.examples.table.locate(int(rows[0])))
+
+    @staticmethod
+    def merged(parts: list["_Labels"]) -> "_Labels":
+        first = next((part.first_missing for part in parts if part.missing), None)
+        return _Labels(merge_values([x.values for x in parts])[0], sum(x.missing for x in parts), first)
+
+
+def _report_unlabelled(found: _Labels, task: Task) -> None:
+    spec, size = task.plan.spec, task.examples.size
+    assert spec.label is not None
+    if found.missing == size:
+        raise DataError(f"no example has a value for the label {render(spec.label)}", found.first_missing)
+    fate = "their labels count as unknown" if spec.sequential else "they are left out of training"
+    warn(f"{found.missing:,} of {size:,} examples have no label, first here; {fate}", found.first_missing)
+
+
+def _labelled_part(task: Task) -> Task:
+    table = task.examples.table.take_rows(np.flatnonzero(task.labels.codes >= 0))
+    return unlabelled_task(replace(task.plan, learnt=task.plan.learnt.blank()), table)
+
+
+def _numbered_as(values: Sequence[str], task: Task) -> Task:
+    if values == task.labels.values:
+        return task
+    return replace(task, labels=Column(recoded(task.labels, codes_by_value(values)), values))
+
+
+def _scheme(task: Task) -> Scheme | None:
+    found = detect_scheme(task.labels.values, reduce_task(task, _scheme_fits, summed))
+    if found is not None and found.violations:
+        times = "once" if found.violations == 1 else f"{found.violations:,} times"
+        where = found.first_violation
+        notice(f"The labels break the {found.scheme} scheme {times}, first at {where}. Predictions won't.")
+    return found.scheme if found else None
+
+
+def _scheme_fits(task: Task) -> tuple[SchemeFit, ...]:
+    table = task.examples.table
+    return () if table.starts is None else scheme_fits(task.labels, table.starts, table.locate)
+
+
+def _weighted(task: Task) -> Task:
+    if (weight := task.plan.spec.weight) is None:
+        return task
+    task = map_task(task, _with_weights)
+    if not reduce_task(task, _has_weight, any):
+        raise DataError("every example has the weight 0", weight.span)
+    return task
+
+
+def _with_weights(task: Task) -> Task:
+    return replace(task, example_weights=weights_of(task.examples))
+
+
+def _has_weight(task: Task) -> bool:
+    return task.example_weights is not None and bool(task.example_weights.any())
 
 
 def weights_of(examples: Examples) -> Floats | None:
@@ -157,6 +228,4 @@ def weights_of(examples: Examples) -> Floats | None:
             examples.table.locate(row),
             "A weight is from 0 to 1e12.",
         )
-    if not weights.any():
-        raise DataError("every example has the weight 0", weight.span)
     return weights

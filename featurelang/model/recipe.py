@@ -12,6 +12,7 @@ from featurelang.language import Document, Field, Spec, check, named_files, pars
 from featurelang.model.formats import PythonData, reader_named_by
 from featurelang.plugin import Estimator, Optimizer, Plan, Reader, Registry, Request, Schema, default_registry
 from featurelang.runtime import FeaturelangError, SourceText, SpecError, State, read_text
+from featurelang.table import Table
 
 SpecLike = str | os.PathLike[str]
 """A str is the text of a spec, and a Path is its file."""
@@ -61,6 +62,10 @@ class Recipe:
             return self
         named = reader_named_by(data, self.registry)
         return self if named in (None, self.implied_reader) else replace(self, implied_reader=named)
+
+    def knowing(self, table: Table) -> "Recipe":
+        """With the fields of this data, and whether it has sequences."""
+        return replace(self, fields=table.field_names, label_values=None, sequences=table.starts is not None)
 
     @cached_property
     def _file_reader(self) -> Reader | None:

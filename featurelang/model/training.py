@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from featurelang.language import render
+from featurelang.model.cluster import ClusterLike, sharded_corpus
 from featurelang.model.corpus import Corpus
 from featurelang.model.fitted import Model, Summary
 from featurelang.model.loading import load
@@ -29,24 +30,31 @@ def train(
     settings: Iterable[str] = (),
     start: Model | os.PathLike[str] | None = None,
     threads: int | None = None,
+    cluster: ClusterLike = None,
 ) -> Model:
     """Fits a model. As a spec or as data, a str is always text and a Path is always a file.
 
     Data may also be several Paths, records, lists of sequences, or a pandas, Polars or Arrow table.
     `settings` are statements that amend the spec. `start` is a model to take the first weights from.
+    `cluster` is a `distributed.Client` or a scheduler's address. Its workers read the data's files.
     """
     recipe = Recipe.of(spec, [settings] if isinstance(settings, str) else settings)
     first = start if start is None or isinstance(start, Model) else load(start, recipe.registry)
     with using_threads(threads):
-        return fit(Corpus.read(recipe, data), first)
+        if cluster is None:
+            return fit(Corpus.read(recipe, data), first)
+        with sharded_corpus(recipe, data, cluster) as corpus:
+            return fit(corpus, first)
 
 
 def fit(corpus: Corpus, start: Model | None = None) -> Model:
     task = corpus.task if start is None else replace(corpus.task, start=start.predictor)
     fitted = corpus.recipe.estimator.fit(task)
-    size = task.examples.table.size
+    size = task.examples.size
     summary = Summary(size, fitted.features, fitted.loss, fitted.iterations, fitted.converged, fitted.details)
-    model = Model(corpus.recipe, task.plan.learnt, fitted.predictor, corpus.scheme, summary, fitted.trace)
+    model = Model(
+        corpus.recipe, task.plan.learnt, fitted.predictor, corpus.scheme, summary, fitted.trace, fitted.gains
+    )
     if fitted.interrupted:
         raise Interrupted(model)
     return model

@@ -54,6 +54,7 @@ from featurelang.plugin.reading import (
 )
 from featurelang.plugin.registry import KINDS, Entry, Registry, default_registry, register_function
 from featurelang.plugin.selection import Refit, Selector
+from featurelang.plugin.sharding import ShardedObjective, map_task, reduce_task, standing_for
 from featurelang.plugin.smoothing import Smoothed, Smoother, TableKind, check_smoother, smooth_counts
 from featurelang.plugin.tasks import find_candidates, require_classes
 from featurelang.plugin.training import (

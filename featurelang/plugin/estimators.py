@@ -94,6 +94,7 @@ class Estimator(Protocol):
     """These class attributes are optional:
 
     - `offers`: the optimizers' requirements that it meets, if it takes an optimizer.
+    - `shardable`: true if it can fit a task whose rows are on a cluster (see `reduce_task`).
     - `reads_sequences`: true if it needs whole sequences even where no template has a shift.
     """
 

@@ -6,7 +6,7 @@ import re
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -87,6 +87,8 @@ class Registry:
 
     def __init__(self) -> None:
         self.problems: list[str] = []
+        self.files: Mapping[Path, bytes] = {}
+        """The plugin files that it ran, with their code."""
         # Each table is replaced and never changed, so reading needs no lock.
         self._entries: dict[str, dict[str, Entry]] = {kind: {} for kind in KINDS}
         self._lock = threading.Lock()
@@ -103,6 +105,14 @@ class Registry:
     @property
     def signatures(self) -> Mapping[str, Signature]:
         return {name: function.signature for name, function in self.functions.items()}
+
+    def copy(self, further: Iterable[Entry] = ()) -> "Registry":
+        """The same entries and any `further` ones, in a registry that can grow without touching this one."""
+        twin = Registry()
+        twin._entries, twin.files = dict(self._entries), self.files
+        for entry in further:
+            twin._entries[entry.kind] = {**twin._entries[entry.kind], entry.name: entry}
+        return twin
 
     # Registering.
 
@@ -131,18 +141,22 @@ class Registry:
         provider = provider or str(getattr(plugin, "__name__", type(plugin).__name__))
         self._add_hooks(plugin, provider, self._offers)
 
-    def load_file(self, path: Path) -> None:
-        """Runs a Python file that has hooks or calls `register_function`. If it fails, that is an error."""
+    def load_file(self, path: Path, code: bytes | None = None) -> None:
+        """Runs a Python file that has hooks or calls `register_function`. If it fails, that is an error.
+
+        `code` stands for the contents of a file that is on another machine.
+        """
         path = Path(path)
         name = "_featurelang_plugin_" + re.sub(r"\W", "_", str(path.resolve()))
         found = importlib.util.spec_from_file_location(name, path)
-        if not path.is_file() or found is None or found.loader is None:
+        if (code is None and not path.is_file()) or found is None or found.origin is None:
             raise PluginError("a plugin must be a Python file that exists", str(path))
         before = self._offers
         module = sys.modules[name] = importlib.util.module_from_spec(found)
         try:
             with self._running(path.name):
-                found.loader.exec_module(module)
+                code = path.read_bytes() if code is None else code
+                exec(compile(code, found.origin, "exec"), vars(module))
         except (Exception, SystemExit) as error:
             del sys.modules[name]
             frames = traceback.extract_tb(error.__traceback__)
@@ -150,6 +164,7 @@ class Registry:
             raise PluginError(
                 f"the plugin failed: {_cause(error)}", "".join([str(path), *lines[-1:]])
             ) from error
+        self.files = {**self.files, path.absolute(): code}
         self._add_hooks(module, path.name, before)
 
     def load_installed(self) -> None:

@@ -1,5 +1,7 @@
 """The checks and the extraction that estimators have in common."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from featurelang.extract import Candidates, Pairs, discover
@@ -14,12 +16,13 @@ _MOST_WARNINGS = 5
 def require_classes(task: Task) -> None:
     """Refuses labels that a classifier cannot learn from: just one, or nearly one for each example."""
     labels, table, label = task.labels.values, task.examples.table, task.plan.spec.label
+    size = task.examples.size
     assert label is not None
     if len(labels) < 2:
         message = f"every example has the label {render_literal(labels[0])}, so there is nothing to learn"
         raise DataError(message, table.locate(0), "Training needs at least two labels.")
-    if len(labels) > max(_MANY, table.size // 2):
-        message = f"{render(label)} has {len(labels):,} values in {table.size:,} examples, so it is no label"
+    if len(labels) > max(_MANY, size // 2):
+        message = f"{render(label)} has {len(labels):,} values in {size:,} examples, so it is no label"
         raise LimitError(message, label.span or table.locate(0), "It looks like an id or free text.")
 
 
@@ -34,18 +37,18 @@ def find_candidates(task: Task, pairs: Pairs) -> Candidates:
         warn(f"{render(template.expression)} never fires on the training data", template.span)
     if len(idle) > _MOST_WARNINGS:
         warn(f"{len(idle) - _MOST_WARNINGS:,} more templates never fire")
+    inputs = [block.inputs for block in candidates.features.blocks if len(block.inputs.parts) == 1]
+    vocabularies = {axis.parts[0]: axis.vocabularies[0] for axis in inputs}
     for template in templates:
-        _warn_of_numbers(template, task)
+        _warn_of_numbers(template, vocabularies.get(template.expression, ()))
     return candidates
 
 
-def _warn_of_numbers(template: Template, task: Task) -> None:
-    if isinstance(field := template.expression, Field):
-        values = task.examples.column(field).values
-        if len(values) > _MANY and all(map(_is_numeral, values)):
-            name = render(field)
-            hint = f"For its size, write standard({name}), real({name}) or bins({name})."
-            warn(f"{name} holds numbers, and makes {len(values):,} separate indicators", template.span, hint)
+def _warn_of_numbers(template: Template, values: Sequence[str]) -> None:
+    if isinstance(template.expression, Field) and len(values) > _MANY and all(map(_is_numeral, values)):
+        name = render(template.expression)
+        hint = f"For its size, write standard({name}), real({name}) or bins({name})."
+        warn(f"{name} holds numbers, and makes {len(values):,} separate indicators", template.span, hint)
 
 
 def _is_numeral(text: str) -> bool:

@@ -2,6 +2,7 @@
 
 from featurelang.runtime.arrays import Array, Bools, Codes, Floats, Offsets, Singles
 from featurelang.runtime.errors import (
+    ClusterError,
     DataError,
     FeaturelangError,
     LimitError,
@@ -15,6 +16,7 @@ from featurelang.runtime.errors import (
 from featurelang.runtime.events import (
     FeaturelangWarning,
     Listener,
+    as_step,
     each_message_once,
     listening,
     notice,

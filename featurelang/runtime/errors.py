@@ -101,5 +101,9 @@ class PluginError(FeaturelangError):
     """A plugin that is missing, broken or breaks its contract."""
 
 
+class ClusterError(FeaturelangError):
+    """A cluster that cannot be reached, or cannot do the work."""
+
+
 class LimitError(FeaturelangError):
     """A job past one of the stated limits."""

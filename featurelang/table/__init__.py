@@ -25,18 +25,19 @@ from featurelang.table.frames import frame_columns, is_frame
 from featurelang.table.python_data import SKIPPED, listed, table_from_python
 from featurelang.table.source import Source
 from featurelang.table.spans import (
-    DetectedScheme,
     LabelSpans,
     Scheme,
+    SchemeFit,
     SpanCounts,
     count_spans,
     detect_scheme,
     find_spans,
     forbidden_transitions,
     precision_recall_f1,
+    scheme_fits,
 )
 from featurelang.table.splitting import find_lines, find_runs, split_characters, split_lines, split_runs
-from featurelang.table.table import Table, concatenate_columns
+from featurelang.table.table import Table, concatenate_columns, merge_values
 from featurelang.table.values import (
     compose,
     fold_name,

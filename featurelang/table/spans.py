@@ -1,6 +1,6 @@
 """Label schemes that mark spans: recognising one, its valid sequences, and the spans themselves."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
@@ -34,12 +34,19 @@ class Scheme(StrEnum):
 
 
 @dataclass(frozen=True)
-class DetectedScheme:
+class SchemeFit:
+    """How well some labels follow a scheme."""
+
     scheme: Scheme
+    spans: int
     violations: int
     """How many transitions in the data the scheme forbids."""
-    first_violation: int | None
-    """The row of the first."""
+    first_violation: str | None
+    """Where the first is."""
+
+    def __add__(self, later: "SchemeFit") -> "SchemeFit":
+        first = self.first_violation or later.first_violation
+        return SchemeFit(self.scheme, self.spans + later.spans, self.violations + later.violations, first)
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,32 +142,40 @@ def _candidates(labels: Sequence[str]) -> tuple[Scheme, ...]:
     return ()
 
 
-def detect_scheme(labels: Column, starts: Offsets) -> DetectedScheme | None:
-    """The scheme that the training labels follow, if any. Missing labels break no rule."""
+def scheme_fits(labels: Column, starts: Offsets, locate: Callable[[int], str]) -> tuple[SchemeFit, ...]:
+    """For each scheme that the labels' names allow. Missing labels break no rule."""
     schemes = _candidates(labels.values)
     if not schemes:
-        return None
+        return ()
     filled = np.diff(starts) > 0
     edge, codes = len(labels.values), labels.codes
     before = np.roll(codes, 1)
     before[starts[:-1][filled]] = edge
     last_rows = starts[1:][filled] - 1
     known = (codes >= 0) & (before >= 0)
+    roles, types, _ = _parse(tuple(labels.values))
     found = []
     for scheme in schemes:
         forbidden = _broken_rules(scheme, labels.values)
         broken = forbidden[before, codes] & known
         broken[last_rows] |= forbidden[codes[last_rows], edge]
-        violations = int(broken.sum())
-        found.append(DetectedScheme(scheme, violations, int(broken.argmax()) if violations else None))
-    best = min(found, key=lambda detected: detected.violations)
-    roles, types, names = _parse(tuple(labels.values))
-    opens = types[codes] != types[before]
-    if best.scheme.marks_ends:
-        opens |= np.isin(roles, (_BEGIN, _SINGLE))[codes]
-    openings = int((opens & known & (types[codes] >= 0)).sum())
-    tolerance = _TOLERANCE_WITH_TYPES if any(names) else _TOLERANCE_WITHOUT_TYPES
-    return best if best.violations <= max(tolerance * openings, min(2, openings // 4)) else None
+        opens = types[codes] != types[before]
+        if scheme.marks_ends:
+            opens |= np.isin(roles, (_BEGIN, _SINGLE))[codes]
+        spans, violations = int((opens & known & (types[codes] >= 0)).sum()), int(broken.sum())
+        found.append(
+            SchemeFit(scheme, spans, violations, locate(int(broken.argmax())) if violations else None)
+        )
+    return tuple(found)
+
+
+def detect_scheme(labels: Sequence[str], fits: Sequence[SchemeFit]) -> SchemeFit | None:
+    """The scheme that the training labels follow, if any."""
+    if not fits:
+        return None
+    best = min(fits, key=lambda fit: fit.violations)
+    tolerance = _TOLERANCE_WITH_TYPES if any(_parse(tuple(labels))[2]) else _TOLERANCE_WITHOUT_TYPES
+    return best if best.violations <= max(tolerance * best.spans, min(2, best.spans // 4)) else None
 
 
 def find_spans(scheme: Scheme, labels: Column, starts: Offsets) -> LabelSpans:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featurelang.runtime import Array, Offsets
-from featurelang.table.column import Column, missing_column, offsets_of, take_runs
+from featurelang.runtime import Array, Codes, Offsets
+from featurelang.table.column import Column, Value, missing_column, offsets_of, take_runs
 
 
 def by_number(row: int) -> str:
@@ -72,11 +72,16 @@ def _run_lengths(offsets: Offsets | None, size: int) -> Array:
     return np.ones(size, np.int64) if offsets is None else np.diff(offsets)
 
 
+def merge_values(vocabularies: Sequence[Sequence[Value]]) -> tuple[Sequence[Value], list[Codes]]:
+    """The distinct values in order of first appearance, and the new codes of each vocabulary."""
+    merged = Column.of([value for values in vocabularies for value in values])
+    return merged.values, np.split(merged.codes, np.cumsum([len(values) for values in vocabularies])[:-1])
+
+
 def concatenate_columns(parts: list[Column]) -> Column:
-    merged = Column.of([value for part in parts for value in part.values])
-    bounds = offsets_of(np.array([len(part.values) for part in parts]))
-    codes = [part.translate(merged.codes[bounds[i] : bounds[i + 1]]) for i, part in enumerate(parts)]
+    values, new_codes = merge_values([part.values for part in parts])
+    codes = [part.translate(new) for part, new in zip(parts, new_codes, strict=True)]
     offsets = None
     if any(part.offsets is not None for part in parts):
         offsets = offsets_of(np.concatenate([_run_lengths(part.offsets, len(part)) for part in parts]))
-    return Column(np.concatenate(codes), merged.values, offsets)
+    return Column(np.concatenate(codes), values, offsets)

@@ -1,13 +1,18 @@
 """A tag dictionary: a frequent value may only get the labels that it had in training."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from featurelang.extract import Examples, codes_by_value, recoded
 from featurelang.language import Expr, Kind
-from featurelang.runtime import Bools, SpecError, State, checked_array
-from featurelang.table import Column, Value
+from featurelang.plugin import Task, reduce_task
+from featurelang.runtime import Array, Bools, SpecError, State, checked_array
+from featurelang.table import Column, Value, merge_values
+
+_Seen = tuple[Sequence[Value], Bools, Array]
+"""Values, the labels that each had, and how often it had one."""
 
 
 class TagDictionary:
@@ -17,13 +22,11 @@ class TagDictionary:
         self._with_unknown = np.vstack([labels, np.ones((1, labels.shape[1]), bool)])
 
     @staticmethod
-    def learn(key: Expr, examples: Examples, labels: Column, least: int) -> "TagDictionary":
-        column = _single_values(key, examples)
-        known = (column.codes >= 0) & (labels.codes >= 0)
-        seen = np.zeros((len(column.values), len(labels.values)), bool)
-        seen[column.codes[known], labels.codes[known]] = True
-        frequent = np.flatnonzero(np.bincount(column.codes[known], minlength=len(seen)) >= least)
-        return TagDictionary(key, [column.values[code] for code in frequent.tolist()], seen[frequent])
+    def learn(key: Expr, task: Task, least: int) -> "TagDictionary":
+        task.examples.column(key)  # So that what the key learns is learnt from all the data.
+        values, labels, counts = reduce_task(task, partial(_seen, key), _merged)
+        frequent = np.flatnonzero(counts >= least)
+        return TagDictionary(key, [values[code] for code in frequent.tolist()], labels[frequent])
 
     @staticmethod
     def restore(key: Expr, state: State, label_count: int) -> "TagDictionary":
@@ -35,6 +38,23 @@ class TagDictionary:
 
     def allowed(self, examples: Examples) -> Bools:
         return self._with_unknown[np.maximum(recoded(_single_values(self._key, examples), self._codes), -1)]
+
+
+def _seen(key: Expr, task: Task) -> _Seen:
+    column, labels = _single_values(key, task.examples), task.labels
+    known = (column.codes >= 0) & (labels.codes >= 0)
+    seen = np.zeros((len(column.values), len(labels.values)), bool)
+    seen[column.codes[known], labels.codes[known]] = True
+    return column.values, seen, np.bincount(column.codes[known], minlength=len(seen))
+
+
+def _merged(parts: list[_Seen]) -> _Seen:
+    values, new_codes = merge_values([part[0] for part in parts])
+    seen, counts = np.zeros((len(values), parts[0][1].shape[1]), bool), np.zeros(len(values), np.int64)
+    for (_, own_labels, own_counts), codes in zip(parts, new_codes, strict=True):
+        seen[codes] |= own_labels
+        counts[codes] += own_counts
+    return values, seen, counts
 
 
 def _single_values(key: Expr, examples: Examples) -> Column:

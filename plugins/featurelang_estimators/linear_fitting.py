@@ -2,14 +2,31 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from featurelang.extract import Candidates, Examples, FeatureSet
-from featurelang.plugin import Fit, Predictor, Task, Trained, minimize
-from featurelang.runtime import Array, DataError, FeaturelangError, Floats, Singles, Span
-from featurelang.sparse import Dataset, Events, FeatureMatrix, chain_objective, classifier_objective, labelling_events
+from featurelang.plugin import (
+    Fit,
+    Objective,
+    Predictor,
+    ShardedObjective,
+    Task,
+    Trained,
+    minimize,
+    minimize_objective,
+)
+from featurelang.runtime import Array, DataError, FeaturelangError, Floats, Singles, Span, warn
+from featurelang.sparse import (
+    Dataset,
+    Events,
+    FeatureMatrix,
+    chain_objective,
+    classifier_objective,
+    labelling_events,
+)
 from featurelang_estimators.infinity import infinite_weights, report_infinite
 from featurelang_estimators.linear import LinearModel
 from featurelang_estimators.refitting import Refitter
@@ -34,22 +51,27 @@ class Fitter(Refitter):
     def events(self, below: float = 1) -> Events:
         if self._latest is None or self._last is None:
             nothing = FeatureSet(self._task.labels.values, [])
-            dataset, weights = self._dataset(nothing, nothing.matrix(self.examples)), np.empty(0)
+            dataset, weights = _dataset(self._task, nothing, nothing.matrix(self.examples)), np.empty(0)
         else:
-            dataset, weights = self._dataset(self._latest.features, self._latest.matrix), self._last[1]
+            dataset, weights = _dataset(self._task, self._latest.features, self._latest.matrix), self._last[1]
         return labelling_events(dataset, weights, self._depth, self._chain, below)
 
     def _minimize(self, candidates: Candidates, start: Array | None) -> Trained:
         optimizer = self._task.plan.optimizer
         assert optimizer is not None
+        if shards := self.examples.shards:
+            objective = ShardedObjective(
+                shards.map(partial(_objective, self._make_objective, candidates.features))
+            )
+            return minimize_objective(objective, candidates.scales, self.penalty, optimizer, start)
         if "feature sums" in optimizer.requires:
             _refuse_negative_values(candidates)
-        dataset = self._dataset(candidates.features, candidates.matrix)
+        dataset = _dataset(self._task, candidates.features, candidates.matrix)
         return minimize(self._make_objective, dataset, candidates.scales, self.penalty, optimizer, start)
 
     def _loss(self, example_weights: Floats) -> float:
         assert self._latest is not None and self._last is not None
-        dataset, weights = self._dataset(self._latest.features, self._latest.matrix), self._last[1]
+        dataset, weights = _dataset(self._task, self._latest.features, self._latest.matrix), self._last[1]
         objective = self._make_objective(replace(dataset, example_weights=example_weights))
         return objective.value_and_gradient(weights, np.empty_like(weights))
 
@@ -57,9 +79,15 @@ class Fitter(Refitter):
         plan = self._task.plan
         candidates, trained = self.select_and_train(candidates)
         details = {}
-        if plan.penalty is not None and not plan.penalty.needs and not trained.interrupted:
+        if not self.penalty.needs and self.examples.elsewhere:
+            message = "with no penalty some weights may run to infinity, and a cluster cannot tell which"
+            warn(message, plan.spans.get("penalty"), "For a true optimum, write penalty: l2(1).")
+        elif not self.penalty.needs and not trained.interrupted:
             found = infinite_weights(
-                candidates, self._dataset(candidates.features, candidates.matrix), self._make_objective, trained.weights
+                candidates,
+                _dataset(self._task, candidates.features, candidates.matrix),
+                self._make_objective,
+                trained.weights,
             )
             details = report_infinite(
                 found, candidates.features.names, plan, "Training stopped at finite values."
@@ -69,10 +97,14 @@ class Fitter(Refitter):
         gains = None if candidates.gains is None else candidates.gains[used]
         return replace(fit_of(trained, predictor, {**candidates.details, **details}), gains=gains)
 
-    def _dataset(self, features: FeatureSet, matrix: FeatureMatrix) -> Dataset:
-        task = self._task
-        starts = task.examples.starts if task.plan.spec.sequential else None
-        return Dataset(matrix, features.layout, task.labels.codes, starts, task.example_weights)
+
+def _dataset(task: Task, features: FeatureSet, matrix: FeatureMatrix) -> Dataset:
+    starts = task.examples.starts if task.plan.spec.sequential else None
+    return Dataset(matrix, features.layout, task.labels.codes, starts, task.example_weights)
+
+
+def _objective(make: Callable[[Dataset], Objective], features: FeatureSet, shard: Task) -> Objective:
+    return make(_dataset(shard, features, features.matrix(shard.examples)))
 
 
 def fit_of(trained: Trained, predictor: Predictor, details: Mapping[str, Any]) -> Fit:

@@ -7,7 +7,17 @@ import numpy as np
 
 from featurelang.extract import Candidates, FeatureSet, Pairs, restore_features
 from featurelang.language import Spec
-from featurelang.plugin import Fit, Plan, Predictor, Task, Templates, find_candidates, require_classes
+from featurelang.plugin import (
+    Fit,
+    Plan,
+    Predictor,
+    Task,
+    Templates,
+    find_candidates,
+    map_task,
+    reduce_task,
+    require_classes,
+)
 from featurelang.runtime import DataError, Singles, SpecError, State, checked_array, require
 from featurelang.sparse import WIDEST_BEAM
 from featurelang_estimators.dictionary import TagDictionary
@@ -35,6 +45,7 @@ def require_templates(plan: Plan, longest_history: int | None = None) -> None:
 
 class _LogLinear:
     chain = False
+    shardable = True
 
     def __init__(self, pairs: Pairs | None, beam: int, dictionary: Templates, dictionary_cutoff: int) -> None:
         if not 1 <= beam <= WIDEST_BEAM:
@@ -63,7 +74,7 @@ class _LogLinear:
         task = self._prepared(task)
         dictionary = None
         for key in self._dictionary:
-            dictionary = TagDictionary.learn(key, task.examples, task.labels, self._dictionary_cutoff)
+            dictionary = TagDictionary.learn(key, task, self._dictionary_cutoff)
         return Fitter(task, self.chain, history_depth(task.plan.spec)).fit(
             self._candidates(task),
             lambda features, weights: self._predictor(task.plan, features, weights, dictionary),
@@ -80,16 +91,12 @@ class _LogLinear:
 
     def _prepared(self, task: Task) -> Task:
         if _is_text(task.plan):
-            return with_end_events(task)
+            return map_task(task, with_end_events)
         require_classes(task)
         if self.chain and task.examples.table.starts is None:
             raise _no_sequences(task.plan)
         if not self.chain and history_depth(task.plan.spec):
-            for row in np.flatnonzero(task.labels.codes < 0)[:1].tolist():
-                message = "this label is missing, and maxent needs the true history"
-                raise DataError(
-                    message, task.examples.table.locate(row), "model: crf learns from partly labelled data."
-                )
+            reduce_task(task, _require_history, lambda _: None)
         return task
 
     def _candidates(self, task: Task) -> Candidates:
@@ -101,6 +108,14 @@ class _LogLinear:
         if _is_text(plan):
             return LinearLanguageModel(features, weights, plan.learnt)
         return LinearModel(features, weights, self.chain, self._beam, dictionary)
+
+
+def _require_history(task: Task) -> None:
+    for row in np.flatnonzero(task.labels.codes < 0)[:1].tolist():
+        message = "this label is missing, and maxent needs the true history"
+        raise DataError(
+            message, task.examples.table.locate(row), "model: crf learns from partly labelled data."
+        )
 
 
 def _no_sequences(plan: Plan) -> SpecError:

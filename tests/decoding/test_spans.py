@@ -9,7 +9,6 @@ from seqeval.metrics.sequence_labeling import get_entities
 
 from featurelang.table import (
     Column,
-    DetectedScheme,
     Scheme,
     count_spans,
     detect_scheme,
@@ -17,6 +16,7 @@ from featurelang.table import (
     forbidden_transitions,
     offsets_of,
     precision_recall_f1,
+    scheme_fits,
 )
 
 LETTERS = {Scheme.BIO: "BI", Scheme.IOB1: "BI", Scheme.IOBES: "BIES", Scheme.BILOU: "BILU"}
@@ -103,6 +103,12 @@ def test_any_subset_of_the_labels_leaves_a_path_of_every_length(scheme):
                 assert allowed[-1, :-1] @ np.linalg.matrix_power(allowed[:-1, :-1], steps) @ allowed[:-1, -1]
 
 
+def detected(sequences):
+    labels, starts = coded(sequences)
+    fit = detect_scheme(labels.values, scheme_fits(labels, starts, str))
+    return fit and (fit.scheme, fit.violations, fit.first_violation)
+
+
 @pytest.mark.parametrize(
     ("sequences", "scheme"),
     [
@@ -126,17 +132,16 @@ def test_any_subset_of_the_labels_leaves_a_path_of_every_length(scheme):
     ],
 )
 def test_detection(sequences, scheme):
-    assert detect_scheme(*coded(sequences)) == (scheme and DetectedScheme(scheme, 0, None))
+    assert detected(sequences) == (scheme and (scheme, 0, None))
 
 
 def test_a_few_violations_are_counted():
-    assert detect_scheme(*coded(["B-A I-A", "I-A O B-B", "B-B"])) == DetectedScheme(Scheme.BIO, 1, 2)
-    assert detect_scheme(*coded(["B I O"] * 5 + ["O I"])) == DetectedScheme(Scheme.BIO, 1, 16)
-    assert detect_scheme(*coded(["B-A E-A S-A", "O B-A"])) == DetectedScheme(Scheme.IOBES, 1, 4)
+    assert detected(["B-A I-A", "I-A O B-B", "B-B"]) == (Scheme.BIO, 1, "2")
+    assert detected(["B I O"] * 5 + ["O I"]) == (Scheme.BIO, 1, "16")
+    assert detected(["B-A E-A S-A", "O B-A"]) == (Scheme.IOBES, 1, "4")
 
 
 def test_the_spanish_names_have_one_violation(corpora):
     blocks = (corpora / "conll2002" / "esp.train").read_text("utf-8").split("\n\n")
     sequences = [[line.split()[-1] for line in block.split("\n") if line.strip()] for block in blocks]
-    detected = detect_scheme(*coded(sequences))
-    assert (detected.scheme, detected.violations) == (Scheme.BIO, 1)
+    assert detected(sequences)[:2] == (Scheme.BIO, 1)

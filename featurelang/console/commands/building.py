@@ -13,6 +13,7 @@ from featurelang.console.commands.job import (
     FILE,
     Job,
     as_job,
+    cluster_option,
     json_option,
     load_model,
     plugin_option,
@@ -61,6 +62,10 @@ def check(job: Job, spec: Path, data: tuple[Path, ...], settings: tuple[str, ...
 )
 @click.option("--test", type=FILE, multiple=True, metavar="DATA", help="Score the model on this data.")
 @click.option("--start", type=FILE, metavar="MODEL", help="Start from this model's weights.")
+@cluster_option
+@click.option(
+    "--write-spec", type=FILE, metavar="SPEC", help="With select: gain, write the induced features as a spec."
+)
 @set_option
 @json_option
 @plugin_option
@@ -73,6 +78,8 @@ def train(
     output: Path | None,
     test: tuple[Path, ...],
     start: Path | None,
+    cluster: str | None,
+    write_spec: Path | None,
     settings: tuple[str, ...],
 ) -> None:
     """Fit the model of SPEC to DATA, and save it.
@@ -84,29 +91,45 @@ def train(
     from featurelang.console import facts
     from featurelang.console.outputs import check_output, is_device, wants_arpa
 
-    training, testing = sources(data), sources(test)
+    training, testing = sources(data, here=cluster is None), sources(test)
     recipe = model.Recipe.of(spec, settings).reading(training)
     default = Path(f"{spec.stem}.flm")
     output = output or default
     # The start model may be replaced: it is read first, and gives way only to a whole new one.
-    check_output(output, [spec, *data, *test, *job.plugins, *recipe.files])
+    inputs = [spec, *data, *test, *job.plugins, *recipe.files]
+    check_output(output, inputs)
+    if write_spec is not None:
+        check_output(write_spec, [*inputs, *filter(None, [start])])
+        if write_spec.resolve() == output.resolve():
+            raise click.UsageError("--write-spec and the model need files of their own.")
+        if not getattr(recipe.plan().selector, "induces", False):
+            raise click.UsageError("--write-spec needs induced features: add --set 'select: gain(5000)'.")
     save = model.Model.export if wants_arpa(output, recipe) else model.Model.save
     # Read first, so that a mistake in it costs no training and leaves any old model in place.
     held_out = model.read_labelled(recipe.reading(testing), testing, training=False) if testing else None
     try:
-        fitted = model.train(recipe, training or None, start=start and load_model(start))
+        fitted = model.train(recipe, training or None, start=start and load_model(start), cluster=cluster)
     except model.Interrupted as interrupted:
         _keep(job, interrupted.model, default if is_device(output) else output)
     save(fitted, output)
+    if write_spec is not None:
+        fitted.induction().save_spec(write_spec)
     seconds = perf_counter() - began
     if job.as_json:
         result = facts.training_json(fitted) | {"output": str(output), "seconds": round(seconds, 3)}
         result["trace"] = [{"seconds": round(time, 4), "loss": loss} for time, loss in fitted.trace]
+        if fitted.gains is not None:
+            result["induction"] = fitted.induction().as_json()
         job.write_json(result | ({"test": fitted.evaluate(held_out).as_json()} if testing else {}))
         return
     job.write(
         facts.lines(facts.training_facts(fitted) | {"time": f"{seconds:.1f} s", "saved to": str(output)})
     )
+    if fitted.gains is not None:
+        from featurelang.console.induction import induction
+
+        job.write("")
+        job.draw(induction(fitted.induction()))
     if testing:
         scores = facts.evaluation_facts(fitted.evaluate(held_out))
         job.write("\n" + facts.lines({"test": ", ".join(source.name for source in testing), **scores}))

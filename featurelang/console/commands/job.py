@@ -44,6 +44,9 @@ plugin_option = click.option(
 threads_option = click.option(
     "--threads", type=POSITIVE, metavar="N", help="Threads to use; by default, one for each core."
 )
+cluster_option = click.option(
+    "--cluster", metavar="ADDRESS", help="Do the work on the Dask cluster whose scheduler is here."
+)
 set_option = click.option(
     "--set",
     "settings",
@@ -103,8 +106,8 @@ def as_job(callback: Callback) -> Callback:
     return run
 
 
-def sources(paths: Sequence[Path]) -> "list[Source]":
-    """A missing file is found now, and not after the work on those before it."""
+def sources(paths: Sequence[Path], here: bool = True) -> "list[Source]":
+    """A file that must be `here` is missed now, and not after the work on those before it."""
     from featurelang.console.outputs import STANDARD_STREAM
     from featurelang.runtime import DataError
     from featurelang.table import Source
@@ -115,7 +118,8 @@ def sources(paths: Sequence[Path]) -> "list[Source]":
             found.append(Source.of_stream(sys.stdin.buffer, "<stdin>"))
             continue
         try:
-            path.stat()
+            if here:
+                path.stat()
         except OSError as error:
             raise DataError(f"cannot read the file: {error.strerror}", str(path)) from None
         found.append(Source.of_path(path))

@@ -10,6 +10,7 @@ from featurelang.console.commands.job import (
     NATURAL,
     Job,
     as_job,
+    cluster_option,
     json_option,
     plugin_option,
     set_option,
@@ -31,6 +32,7 @@ dev_option = click.option("--dev", type=FILE, multiple=True, metavar="DATA", hel
 @click.option("--ablate", is_flag=True, help="A variant without each line of templates.")
 @click.option("--search-penalty", is_flag=True, help="Variants with stronger and weaker penalties.")
 @click.option("--seed", type=NATURAL, default=0, metavar="N", help="Fixes the folds and the intervals.")
+@cluster_option
 @set_option
 @json_option
 @plugin_option
@@ -46,6 +48,7 @@ def compare(
     ablate: bool,
     search_penalty: bool,
     seed: int,
+    cluster: str | None,
     settings: tuple[str, ...],
 ) -> None:
     """Train SPEC and variants of it on DATA, and score them on held-out data.
@@ -66,6 +69,7 @@ def compare(
         search_penalty=search_penalty,
         settings=settings,
         seed=seed,
+        cluster=cluster,
     )
     if job.as_json:
         job.write_json(found.as_json())

@@ -1,19 +1,20 @@
 """A spec against variants of it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
-from featurelang.model.comparison.jobs import Job, run_job
+from featurelang.model.cluster import ClusterLike
+from featurelang.model.comparison.corpora import Corpora
+from featurelang.model.comparison.jobs import Job, Mapper, run_job
 from featurelang.model.comparison.results import Comparison, Contender, Outcome
-from featurelang.model.comparison.splits import Units, keeps_sequences
-from featurelang.model.comparison.variants import Variant, ablations, attempt, penalty_path, pointing_into
-from featurelang.model.corpus import Corpus, read_labelled
+from featurelang.model.comparison.splits import Units
+from featurelang.model.comparison.spreading import cluster_mapper
+from featurelang.model.comparison.variants import Variant, ablations, attempt, penalty_path
+from featurelang.model.corpus import read_labelled
 from featurelang.model.recipe import Recipe, SpecLike
 from featurelang.runtime import FeaturelangError, each_message_once, using_threads, warn
-
-Mapper = Callable[[Callable[[Job], list[Outcome]], list[Job]], Iterable[list[Outcome]]]
-"""Like `map`: runs the jobs anywhere, and gives their results in order."""
 
 
 def compare(
@@ -28,12 +29,14 @@ def compare(
     settings: Iterable[str] = (),
     seed: int = 0,
     threads: int | None = None,
+    cluster: ClusterLike = None,
     map_jobs: Mapper = map,
 ) -> Comparison:
     """Scores a spec and its variants on `dev`, or by cross-validation over `folds` folds.
 
     Each of `tries` is one variant: statements that amend the spec. `ablate` adds the spec without each line
     of templates, and `search_penalty` its penalty at other strengths. `seed` fixes folds and intervals.
+    `cluster`, a `distributed.Client` or a scheduler's address, fits the folds and variants.
     """
     if (dev is None) == (folds is None):
         raise FeaturelangError("a comparison needs either development data or a number of folds")
@@ -44,12 +47,10 @@ def compare(
     variants = [attempt(recipe, statements) for statements in _listed(tries)]
     variants += ablations(recipe) if ablate else []
     variants += penalty_path(recipe) if search_penalty else []
-    with using_threads(threads), each_message_once():
+    mapper = nullcontext(map_jobs) if cluster is None else cluster_mapper(cluster, recipe, variants)
+    with using_threads(threads), each_message_once(), mapper as map_jobs:
         table = read_labelled(recipe, data, training=True, every_field=True)
-        whole = Corpus.of(recipe, table)
-        units = Units.of(
-            table, keeps_sequences(table, [whole.recipe, *checked(whole, variants)], whole.scheme)
-        )
+        whole, units = Corpora(table).units(recipe, variants)
         held_out: list[Any]
         if folds is None:
             scored = read_labelled(recipe.reading(dev), dev, training=False, every_field=True)
@@ -66,15 +67,6 @@ def compare(
     return summarise(base, variants, others, folds, seed)
 
 
-def checked(corpus: Corpus, variants: Sequence[Variant]) -> list[Recipe]:
-    """Raises for a mistake in any variant, before the first training."""
-    recipes = []
-    for variant in variants:
-        with pointing_into(variant.statement):
-            recipes.append(corpus.variant(replace(corpus.recipe, document=variant.document)).recipe)
-    return recipes
-
-
 def summarise(
     base: Outcome, variants: Sequence[Variant], outcomes: Sequence[Outcome], folds: int | None, seed: int
 ) -> Comparison:
@@ -89,7 +81,7 @@ def summarise(
             warn(message, hint="Perplexities over different vocabularies do not measure the same thing.")
         change, log_loss_change = outcome.changes_from(base, seed)
         own = contender(variant.kind, variant.statement, outcome)
-        contenders.append(replace(own, change=change, log_loss_change=log_loss_change))
+        contenders.append(replace(own, change=change, log_loss_change=log_loss_change, quick=outcome.quick))
     path = [place for place, variant in enumerate(variants) if variant.kind == "penalty"]
     # The path was walked outwards, and is listed from the strongest penalty to the weakest.
     if turns := [place for place in path if not variants[place].follows]:

@@ -1,6 +1,6 @@
 """One fold of a comparison, as a job that another process can run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,10 @@ class Job:
     def __getstate__(self) -> dict[str, Any]:
         units = {name: _portable(value) for name, value in vars(self).items() if isinstance(value, Units)}
         return vars(self) | units | {"registry": None}
+
+
+Mapper = Callable[[Callable[[Job], list[Outcome]], list[Job]], Iterable[list[Outcome]]]
+"""Like `map`: runs the jobs anywhere, and gives their results in order."""
 
 
 def run_job(job: Job) -> list[Outcome]:
