@@ -84,6 +84,12 @@ def read_state(path: Path) -> State | None:
     return _parsed(content if len(content) >= _MAPPED_FROM else content.copy())
 
 
+def state_of(content: bytes) -> State:
+    """What `write_state` wrote."""
+    require(content.startswith(MAGIC), "signature")
+    return _parsed(np.frombuffer(content, np.uint8).copy())
+
+
 def _parsed(content: Array) -> State:
     _require_length(content, _PREFIX.size)
     _, version, length, checksum = _PREFIX.unpack(content[: _PREFIX.size].tobytes())

@@ -1,0 +1,144 @@
+"""Features that the user has worked out already, a dict or a list of names for each token.
+
+They mean what they do to python-crfsuite. Each becomes an element of one bag-valued field.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from featurelang.language import render_literal
+from featurelang.runtime import Array, Offsets
+from featurelang.sklearn.inputs import InputError, Locate, flattened, token_locator
+from featurelang.sparse import index_rows
+from featurelang.table import Column, Table, offsets_of
+
+FIELD, LABEL = "attribute", "label"
+_TRACE = 1e-12
+_NESTED = (Mapping, list, tuple, set, frozenset)
+
+
+def _text(name: Any) -> str:
+    if not isinstance(name, str | bytes):
+        raise TypeError(f"the name {name!r} is not text")
+    return name if isinstance(name, str) else name.decode("utf-8", "backslashreplace")
+
+
+def _attribute(key: Any, value: Any) -> tuple[str, float]:
+    if isinstance(value, str | bytes):
+        return f"{_text(key)}:{_text(value)}", 1.0
+    if not isinstance(value, int | float | np.number | np.bool_) or not abs(float(value)) < 1e18:
+        raise TypeError(f"{key!r} has the value {value!r}")
+    return _text(key), float(value)
+
+
+def _attributes(token: Any, prefix: str = "") -> Iterator[tuple[str, float]]:
+    if not isinstance(token, _NESTED):
+        raise TypeError(f"the token is a {type(token).__name__}")
+    if not isinstance(token, Mapping):
+        yield from ((prefix + _text(name), 1.0) for name in token)
+        return
+    for key, value in token.items():
+        if isinstance(value, _NESTED):
+            yield from _attributes(value, f"{prefix}{_text(key)}:")
+        else:
+            name, amount = _attribute(key, value)
+            yield prefix + name, amount
+
+
+def _coded(tokens: list[Any], locate: Locate) -> tuple[Array, Offsets, list[tuple[str, float]]]:
+    """A code for each item of each token, where each token's start, and each code's name and value."""
+    try:
+        # Flat dicts or lists of names need Python code only for each distinct item.
+        offsets = offsets_of(np.fromiter(map(len, tokens), np.int64, len(tokens)))
+        if set(map(type, tokens)) == {list}:
+            items = Column.of(chain.from_iterable(tokens))
+            if items.codes.min(initial=0) >= 0:
+                return items.codes, offsets, [(_text(name), 1.0) for name in items.values]
+        items = Column.of(chain.from_iterable(map(dict.items, tokens)))
+        return items.codes, offsets, [_attribute(*item) for item in items.values]
+    except TypeError:
+        pass
+    found: list[tuple[str, float]] = []
+    ends = [0]
+    for row, token in enumerate(tokens):
+        try:
+            found += _attributes(token)
+        except TypeError as error:
+            hint = (
+                "With no spec, a token is a list of names, or a dict from names to text, finite numbers, "
+                "bools, lists of names or such dicts."
+            )
+            raise InputError(str(error), locate(row), hint) from None
+        ends.append(len(found))
+    items = Column.of(found)
+    return items.codes, np.array(ends), list(items.values)
+
+
+def attribute_table(X: Any) -> Table:
+    """Attributes whose value is 0 or False are listed too."""
+    tokens, starts = flattened(X, "X")
+    locate = token_locator(starts)
+    codes, offsets, items = _coded(tokens, locate)
+    names = Column.of([name for name, _ in items])
+    amounts = np.array([amount for _, amount in items], np.float64)
+    matrix = csr_array((amounts[codes], names.codes[codes], offsets), (len(tokens), len(names.values)))
+    matrix.sum_duplicates()
+    column = Column(
+        matrix.indices.astype(np.int32), names.values, matrix.indptr.astype(np.int64), matrix.data
+    )
+    return Table({FIELD: column}, len(tokens), starts, locate)
+
+
+def without_zeros(table: Table) -> Table:
+    """Indicators are faster than real values, so the amounts go if all that are left are 1."""
+    column = table.columns[FIELD]
+    assert column.amounts is not None and column.offsets is not None
+    fires = column.amounts != 0
+    amounts = column.amounts[fires]
+    offsets = offsets_of(fires)[column.offsets]
+    fired = Column(column.codes[fires], column.values, offsets, None if (amounts == 1).all() else amounts)
+    return replace(table, columns={FIELD: fired})
+
+
+def with_traces_of_zeros(table: Table, labels: Column) -> Table:
+    """An attribute that is only ever 0 or False with some label still gets a weight for that label.
+
+    A zero would not fire, so one of them becomes a value too small to change any score.
+    """
+    column = table.columns[FIELD]
+    assert column.amounts is not None and column.offsets is not None
+    is_zero = column.amounts == 0
+    concerned = np.bincount(column.codes[is_zero], minlength=len(column.values)) > 0
+    entries = np.flatnonzero(concerned[column.codes])
+    own_labels = labels.codes.repeat(np.diff(column.offsets))[entries]
+    pairs, distinct = index_rows(np.array([column.codes[entries], own_labels], np.int32))
+    witnesses = np.empty(len(distinct), np.int64)
+    witnesses[pairs] = entries
+    amounts = column.amounts.copy()
+    amounts[witnesses[np.bincount(pairs, ~is_zero[entries], len(distinct)) == 0]] = _TRACE
+    return replace(table, columns={FIELD: replace(column, amounts=amounts)})
+
+
+def dictionary_spec(labels: Column, starts: Offsets, all_states: bool, all_transitions: bool) -> str:
+    """CRFsuite's features. None of them marks the first label of a sequence."""
+    lines = [
+        f"label: {LABEL}",
+        f"model: crf(pairs={'all' if all_states else 'seen'})",
+        "penalty: l2(1)",
+        FIELD,
+    ]
+    if all_transitions:
+        return "\n".join([*lines, f"{LABEL}[-1] & {LABEL}[-1] != START(1)", ""])
+    follows = np.ones(len(labels) + 1, bool)
+    follows[starts] = False
+    rows = np.flatnonzero(follows)
+    pairs = np.unique(labels.codes[rows - 1].astype(np.int64) * len(labels.values) + labels.codes[rows])
+    names = list(map(render_literal, labels.values))
+    for before, after in (divmod(pair, len(names)) for pair in pairs.tolist()):
+        lines.append(f"{LABEL}[-1]={names[before]} & {LABEL}={names[after]}")
+    return "\n".join([*lines, ""])

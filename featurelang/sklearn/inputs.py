@@ -1,0 +1,182 @@
+"""scikit-learn's X as a table."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import chain
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.utils.validation import check_array, validate_data
+
+from featurelang.model import Recipe
+from featurelang.runtime import DataError, Offsets, SpecError, nearest
+from featurelang.table import (
+    Column,
+    Table,
+    fold_name,
+    frame_columns,
+    is_frame,
+    listed,
+    missing_column,
+    offsets_of,
+    record_columns,
+)
+from featurelang.table.table import by_number
+from featurelang.table.values import column_of_values
+
+Locate = Callable[[int], str]
+_NUMBERED = re.compile(r"x\d+")
+
+
+class InputError(DataError, ValueError):
+    """Unusable X, y or sample_weight. scikit-learn expects a ValueError for those."""
+
+
+@contextmanager
+def input_errors() -> Iterator[None]:
+    try:
+        yield
+    except DataError as error:
+        raise InputError(error.message, error.where, error.hint) from None
+
+
+def validated(estimator: Any, X: Any, reset: bool) -> Any:
+    """X as a data frame or a list. An array's or a frame's columns must be those that `fit` saw."""
+    _refuse_sparse(X)
+    for name in ("n_features_in_", "feature_names_in_") if reset else ():
+        vars(estimator).pop(name, None)  # A list has no columns to replace those of an earlier fit.
+    if isinstance(X, str | os.PathLike | Mapping):
+        raise InputError(f"X must hold examples, not be a {type(X).__name__}", hint="Put them in a list.")
+    # A frame whose columns have only numbers for names is an array.
+    if not is_frame(X) or {type(name) for name in X.columns} == {int}:
+        if not hasattr(X, "__array__"):
+            return listed(X)
+        X = np.asarray(X)
+        if X.ndim == 1 and X.dtype.kind in "OU":
+            return X.tolist()
+        X = check_array(X, dtype=None, ensure_all_finite=False)
+    validate_data(estimator, X, reset=reset, skip_check_array=True)
+    return X if is_frame(X) else list(map(tuple, X.tolist()))
+
+
+def _refuse_sparse(X: Any) -> None:
+    if issparse(X):
+        raise InputError(
+            "sparse input is not supported: features come from fields", hint="Give raw examples."
+        )
+
+
+def flattened(sequences: Any, name: str) -> tuple[list[Any], Offsets]:
+    """The items of all the sequences, and where each sequence starts."""
+    own = _sequences(sequences, name)
+    lists = [listed(sequence) for sequence in own]
+    return list(chain.from_iterable(lists)), offsets_of(np.fromiter(map(len, lists), np.int64, len(lists)))
+
+
+def _sequences(sequences: Any, name: str) -> list[Any]:
+    _refuse_sparse(sequences)
+    hint = "Give a list of sequences, each a list with an item for each token. For one, write [sequence]."
+    if is_frame(sequences) or isinstance(sequences, str | os.PathLike | Mapping):
+        raise InputError(f"{name} is a {type(sequences).__name__}", hint=hint)
+    own = listed(sequences)
+    for number, sequence in enumerate(own):
+        if isinstance(sequence, str | Mapping) or not hasattr(sequence, "__len__"):
+            raise InputError(f"sequence {number + 1} of {name} is a {type(sequence).__name__}", hint=hint)
+    return own
+
+
+def token_locator(starts: Offsets) -> Locate:
+    def locate(row: int) -> str:
+        sequence = int(np.searchsorted(starts, row, side="right"))
+        return f"sequence {sequence}, token {row - starts[sequence - 1] + 1}"
+
+    return locate
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """How a spec reads X."""
+
+    wanted: tuple[str, ...]
+    order: tuple[str, ...] | None
+    """What the items of a tuple or the columns of an array are called."""
+
+    @staticmethod
+    def of(recipe: Recipe, fields: Sequence[str] | None, label: str | None) -> "Inputs":
+        schema = recipe.reader.schema
+        if schema.text_separator is not None:
+            message = "this reader makes a language model, which has no X and y"
+            raise SpecError(message, recipe.document.settings["data"].span, "Use featurelang.train.")
+        if isinstance(fields, str):
+            raise InputError("fields must be a list of names", hint=f"Write fields=[{fields!r}].")
+        order = schema.fields and tuple(name for name in schema.fields if name != label)
+        wanted = tuple(name for name in recipe.fields_read if name != label)
+        return Inputs(wanted, order if fields is None else tuple(fields))
+
+    def narrowed(self, fields: Sequence[str] | None) -> "Inputs":
+        """For prediction, which may need fewer fields than training."""
+        return replace(self, wanted=tuple(name for name in self.wanted if name in (fields or ())))
+
+    def rows(self, X: Any, fitting: bool, locate: Locate = by_number) -> Table:
+        """Independent examples, from a data frame or a list."""
+        if is_frame(X):
+            columns, names = frame_columns(X, self.wanted, locate)
+        elif all(issubclass(kind, Mapping) for kind in set(map(type, X))):
+            columns, names = record_columns(X, self.wanted, locate)
+            # A small batch may lack a rare key, but one with none of the keys is a mistake.
+            if not X or (columns and not fitting):
+                columns = {name: missing_column(len(X)) for name in self.wanted} | columns
+        else:
+            columns, names = self._unnamed(X, locate)
+        for name in self.wanted:
+            if name not in columns:
+                raise InputError(f"the spec reads {name}, and X has no such field", hint=nearest(name, names))
+        return Table(columns, len(X), locate=locate)
+
+    def sequences(self, X: Any, fitting: bool) -> Table:
+        own = _sequences(X, "X")
+        if own and all(map(is_frame, own)):
+            starts = offsets_of(np.array([len(frame) for frame in own]))
+            table = Table.concatenate([self.rows(frame, fitting) for frame in own])
+            return replace(table, starts=starts, locate=token_locator(starts))
+        tokens, starts = flattened(own, "X")
+        return replace(self.rows(tokens, fitting, token_locator(starts)), starts=starts)
+
+    def _unnamed(self, rows: list[Any], locate: Locate) -> tuple[dict[str, Column], tuple[str, ...]]:
+        kinds = set(map(type, rows))
+        numbered = all(map(_NUMBERED.fullmatch, self.wanted))
+        # Where the spec reads one field, a list is that field's bag, unless the columns have names.
+        are_lists_rows = len(self.wanted) > 1 or numbered or len(self.order or ()) > 1
+        forms = (tuple, list, np.ndarray) if are_lists_rows else tuple
+        if not all(issubclass(kind, forms) for kind in kinds):
+            if len(self.wanted) > 1:
+                message = f"the spec reads {', '.join(self.wanted)}, and X has single values"
+                raise InputError(message, hint="Give dicts, tuples or a data frame.")
+            return {name: column_of_values(rows, name, locate) for name in self.wanted}, self.wanted
+        order = self._order(len(rows[0]), numbered)
+        if set(map(len, rows)) != {len(order)}:
+            row = next(row for row, values in enumerate(rows) if len(values) != len(order))
+            raise InputError(f"{len(rows[row])} values for the fields {', '.join(order)}", locate(row))
+        places = {fold_name(name): place for place, name in enumerate(order)}
+        return {
+            name: column_of_values(list(map(itemgetter(places[fold_name(name)]), rows)), name, locate)
+            for name in self.wanted
+            if fold_name(name) in places
+        }, order
+
+    def _order(self, width: int, numbered: bool) -> tuple[str, ...]:
+        if self.order is not None:
+            return self.order
+        if numbered:
+            if (needed := max((int(name[1:]) for name in self.wanted), default=0)) >= width:
+                raise InputError(f"the spec reads x{needed}, and X has {width} feature(s)")
+            return tuple(f"x{place}" for place in range(width))
+        if width == len(self.wanted) == 1:
+            return self.wanted
+        hint = "Name them with fields=[…], or call them x0, x1, … in the spec."
+        raise InputError(f"cannot tell which fields the {width} values of an example are", hint=hint)

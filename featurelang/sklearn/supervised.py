@@ -1,0 +1,122 @@
+"""What the classifier and the tagger share: from parameters, X and y to a model, and back to labels."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from featurelang.language import Field, render_field
+from featurelang.model import Corpus, Model, Recipe, fit
+from featurelang.runtime import Array, Codes, Floats, SpecError, using_threads
+from featurelang.sklearn.inputs import InputError, Locate, input_errors
+from featurelang.table import Column, Table
+from featurelang.table.table import by_number
+from featurelang.table.values import column_of_values, text_of
+
+_SETTINGS = ("model", "penalty", "optimizer", "select", "smoother")
+_WEIGHT = "sample_weight"
+
+
+def with_settings(recipe: Recipe, estimator: Any) -> Recipe:
+    """With each parameter that is named after a setting in that setting's place."""
+    for key in _SETTINGS:
+        if (value := getattr(estimator, key, None)) is not None:
+            if not isinstance(value, str):
+                raise SpecError(f"{key} must be text, as it would follow '{key}:' in a spec, not {value!r}")
+            recipe = recipe.amended(f"{key}: {value}")
+    return recipe
+
+
+def with_label(recipe: Recipe) -> tuple[Recipe, str]:
+    """Also returns the field that y becomes."""
+    if "label" not in recipe.document.settings and recipe.reader.schema.label is None:
+        recipe = recipe.amended("label: label")
+    label = recipe.spec.label
+    if not isinstance(label, Field):
+        hint = "Give label: a plain name, and work out the labels in y."
+        raise SpecError(
+            "the labels come from y, so they cannot be an expression", label.span if label else None, hint
+        )
+    return recipe, label.name
+
+
+def encode_labels(labels: Array, locate: Locate = by_number) -> tuple[Array, Column]:
+    """The sorted classes as the user's own objects, and a column of their text in the same order."""
+    try:
+        coded = Column.of(labels.tolist())
+        texts = list(map(text_of, coded.values))
+    except TypeError:
+        raise InputError("a label in y must be one text, number or bool") from None
+    missing = np.array([*(text is None for text in texts), True])[coded.codes]
+    if missing.any():
+        raise InputError("y has no label here", locate(int(missing.argmax())))
+    try:
+        order = sorted(range(len(texts)), key=coded.values.__getitem__)
+    except TypeError:
+        raise InputError("the labels in y have types that cannot be compared") from None
+    if len(set(texts)) < len(texts):
+        raise InputError("two labels in y differ only in their Unicode form", hint="Normalise them.")
+    classes = np.array([coded.values[code] for code in order], labels.dtype)
+    return classes, Column(np.argsort(order).astype(np.int32)[coded.codes], [texts[code] for code in order])
+
+
+def checked_weights(sample_weight: Any, count: int, what: str) -> Floats | None:
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, np.float64)
+    if weights.shape != (count,):
+        raise InputError(f"sample_weight has the shape {weights.shape}, and X has {count:,} {what}")
+    if not weights.any():
+        raise InputError("every sample_weight is zero")
+    return weights
+
+
+class Supervised(BaseEstimator):  # type: ignore[misc]
+    threads: int | None
+    classes_: Array
+    model_: Model
+
+    def _train(self, recipe: Recipe, table: Table, label: str, y: Column, weights: Floats | None) -> None:
+        """`weights` has one for each row."""
+        columns = {**table.columns, label: y}
+        if weights is not None:
+            if "weight" in recipe.document.settings or _WEIGHT in columns:
+                raise InputError("sample_weight is given, and the spec has weights of its own")
+            recipe = recipe.amended(f"weight: {render_field(_WEIGHT)}")
+            columns[_WEIGHT] = column_of_values(weights.tolist(), _WEIGHT, table.locate)
+        table = replace(table, columns=columns)
+        if not table.size:
+            raise InputError("X has no examples")
+        if len(np.unique(y.codes)) < 2:
+            raise InputError("y has only one class, so there is nothing to learn")
+        with using_threads(self.threads), input_errors():
+            self.model_ = fit(Corpus.of(recipe, table, other_labels=y.values))
+        places = {text: place for place, text in enumerate(y.values)}
+        self._places = np.array([places[text] for text in self.model_.labels])
+        self.n_iter_ = self.model_.summary.iterations
+
+    def _best(self, table: Table) -> Codes:
+        """Indices into `classes_`."""
+        with using_threads(self.threads), input_errors():
+            ((_, found),) = self.model_.predictions(table)
+        best: Codes = self._places[found.best]
+        return best
+
+    def _probabilities(self, table: Table) -> Floats:
+        """A class whose examples all had the weight 0 gets 0."""
+        with using_threads(self.threads), input_errors():
+            ((_, found),) = self.model_.predictions(table, probabilities=True)
+        probabilities = np.zeros((table.size, len(self.classes_)))
+        probabilities[:, self._places] = found.probabilities
+        probabilities /= probabilities.sum(axis=1, keepdims=True)
+        return probabilities
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.dict = tags.input_tags.allow_nan = True
+        tags.target_tags.required = True
+        return tags

@@ -1,0 +1,140 @@
+"""A transformer from a spec to a sparse matrix."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import csr_matrix
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from featurelang.extract import Candidates, Examples, FeatureSet, Learnt, features_state, restore_features
+from featurelang.language import Field
+from featurelang.model import Recipe
+from featurelang.model.recipe import SpecLike
+from featurelang.plugin import Task, find_candidates
+from featurelang.runtime import Array, SpecError, State, using_threads
+from featurelang.sklearn.inputs import InputError, Inputs, input_errors, validated
+from featurelang.sklearn.supervised import with_settings
+from featurelang.sparse import Dataset, FeatureMatrix, feature_vectors
+from featurelang.table import Column, Table
+
+
+@dataclass(frozen=True, eq=False)
+class _Columns:
+    """Features with one stand-in label, so that each has one weight: its column."""
+
+    recipe: Recipe
+    learnt: Learnt
+    features: FeatureSet
+
+    def matrix(self, found: FeatureMatrix) -> csr_matrix:
+        stand_in = np.zeros(len(found), np.int32)
+        rows = feature_vectors(Dataset(found, self.features.layout, stand_in), stand_in)
+        # Built from its arrays, it gets the 32-bit indices that much of scikit-learn insists on.
+        return csr_matrix((rows.data, rows.indices, rows.indptr), rows.shape, np.float64)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        text, fields = self.recipe.document.source.text, self.recipe.fields
+        return _restored, (text, fields, self.learnt.used_states(), features_state(self.features))
+
+
+def _restored(text: str, fields: Sequence[str], learnt: State, features: State) -> _Columns:
+    recipe = replace(Recipe.of(text), fields=fields)
+    plan = recipe.prediction_plan(learnt)
+    return _Columns(recipe, plan.learnt, restore_features(plan.learnt, features))
+
+
+def _no_refit(candidates: Candidates) -> Array:
+    raise SpecError("this selector fits a model, and a Vectorizer has none", hint="Use cutoff.")
+
+
+class Vectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Gives a column for each value that each template of a spec takes in `fit`.
+
+    `spec` is text or a Path, and its settings for training are not used. `select` replaces its selector.
+    `fields` names the items of tuples or the columns of an array. If the spec reads sequences, X is a
+    list of them, and each token gets a row.
+    """
+
+    def __init__(
+        self,
+        spec: SpecLike,
+        *,
+        select: str | None = None,
+        fields: Sequence[str] | None = None,
+        threads: int | None = None,
+    ) -> None:
+        self.spec = spec
+        self.select = select
+        self.fields = fields
+        self.threads = threads
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self._learn(X)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> csr_matrix:
+        found = self._learn(X)
+        return self._columns.matrix(found)
+
+    def transform(self, X: Any) -> csr_matrix:
+        check_is_fitted(self)
+        own = self._columns
+        with using_threads(self.threads), input_errors():
+            table = self._table(X, own.recipe, fitting=False)
+            return own.matrix(own.features.matrix(Examples(table, own.learnt)))
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """For each column, the template that gives just that column."""
+        check_is_fitted(self)
+        features = self._columns.features
+        return np.array(features.names(np.arange(len(features)), with_label=False), object)
+
+    def _learn(self, X: Any) -> FeatureMatrix:
+        recipe = with_settings(Recipe.of(self.spec), self)
+        for key in recipe.document.settings.keys() & {"model", "weight"}:  # They may read further fields.
+            recipe = replace(recipe, document=recipe.document.without(recipe.document.settings[key]))
+        spec = recipe.spec
+        if not spec.templates:
+            raise SpecError("the spec has no templates", spec.source.name, "Add one, such as: words(text)")
+        for template in spec.templates:
+            if any(node.label_offsets for node in template.expression.walk()):
+                raise SpecError("a Vectorizer has no labels, and this template reads them", template.span)
+        labels = [node.name for node in spec.label.walk() if isinstance(node, Field)] if spec.label else []
+        self._inputs = Inputs.of(recipe, self.fields, labels[0] if labels else None)
+        with using_threads(self.threads), input_errors():
+            table = self._table(X, recipe, fitting=True)
+            if not table.size:
+                raise InputError("X has no examples")
+            recipe = replace(recipe, fields=[*table.columns, *labels])
+            found = _selected(recipe, table)
+        self._columns = _Columns(recipe, found.examples.learnt, found.features)
+        return found.matrix
+
+    def _table(self, X: Any, recipe: Recipe, fitting: bool) -> Table:
+        if recipe.spec.sequential:
+            return self._inputs.sequences(X, fitting)
+        return self._inputs.rows(validated(self, X, reset=fitting), fitting)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_columns")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.dict = tags.input_tags.allow_nan = True
+        return tags
+
+
+def _selected(recipe: Recipe, table: Table) -> Candidates:
+    plan = recipe.prediction_plan()
+    stand_in = Column(np.zeros(table.size, np.int32), ["any"])
+    examples = Examples(table, plan.learnt, training=True)
+    if plan.spec.label is not None:
+        examples.assume(plan.spec.label, stand_in)
+    found = find_candidates(Task(plan, examples, stand_in), "all")
+    if setting := recipe.document.settings.get("select"):
+        selector = recipe.registry.build("select", setting, recipe.spec.expressions, recipe.folder)
+        found = selector.select(found, _no_refit)
+    return found

@@ -1,0 +1,136 @@
+"""The contract of an optimizer."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from featurelang.model import Corpus, Recipe
+from featurelang.plugin import Objective, Optimizer, PenaltyTerms, Solution, find_candidates
+from featurelang.runtime import Array
+from featurelang.sparse import Dataset, classifier_objective
+from featurelang.testing import samples
+from featurelang.testing.penalties import NEEDS
+from featurelang.testing.subject import Subject, close
+
+_MEMBERS = ("size", "dtype", "support", "mass", "value_and_gradient")
+_EXTRAS = {
+    "batches": ("example_count", "batch_count", "copies", "sweep"),
+    "feature sums": ("observed", "sum_levels", "expectations"),
+}
+
+
+class _Stop(BaseException):
+    """Stands in for Ctrl-C."""
+
+
+def check_optimizer(optimizer: Optimizer | str, tolerance: float = 0.005) -> None:
+    """Checks that it ends within a share `tolerance` of SciPy's least loss under each penalty it handles."""
+    subject = Subject.of("optimizer", optimizer, ("handles", "requires", "minimize"))
+    built: Optimizer = subject.built()
+    for name, known in (("handles", NEEDS), ("requires", frozenset(_EXTRAS))):
+        own = getattr(built, name)
+        fault = f"{name} must be a frozenset of some of {', '.join(sorted(known))}"
+        subject.require(isinstance(own, frozenset) and own <= known, fault)
+    objective = _objective(built.requires)
+    zeros = np.zeros(objective.size, objective.dtype)
+    for name, needs, terms in _penalties(objective.size):
+        if needs <= built.handles:
+            best = _reference(objective, terms)
+            for start in (zeros, np.abs(best[::-1]).astype(objective.dtype) / 2):
+                where = f"under {name}, from {'a warm start' if start.any() else 'zero'}"
+                with subject.doing(where):
+                    found = _solve(subject, built, objective, terms, start, where)
+                loss, least = _loss(objective, terms, found.weights), _loss(objective, terms, best)
+                fault = f"{where}, it ends at the loss {loss:.6g}, and the least is {least:.6g}"
+                subject.require(loss <= least * (1 + tolerance), fault)
+                fault = f"{where}, it gives the loss as {found.loss:.6g}, and its weights have {loss:.6g}"
+                subject.require(close(found.loss, loss, 1e-4), fault, "The loss includes the penalty.")
+
+    def stop(loss: float, weights: Array) -> None:
+        raise _Stop
+
+    with subject.doing("when stopped"), suppress(_Stop):
+        built.minimize(objective, PenaltyTerms(), zeros, stop)
+        subject.require(False, "it went on after report raised, so Ctrl-C cannot stop it")
+
+
+def _solve(
+    subject: Subject,
+    optimizer: Optimizer,
+    objective: Objective,
+    terms: PenaltyTerms,
+    start: Array,
+    where: str,
+) -> Solution:
+    given, reports = start.copy(), []
+    found = optimizer.minimize(objective, terms, given, lambda loss, weights: reports.append((loss, weights)))
+    subject.require(np.array_equal(given, start), "it changed start", "Work on a copy.")
+    fault = f"its weights must be {objective.size} numbers of the objective's dtype, {objective.dtype}"
+    subject.require(found.weights.shape == start.shape and found.weights.dtype == objective.dtype, fault)
+    subject.require(reports, "it never calls report", "Progress and Ctrl-C depend on it.")
+    sound = all(np.isfinite(loss) and np.shape(weights) == start.shape for loss, weights in reports)
+    subject.require(sound, "report must be given a finite loss and the weights")
+    subject.require(found.converged, f"{where}, it does not say that it converged")
+    again = optimizer.minimize(objective, terms, given, lambda loss, weights: None)
+    subject.require(close(again.weights, found.weights), "two runs gave different weights", "Fix the seed.")
+    return found
+
+
+def _objective(requires: frozenset[str]) -> Any:
+    """A classifier's objective, with nothing that the optimizer has not asked for."""
+    task = Corpus.read(Recipe.of(samples.CLASSIFYING), samples.records(600)).task
+    found = find_candidates(task, "all")
+    whole = classifier_objective(Dataset(found.matrix, found.features.layout, task.labels.codes))
+    names = [*_MEMBERS, *(name for offer in requires for name in _EXTRAS[offer])]
+    return SimpleNamespace(offers=requires, **{name: getattr(whole, name) for name in names})
+
+
+def _penalties(size: int) -> Iterator[tuple[str, set[str], PenaltyTerms]]:
+    """They are strong, so that minimising the wrong one costs more than the tolerance."""
+
+    def quartic(weights: Array, gradient: Array) -> float:
+        gradient += 80 * weights**3
+        return 20 * float(np.sum(weights**4))
+
+    lopsided = PenaltyTerms(above=2.0, below=25.0)
+    yield "no penalty", set(), PenaltyTerms()
+    yield "l2(10)", {"quadratic"}, PenaltyTerms(10.0)
+    yield "an L2 strength for each weight", {"quadratic"}, PenaltyTerms(np.resize([1.0, 60.0], size))
+    yield "l1(10)", {"orthant"}, PenaltyTerms(above=10.0, below=10.0)
+    yield "different costs above and below zero", {"orthant"}, lopsided
+    yield "a bound at zero", {"orthant"}, PenaltyTerms(above=5.0, below=np.inf)
+    yield "L1 and L2 parts together", {"orthant", "quadratic"}, replace(lopsided, quadratic=5.0)
+    yield "a smooth penalty", {"smooth"}, PenaltyTerms(smooth=quartic)
+
+
+def _differentiable(objective: Objective, terms: PenaltyTerms, weights: Array) -> tuple[float, Array]:
+    own, gradient = weights.astype(objective.dtype), np.empty(objective.size, objective.dtype)
+    value = objective.value_and_gradient(own, gradient)
+    value += terms.smooth(own, gradient) if terms.smooth else 0
+    return value + float(np.sum(terms.quadratic * weights**2)), gradient + 2 * terms.quadratic * weights
+
+
+def _loss(objective: Objective, terms: PenaltyTerms, weights: Array) -> float:
+    slopes = np.where(weights > 0, terms.above, np.where(weights < 0, terms.below, 0))
+    return _differentiable(objective, terms, weights)[0] + float(slopes @ np.abs(weights))
+
+
+def _reference(objective: Objective, terms: PenaltyTerms) -> Array:
+    """The weights as a positive part less a negative one, which makes the problem smooth within bounds."""
+    from scipy.optimize import minimize
+
+    size = objective.size
+    slopes = np.concatenate([np.broadcast_to(terms.above, size), np.broadcast_to(terms.below, size)])
+    bounds = [(0.0, 0.0 if np.isinf(slope) else np.inf) for slope in slopes]
+    slopes = np.where(np.isinf(slopes), 0, slopes)
+
+    def loss(parts: Array) -> tuple[float, Array]:
+        value, gradient = _differentiable(objective, terms, parts[:size] - parts[size:])
+        return value + slopes @ parts, np.concatenate([gradient, -gradient]) + slopes
+
+    parts: Array = minimize(loss, np.zeros(2 * size), jac=True, method="L-BFGS-B", bounds=bounds).x
+    return np.asarray(parts[:size] - parts[size:])
