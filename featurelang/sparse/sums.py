@@ -1,17 +1,27 @@
 """A classifier's expectations split by the feature sum M(x, y), for iterative scaling."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from featurelang.runtime import Array, Codes, Floats, Singles, kernel, parallel_map
 from featurelang.sparse.levels import choose_levels, place_on_levels, require_non_negative
 from featurelang.sparse.passes import Blocks
-from featurelang.sparse.scoring import Flow, Wiring, exponentiate, scatter, score
+from featurelang.sparse.scoring import Flow, Wiring, exponentiate, rescale, scatter, score
 from featurelang.sparse.shards import Shard
 from featurelang.sparse.vectors import Lanes, aligned_zeros, borrowed, row_width
 
 _MOST_SLOTS = 1 << 25
+
+
+class _Room(NamedTuple):
+    sums: Singles
+    """M, for a block's examples and labels."""
+    parts: Singles
+    """One example's probabilities, by level and label."""
+    used: Array
+    """The levels that they lie on."""
 
 
 class SplitExpectations:
@@ -47,7 +57,9 @@ class SplitExpectations:
             shard, flow = self._shards[number], Flow(self._table, self._targets.reshape(-1))
             places = number * wiring.size, len(self._shards) * wiring.size
             labelled = shard.states, shard.labels, shard.weights, shard.label_count
-            return _split_pass(shard.lanes, *labelled, flow, self._ones, levels, *places)
+            parts = aligned_zeros(len(levels) * len(shard.states.blank))
+            room = _Room(np.empty_like(shard.states.scores), parts, np.zeros(len(levels), np.bool_))
+            return _split_pass(shard.lanes, *labelled, flow, self._ones, levels, *places, room)
 
         loss = sum(parallel_map(run, range(len(self._shards))))
         expected[:] = 0
@@ -59,15 +71,12 @@ class SplitExpectations:
 @kernel
 def _split_pass(
     lanes: Lanes, states: Blocks, labels: Codes, weights: Floats, label_count: int,
-    flow: Flow, ones: Singles, levels: Floats, first_target: int, stride: int,
+    flow: Flow, ones: Singles, levels: Floats, first_target: int, stride: int, room: _Room,
 ) -> float:  # fmt: skip
     """The loss. Scatters the probabilities on level k to the table at `first_target + k * stride`."""
-    (routes, bounds, blank, scores), flow = borrowed((states, flow))
+    (routes, bounds, blank, scores), (sums, parts, used) = borrowed((states, room))
+    flow, ones, levels = borrowed((flow, ones, levels))
     width, loss = row_width(lanes, len(blank)), 0.0
-    sums, parts = np.empty(len(scores), np.float32), np.empty(len(levels) * width, np.float32)
-    used = np.empty(len(levels), np.bool_)
-    parts[:], used[:] = 0, False
-    targets, residuals = borrowed((flow.target, parts))
     for block in range(len(bounds) - 1):
         first, last = bounds[block], bounds[block + 1]
         score(lanes, routes, first, last, flow.table, blank, scores)
@@ -86,7 +95,10 @@ def _split_pass(
                     used[level + 1], parts[(level + 1) * width + label] = True, amount * share
             for level in range(len(levels)):
                 if used[level]:
-                    own = Flow(flow.table, targets[first_target + level * stride :], flow.steps, flow.limit)
-                    scatter(lanes, routes, row, row + 1, residuals[level * width :], width, own, 1.0)
-                    used[level], parts[level * width : (level + 1) * width] = False, 0
+                    own = Flow(
+                        flow.table, flow.target[first_target + level * stride :], flow.steps, flow.limit
+                    )
+                    scatter(lanes, routes, row, row + 1, parts[level * width :], width, own, 1.0)
+                    used[level] = False
+                    rescale(lanes, parts, level * width, width, 0.0)
     return loss

@@ -11,8 +11,10 @@ from featurelang.extract import Candidates
 from featurelang.plugin import Objective, Plan
 from featurelang.runtime import Array, Bools, Codes, warn
 from featurelang.sparse import Dataset, equal_rows, feature_vectors
-from featurelang_estimators.support import LARGEST_PROGRAM, find_support
+from featurelang_estimators.support import find_support
 
+_MOST_MARGINS = 1_000_000
+_LARGEST_PROGRAM = 20_000
 _NAMED_IN_WARNING = 6
 _NAMED_IN_DETAILS = 100
 
@@ -74,7 +76,7 @@ def _separating(dataset: Dataset, labels: Codes, chain: bool) -> Bools:
     from scipy.sparse import vstack
 
     layout = dataset.layout
-    if 2 * len(dataset.matrix.attributes) * (layout.label_count - 1) > LARGEST_PROGRAM:
+    if 2 * len(dataset.matrix.attributes) * (layout.label_count - 1) > _MOST_MARGINS:
         return np.zeros(layout.weight_count, bool)
     dataset = replace(dataset, starts=None) if chain else dataset
     true = feature_vectors(dataset, labels)
@@ -87,4 +89,4 @@ def _separating(dataset: Dataset, labels: Codes, chain: bool) -> Bools:
     )
     # At a finite optimum the wrong labels' probabilities, all positive, average these margins to zero.
     zeros = np.zeros(layout.weight_count)
-    return find_support(margins[equal_rows(margins)[0]], zeros, zeros).forcing
+    return find_support(margins[equal_rows(margins)[0]], zeros, zeros, most_entries=_LARGEST_PROGRAM).forcing

@@ -26,6 +26,7 @@ from featurelang_estimators.linear_fitting import fit_of, negative_feature
 from featurelang_estimators.refitting import Refitter
 from featurelang_estimators.support import contradiction, find_support, reachable
 
+_LARGEST_PROGRAM = 300_000
 _VISIBLE_MISS = 1e-5
 
 
@@ -101,9 +102,10 @@ class _Problem:
             )
         possible, infinite = np.ones(self.values.shape[0], bool), np.zeros(len(targets), bool)
         if seen is None or ((self.low == targets) | (self.high == targets)).any():
-            support = find_support(
-                self.values, self.low, self.high, None if seen is None else np.bincount(groups, seen) > 0
+            known, most = (
+                (None, np.inf) if seen is None else (np.bincount(groups, seen) > 0, _LARGEST_PROGRAM)
             )
+            support = find_support(self.values, self.low, self.high, known, most)
             possible, infinite = support.possible, support.forcing
         if not possible.any():
             return None

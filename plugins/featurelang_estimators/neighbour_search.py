@@ -5,8 +5,9 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from featurelang.runtime import Array, Codes, Offsets, Singles, kernel, parallel_map
+from featurelang.runtime import Array, Codes, Floats, Offsets, Singles, kernel, parallel_map
 from featurelang.sparse import FeatureMatrix
+from featurelang.table import Column
 
 Measure = Literal["cosine", "dot", "jaccard", "dice", "euclidean"]
 _COSINE, _DOT, _JACCARD, _DICE, _EUCLIDEAN = range(5)
@@ -25,8 +26,24 @@ class _Postings(NamedTuple):
     dense: Singles
 
 
+class Nearest(NamedTuple):
+    """A row for each query."""
+
+    examples: Codes
+    """The nearest first, and of equals the earliest."""
+    similarities: Array
+    """0 marks an empty place."""
+    tied_count: Offsets
+    """How many examples, listed or not, are exactly as similar as the one in the last place."""
+    tied_weights: Array
+    """Their summed weight, by label."""
+
+
 class Index:
-    def __init__(self, matrix: FeatureMatrix, attribute_count: int, measure: Measure) -> None:
+    def __init__(
+        self, matrix: FeatureMatrix, attribute_count: int, measure: Measure, labels: Column, weights: Floats
+    ) -> None:
+        self._labels, self._weights = labels, weights
         self._measure, values = get_args(Measure).index(measure), _values(matrix)
         self._squares = _squares(matrix)
         if measure == "cosine":
@@ -44,20 +61,18 @@ class Index:
         )
         _invert(matrix.offsets, matrix.attributes, values, starts.copy(), self._postings)
 
-    def nearest(self, queries: FeatureMatrix, count: int) -> tuple[Codes, Array]:
-        """Queries by neighbours, nearest and then earliest first. A similarity of 0 marks an empty place."""
-        shape = len(queries), min(count, len(self._squares))
-        examples, similarities = np.zeros(shape, np.int32), np.zeros(shape)
+    def nearest(self, queries: FeatureMatrix, count: int) -> Nearest:
+        size, shape = len(queries), (len(queries), min(count, len(self._squares)))
+        tied = np.zeros(size, np.int64), np.zeros((size, len(self._labels.values)))
+        found = Nearest(np.zeros(shape, np.int32), np.zeros(shape), *tied)
+        known = self._postings, self._squares, self._labels.codes, self._weights, self._measure
         vectors = queries.offsets, queries.attributes, _values(queries), _squares(queries)
 
         def search(first: int) -> None:
-            last = min(first + _QUERIES_AT_ONCE, len(queries))
-            _search(
-                self._postings, self._squares, self._measure, *vectors, first, last, examples, similarities
-            )
+            _search(*known, *vectors, first, min(first + _QUERIES_AT_ONCE, size), found)
 
-        parallel_map(search, range(0, len(queries), _QUERIES_AT_ONCE))
-        return examples, similarities
+        parallel_map(search, range(0, size, _QUERIES_AT_ONCE))
+        return found
 
 
 def _values(matrix: FeatureMatrix) -> Singles:
@@ -88,11 +103,12 @@ def _invert(offsets: Offsets, attributes: Codes, values: Singles, ends: Offsets,
 
 @kernel
 def _search(
-    postings: _Postings, squares: Array, measure: int,
+    postings: _Postings, squares: Array, labels: Codes, weights: Floats, measure: int,
     offsets: Offsets, attributes: Codes, values: Singles, own_squares: Array,
-    first: int, last: int, found: Codes, similarities: Array,
+    first: int, last: int, nearest: Nearest,
 ) -> None:  # fmt: skip
-    size, count = len(squares), found.shape[1]
+    found, similarities, tied_count, tied_weights = nearest
+    size = len(squares)
     products, scores = np.empty(size, np.float32), np.empty(size)
     for query in range(first, last):
         own = own_squares[query]
@@ -117,18 +133,26 @@ def _search(
                 scale = 1 / math.sqrt(own) if measure == _COSINE else 1.0
                 for other in range(size):
                     scores[other] = products[other] * scale
-        least = 0.0
-        for other in range(size):
-            if scores[other] > least:
-                at = count - 1
-                while at and similarities[query, at - 1] < scores[other]:
-                    found[query, at], similarities[query, at] = (
-                        found[query, at - 1],
-                        similarities[query, at - 1],
-                    )
-                    at -= 1
-                found[query, at], similarities[query, at] = other, scores[other]
-                least = similarities[query, count - 1]
+        least = _keep_largest(scores, found[query], similarities[query])
+        for other in range(size if least > 0 else 0):
+            if scores[other] == least:
+                tied_count[query] += 1
+                tied_weights[query, labels[other]] += weights[other]
+
+
+@kernel
+def _keep_largest(scores: Floats, places: Codes, largest: Floats) -> float:
+    """Sorts the largest positive scores into `largest`, which starts as zeros, and returns its last."""
+    least = 0.0
+    for other in range(len(scores)):
+        if scores[other] > least:
+            at = len(largest) - 1
+            while at and largest[at - 1] < scores[other]:
+                places[at], largest[at] = places[at - 1], largest[at - 1]
+                at -= 1
+            places[at], largest[at] = other, scores[other]
+            least = largest[-1]
+    return least
 
 
 @kernel

@@ -34,7 +34,7 @@ from featurelang.sparse import FeatureMatrix
 from featurelang.table import Column, take_runs
 from featurelang_estimators import independent
 from featurelang_estimators.loglinear import require_templates
-from featurelang_estimators.neighbour_search import Index, Measure
+from featurelang_estimators.neighbour_search import Index, Measure, Nearest
 
 _MOST_NEIGHBOURS = 10_000
 _SHARED_FEATURES = 3
@@ -123,7 +123,7 @@ class Neighbours:
         self._codes, self._weights, self._places = labels.codes, weights, places
         self.labels: Sequence[str] = labels.values
         self._prior = np.bincount(labels.codes, weights, len(labels.values)) / weights.sum()
-        self._searched: WeakKeyDictionary[Examples, tuple[Codes, Array]] = WeakKeyDictionary()
+        self._searched: WeakKeyDictionary[Examples, Nearest] = WeakKeyDictionary()
 
     def predict(self, examples: Examples, decoding: Decoding) -> Predictions:
         return independent.predictions(self.labels, self._probabilities(examples), examples, decoding)
@@ -133,24 +133,24 @@ class Neighbours:
 
     def explain(self, examples: Examples, path: Codes, rows: Array) -> Iterator[Sequence[Evidence]]:
         """Each neighbour, with its share of the vote and the rarest features that it has in common."""
-        queries, (found, similarities) = self._features.matrix(examples), self._nearest(examples)
-        votes, places = self._votes(found, similarities), self._places.split("\0")
+        queries, nearest = self._features.matrix(examples), self._nearest(examples)
+        (votes, shares), places = self._votes(nearest), self._places.split("\0")
         counts = np.bincount(self._matrix.attributes, minlength=len(self._features))
         for row in rows.tolist():
-            evidence = []
-            for other, similarity, vote in zip(
-                found[row], similarities[row], votes[row].tolist(), strict=True
-            ):
-                if similarity > 0:
-                    shared = np.intersect1d(_attributes(queries, row), _attributes(self._matrix, other))
-                    rarest = shared[np.argsort(counts[shared], kind="stable")[:_SHARED_FEATURES]]
-                    label, names = (
-                        self.labels[self._codes[other]],
-                        self._features.names(rarest, with_label=False),
-                    )
-                    name = f"{places[other]} ({label}, {self._options.measure} {similarity:.3f})"
-                    scores = dict.fromkeys(self.labels, 0.0) | {label: vote}
-                    evidence.append(Evidence(f"{name} shares {', '.join(names) or 'nothing'}", scores))
+            evidence, similarities, rest = [], nearest.similarities[row], shares[row].copy()
+            for place in np.flatnonzero(similarities).tolist():
+                other, vote = nearest.examples[row, place], float(votes[row, place])
+                shared = np.intersect1d(_attributes(queries, row), _attributes(self._matrix, other))
+                rarest = shared[np.argsort(counts[shared], kind="stable")[:_SHARED_FEATURES]]
+                names = ", ".join(self._features.names(rarest, with_label=False)) or "nothing"
+                label = self.labels[self._codes[other]]
+                name = f"{places[other]} ({label}, {self._options.measure} {similarities[place]:.3f})"
+                scores = dict.fromkeys(self.labels, 0.0) | {label: vote}
+                evidence.append(Evidence(f"{name} shares {names}", scores))
+                rest[self._codes[other]] -= vote
+            if (unlisted := nearest.tied_count[row] - (similarities == similarities[-1]).sum()) > 0:
+                name = f"{unlisted:,} more with {self._options.measure} {similarities[-1]:.3f}"
+                evidence.append(Evidence(name, dict(zip(self.labels, rest.tolist(), strict=True))))
             yield evidence
 
     def state(self) -> State:
@@ -167,9 +167,10 @@ class Neighbours:
 
     @cached_property
     def _index(self) -> Index:
-        return Index(self._matrix, len(self._features), self._options.measure)
+        labels = Column(self._codes, self.labels)
+        return Index(self._matrix, len(self._features), self._options.measure, labels, self._weights)
 
-    def _nearest(self, examples: Examples) -> tuple[Codes, Array]:
+    def _nearest(self, examples: Examples) -> Nearest:
         # Scoring and explaining ask twice about the same examples.
         if (found := self._searched.get(examples)) is None:
             found = self._searched[examples] = self._index.nearest(
@@ -177,21 +178,28 @@ class Neighbours:
             )
         return found
 
-    def _votes(self, found: Codes, similarities: Array) -> Floats:
-        """Each neighbour's share of its query's vote."""
-        votes = similarities if self._options.weighting == "similarity" else similarities > 0
-        votes = votes * self._weights[found]
+    def _votes(self, nearest: Nearest) -> tuple[Floats, Floats]:
+        """Each listed neighbour's share of its query's vote, and each label's.
+
+        All that tie for the last places share them, so that the order of the data does not decide.
+        """
+        found, similarities, tied_count, tied_weights = nearest
+        places = similarities if self._options.weighting == "similarity" else 1.0 * (similarities > 0)
         if self._options.weighting == "rank":
-            votes /= np.arange(1, found.shape[1] + 1)
-        totals = votes.sum(axis=1, keepdims=True)
-        return np.asarray(votes / np.where(totals > 0, totals, 1))
+            places /= np.arange(1, found.shape[1] + 1)
+        is_tied, width = similarities == similarities[:, -1:], len(self.labels)
+        each = ((places * is_tied).sum(axis=1) / np.maximum(tied_count, 1))[:, None]
+        votes = np.where(is_tied, each, places) * self._weights[found]
+        cells = np.arange(len(found))[:, None] * width + self._codes[found]
+        untied = np.bincount(cells.ravel(), (votes * ~is_tied).ravel(), tied_weights.size)
+        shares = untied.reshape(tied_weights.shape) + each * tied_weights
+        totals = shares.sum(axis=1, keepdims=True)
+        totals[totals == 0] = 1
+        return votes / totals, shares / totals
 
     def _probabilities(self, examples: Examples) -> Floats:
-        found, similarities = self._nearest(examples)
-        votes, width = self._votes(found, similarities), len(self.labels)
-        cells = np.arange(len(found))[:, None] * width + self._codes[found]
-        shares = np.bincount(cells.ravel(), votes.ravel(), len(found) * width).reshape(len(found), width)
-        smoothing = np.where(votes.any(axis=1, keepdims=True), self._options.smoothing, 1.0)
+        shares = self._votes(self._nearest(examples))[1]
+        smoothing = np.where(shares.any(axis=1, keepdims=True), self._options.smoothing, 1.0)
         return np.asarray((1 - smoothing) * shares + smoothing * self._prior)
 
 

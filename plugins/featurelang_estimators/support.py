@@ -12,7 +12,8 @@ from featurelang.runtime import Array, Bools, Floats
 from featurelang.sparse import Sparse, column_sizes, equal_rows
 
 _ROUNDING = 1e-13
-LARGEST_PROGRAM = 300_000
+_MOST_DENSE = 1000
+_FIRST_SAMPLE = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,14 +24,16 @@ class Support:
     """For each feature, whether it helps to rule rows out, which takes an infinite weight."""
 
 
-def find_support(values: Sparse, low: Floats, high: Floats, seen: Bools | None = None) -> Support:
-    """`seen` marks rows that are known to be possible. Given that, the search of a huge table is partial."""
+def find_support(
+    values: Sparse, low: Floats, high: Floats, seen: Bools | None = None, most_entries: float = np.inf
+) -> Support:
+    """`seen` marks rows that are known to be possible. Past `most_entries`, only the quick tests are made."""
     possible, forcing = np.ones(values.shape[0], bool), np.zeros(values.shape[1], bool)
     while (ruled := _at_extremes(values[possible], low, high)) is not None:
         possible[possible], forcing = ruled.possible, forcing | ruled.forcing
     rest = values[possible]
-    if possible.any() and (seen is None or (not seen[possible].all() and rest.nnz <= LARGEST_PROGRAM)):
-        ruled = _by_program(rest, low, high)
+    if possible.any() and rest.nnz <= most_entries and (seen is None or not seen[possible].all()):
+        ruled = _by_sample(rest, low, high) or _by_program(rest, low, high)
         if seen is None or ruled.possible[seen[possible]].all():
             possible[possible], forcing = ruled.possible, forcing | ruled.forcing
     return Support(possible, forcing)
@@ -52,6 +55,37 @@ def contradiction(values: Sparse, low: Floats, high: Floats) -> list[int]:
             if fewer and clash(fewer):
                 kept = fewer
     return kept
+
+
+def reachable(values: Sparse, means: Floats) -> Floats:
+    """The nearest means that keep every linear relation among the features on these rows.
+
+    Decimals such as 0.33333333333 miss a relation by a hair, and the weights would chase that for ever.
+    """
+    if not 0 < len(means) <= _MOST_DENSE:
+        return means
+    sizes, flat = column_sizes(values), _flat_directions(values)
+    return np.asarray(means - sizes * (flat @ (flat.T @ ((means - values[[0]].toarray()[0]) / sizes))))
+
+
+def _flat_directions(values: Sparse) -> Floats:
+    """As columns, the combinations of the features, each over its size, that are the same in every row."""
+    sizes, mean = column_sizes(values), np.asarray(values.sum(axis=0)) / values.shape[0]
+    covariance = (values.T @ values).toarray() / values.shape[0] - np.outer(mean, mean)
+    variances, directions = np.linalg.eigh(covariance / np.outer(sizes, sizes))
+    return np.asarray(directions[:, variances < 2e-15 * len(sizes)])
+
+
+def _by_sample(values: Sparse, low: Floats, high: Floats) -> Support | None:
+    """If a sample of the rows spans as much as all do, and all of it is possible, then every row is."""
+    (rows, features), size = values.shape, _FIRST_SAMPLE
+    while 4 * size <= rows and 0 < features <= _MOST_DENSE:
+        sample = values[np.random.default_rng(0).choice(rows, size, replace=False)]
+        spans = _flat_directions(sample).shape == _flat_directions(values).shape
+        if spans and _by_program(sample, low, high).possible.all():
+            return Support(np.ones(rows, bool), np.zeros(features, bool))
+        size *= 4
+    return None
 
 
 def _at_extremes(values: Sparse, low: Floats, high: Floats) -> Support | None:
@@ -90,8 +124,12 @@ def _by_program(values: Sparse, low: Floats, high: Floats) -> Support:
     costs: Array = np.repeat([-1.0, 0.0], [rows, rows + 1])
     bounds: Any = np.column_stack([np.zeros(len(costs)), np.where(costs < 0, 1, np.inf)])
     inequalities: Sparse = hstack([mass, mass, total])
-    solved: Any = linprog(costs, inequalities, np.zeros(mass.shape[0]), bounds=bounds)
-    if not solved.success:
+    for tolerance in (1e-9, 1e-7):  # The solver gives up on bounds that miss by just its tolerance.
+        options: Any = {"primal_feasibility_tolerance": tolerance, "dual_feasibility_tolerance": tolerance}
+        solved: Any = linprog(costs, inequalities, np.zeros(mass.shape[0]), bounds=bounds, options=options)
+        if solved.success:
+            break
+    else:
         return Support(np.ones(rows, bool), np.zeros(features, bool))
     possible = solved.x[:rows] > 0.5
     pull = np.bincount(bounded, solved.ineqlin.marginals[:-2] * scales * sizes, features)

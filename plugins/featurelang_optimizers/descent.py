@@ -12,6 +12,7 @@ from featurelang_optimizers.stochastic import Descent
 from featurelang_optimizers.stopping import SmoothLoss, check_options, dot, tolerance_for
 
 _MOST_TRIALS = 50
+_MANY_BATCHES = 64
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,9 @@ class Sgd:
 class _ProximalDescent(Descent):
     def step(self, weights: Array, rate: float, seed: int) -> None:
         """A sweep with the penalty last. On a single batch, that leaves the optimum where it is."""
-        self._objective.sweep(weights, self._steps, rate, rate, seed)
+        # A falling rate quiets the noise of many batches, but would count a few of them unequally.
+        slant = 0.9 * rate if self._objective.batch_count >= _MANY_BATCHES else 0.0
+        self._objective.sweep(weights, self._steps, rate + slant, rate - slant, seed)
         self.shrink(weights, rate)
 
 

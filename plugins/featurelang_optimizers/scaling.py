@@ -47,7 +47,7 @@ class _Scaling:
             report(loss, weights)
             # Gradients still measure a fall that is lost in the rounding of the loss.
             fall = abs(dot(before + gradient, steps)) / 2
-            if not math.isfinite(loss) or not fall or total.converged(loss, gradient, fall):
+            if not math.isfinite(loss) or total.converged(loss, gradient, fall):
                 return Solution(weights, loss, iteration, True)
         return Solution(weights, loss, self.iterations, False)
 

@@ -9,7 +9,9 @@ from featurelang.plugin import Objective, PenaltyTerms
 from featurelang.runtime import Array
 
 _EXACT = 1e-15
-_CAUTION = 8
+_CAUTION = 6
+_PATIENCE = 10
+_EARLY = 80
 
 
 def check_options(tolerance: float | None, iterations: int) -> None:
@@ -49,6 +51,7 @@ class SmoothLoss:
         convex = self.quadratic.all() and not penalty.smooth
         self._flatness = 1 / (4 * self.quadratic) if convex else None
         self._falls: list[float] = []
+        self._calm, self._rounding = 0, float(np.finfo(objective.dtype).eps) ** 1.5
         self._least: float | None = None
 
     def __call__(self, weights: Array, gradient: Array) -> float:
@@ -67,8 +70,12 @@ class SmoothLoss:
             self._least = 1e-3 * abs(loss + fall)
         allowed = self._tolerance * max(abs(loss), self._least)
         # By strong convexity, the loss can fall no further than this.
-        if self._flatness is not None and dot(gradient * self._flatness, gradient) <= allowed:
-            return True
+        if self._flatness is not None:
+            if dot(gradient * self._flatness, gradient) <= allowed:
+                return True
+            if len(self._falls) < _EARLY:  # The first quick falls hide the slow ones.
+                return fall <= self._rounding * abs(loss)
         # Slow methods have long tails, which their falls understate. A long record is read less often.
-        due = len(self._falls) % (1 + len(self._falls) // 200) == 0
-        return not gradient.any() or (due and _CAUTION * remaining(self._falls) <= allowed)
+        if len(self._falls) % (1 + len(self._falls) // 200) == 0:
+            self._calm = self._calm + 1 if _CAUTION * remaining(self._falls) <= allowed else 0
+        return self._calm >= _PATIENCE or fall <= self._rounding * abs(loss)
