@@ -7,6 +7,7 @@ from featurelang.model.evaluation import Evaluation, Judgement, Scores
 from featurelang.model.expectations import Expectation
 from featurelang.model.explanation import Explanation, Reason
 from featurelang.model.fitted import LabelSpan, Model, RankedPath, Summary
-from featurelang.model.loading import load
+from featurelang.model.induction import InducedFeature, InducedTemplate, Induction
+from featurelang.model.loading import load, load_bytes
 from featurelang.model.recipe import Recipe
 from featurelang.model.training import Interrupted, SpecReport, check, fit, train

@@ -1,5 +1,6 @@
 """A fitted model, as users hold it."""
 
+import io
 import os
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -22,6 +23,7 @@ from featurelang.model.distribution import Distribution
 from featurelang.model.evaluation import Evaluation, Judgement, judge
 from featurelang.model.expectations import Expectation, expectations
 from featurelang.model.explanation import Explanation, Explanations, explain
+from featurelang.model.induction import Induction, LogLinear
 from featurelang.model.recipe import Recipe
 from featurelang.plugin import (
     Expecting,
@@ -35,7 +37,7 @@ from featurelang.plugin import (
     Weighted,
     read_all,
 )
-from featurelang.runtime import DataError, FeaturelangError, State, replacing
+from featurelang.runtime import DataError, FeaturelangError, Floats, State, replacing
 from featurelang.table import Column, Scheme, Table, find_spans
 
 LabelPairs = Iterable[tuple[str, str]]
@@ -83,6 +85,8 @@ class Model:
     summary: Summary = field(default_factory=Summary)
     trace: Sequence[tuple[float, float]] = ()
     """Seconds and loss after each iteration. It is not saved."""
+    gains: Floats | None = None
+    """For each weight, if the features were induced."""
 
     def __repr__(self) -> str:
         sizes = f"{len(self.labels):,} labels, {self.summary.features:,} features"
@@ -182,11 +186,11 @@ class Model:
         """The data in chunks, as it is read for prediction."""
         return read_all(self.recipe.reading(data).reader, data, self.request)
 
-    def examples(self, table: Table) -> Examples:
+    def examples(self, table: Table, retain: bool = False) -> Examples:
         if table.starts is None and table.size > 1 and self.recipe.spec.sequential:
             hint = "Give a list of sequences, or name the field that marks them: data: csv(by=sentence)"
             raise DataError("the model reads sequences, and this data has none", table.locate(0), hint)
-        return Examples(table, self.learnt)
+        return Examples(table, self.learnt, retain=retain)
 
     @cached_property
     def request(self) -> Request:
@@ -209,7 +213,8 @@ class Model:
 
     def judge(self, table: Table) -> Judgement:
         """The predictions for labelled examples, beside the truth."""
-        return judge(self.predictor, self.examples(table), self._constrainer.default, self.scheme)
+        examples = self.examples(table, retain=True)
+        return judge(self.predictor, examples, self._constrainer.default, self.scheme)
 
     def explain(self, data: Any, *, errors: bool = False, limit: int | None = None) -> list[Explanation]:
         """Why each example got its label. `errors` keeps only the wrong ones, of labelled data."""
@@ -294,6 +299,14 @@ class Model:
         """As `weights`, without holding every name at once."""
         return weights.strongest(self._as(Weighted, "list weights"), count)
 
+    def induction(self) -> Induction:
+        """The induced features with their gains, as a list, as templates or as a spec."""
+        if self.gains is None:
+            raise FeaturelangError(
+                "this model's features were not induced", hint="Train it with select: gain"
+            )
+        return Induction(self.recipe, self._as(LogLinear, "list induced features"), self.gains)
+
     def export(self, path: str | os.PathLike[str]) -> None:
         """Writes an n-gram model as ARPA, and any other as a table of weights. A .gz name packs it."""
         with replacing(Path(path)) as file, weights.packed(file, Path(path)) as sink:
@@ -306,6 +319,22 @@ class Model:
         """Writes the model file. Whatever goes wrong, the old file or the new one is there, whole."""
         with replacing(Path(path)) as file:
             write_state(self.state(), file)
+
+    def __bytes__(self) -> bytes:
+        """The contents of the model file."""
+        file = io.BytesIO()
+        write_state(self.state(), file)
+        return file.getvalue()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from featurelang.model.loading import load_bytes
+
+        return load_bytes, (bytes(self),), {"trace": self.trace}
+
+    def __deepcopy__(self, memo: Any) -> "Model":
+        from featurelang.model.loading import load_bytes
+
+        return replace(load_bytes(bytes(self), self.recipe.registry), trace=self.trace)
 
     def state(self) -> State:
         recipe = self.recipe
@@ -320,6 +349,7 @@ class Model:
             "summary": asdict(self.summary),
             "learnt": self.learnt.used_states(),
             "predictor": self.predictor.state(),
+            "gains": self.gains,
         }
 
     def _plugins(self) -> list[tuple[str, str, str]]:

@@ -5,12 +5,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
+
 from featurelang.language import parse
-from featurelang.model.container import read_state
+from featurelang.model.container import read_state, state_of
 from featurelang.model.fitted import Model, Summary
 from featurelang.model.recipe import Recipe
-from featurelang.plugin import Importer, Registry, default_registry
-from featurelang.runtime import FeaturelangError, ModelFileError, PluginError, SourceText, State, require
+from featurelang.plugin import Importer, Registry, Weighted, default_registry
+from featurelang.runtime import (
+    FeaturelangError,
+    ModelFileError,
+    PluginError,
+    SourceText,
+    State,
+    checked_array,
+    require,
+)
 from featurelang.table import Scheme
 
 
@@ -29,8 +39,14 @@ def load(path: str | os.PathLike[str], registry: Registry | None = None) -> Mode
     raise ModelFileError("this is neither a featurelang model nor an ARPA file", str(file), hint)
 
 
+def load_bytes(content: bytes, registry: Registry | None = None) -> Model:
+    """The model of which `bytes(model)` or a model file's contents are given."""
+    with _refusing("<model>"):
+        return _restored(state_of(content), registry or default_registry())
+
+
 @contextmanager
-def _refusing(file: Path) -> Iterator[None]:
+def _refusing(file: Path | str) -> Iterator[None]:
     """A file's contents are untrusted, so whatever they break means that it is damaged."""
     try:
         yield
@@ -57,4 +73,8 @@ def _restored(state: State, registry: Registry) -> Model:
     plan.learnt.replay()
     predictor = recipe.estimator.restore(plan, state["predictor"])
     scheme = state["scheme"] and Scheme(state["scheme"])
-    return Model(recipe, plan.learnt, predictor, scheme, Summary(**state["summary"]))
+    gains = state.get("gains")
+    if gains is not None:
+        size = len(predictor.weights) if isinstance(predictor, Weighted) else -1
+        gains = checked_array(state, "gains", np.float64, (size,), (-1e300, 1e300))
+    return Model(recipe, plan.learnt, predictor, scheme, Summary(**state["summary"]), gains=gains)

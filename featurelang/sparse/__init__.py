@@ -19,9 +19,10 @@ from featurelang.sparse.decoding import WIDEST_BEAM, Constraints, Decoder, NoPat
 from featurelang.sparse.events import Events, firing, joint_events, labelling_events
 from featurelang.sparse.explicit import Sparse, column_sizes, equal_rows, feature_vectors
 from featurelang.sparse.joint import JointObjective
-from featurelang.sparse.keys import KeyIndex, KeyTable, index_rows, join_rows, shift_codes
+from featurelang.sparse.keys import KeyIndex, KeyTable, Query, index_rows, join_rows, shift_codes
 from featurelang.sparse.matrix import Dataset, FeatureMatrix, Layout
 from featurelang.sparse.merging import merge_attributes
 from featurelang.sparse.objectives import chain_objective, classifier_objective
 from featurelang.sparse.scorer import Scorer
 from featurelang.sparse.scoring import shares
+from featurelang.sparse.vectors import borrowed

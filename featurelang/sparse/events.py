@@ -22,8 +22,9 @@ from featurelang.table import offsets_of
 
 MOST_LISTED = 500_000
 """Up to this many events, none is left out."""
-_SAMPLED_PER_ROW = 2
-_FINEST_GRAIN = 1e-4
+_FEWEST_SAMPLED = 100_000
+_SAMPLED_PER_ROW = 0.5
+_FINEST_GRAIN = 0.001
 _BLOCK_SCORES = 1 << 17
 _BLOCK_EVENTS = 1 << 15
 _TINY = 1e-30
@@ -44,6 +45,8 @@ class Events(NamedTuple):
     """Group g has the events `starts[g]:starts[g + 1]`."""
     weights: Floats
     """For each group, the weight of its examples."""
+    chained: bool = False
+    """The groups are a chain's tokens, which are not really independent."""
 
 
 def joint_events(labels: Codes, probabilities: Floats, counts: Floats) -> Events:
@@ -90,7 +93,7 @@ def labelling_events(dataset: Dataset, weights: Array, depth: int, chain: bool, 
             doubt[1:] = np.minimum(doubt[1:] + doubt[:-1], 1)
         grain, room = 0.0, count * choices
         if size * choices > MOST_LISTED:
-            allowed = math.ceil(count * max(MOST_LISTED / size, _SAMPLED_PER_ROW))
+            allowed = math.ceil(count * max(_FEWEST_SAMPLED / size, _SAMPLED_PER_ROW))
             grain, room = max(doubt[used > 0].sum() / allowed, _FINEST_GRAIN), 4 * allowed + 8 * count
         room += choices
         found = _Listed(np.empty((3, room), np.int32), np.empty((2, room)), np.zeros(count, np.int64))
@@ -102,7 +105,7 @@ def labelling_events(dataset: Dataset, weights: Array, depth: int, chain: bool, 
     (rows, chosen, previous), numbers, sizes, totals = (np.concatenate(part, axis=-1) for part in parts)
     groups = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
     before = previous.reshape(-1, 1) if chain else histories[rows]
-    return Events(rows, chosen, before, numbers[0], numbers[1], groups, offsets_of(sizes), totals)
+    return Events(rows, chosen, before, numbers[0], numbers[1], groups, offsets_of(sizes), totals, chain)
 
 
 class _Arrivals(NamedTuple):
@@ -115,7 +118,10 @@ class _Arrivals(NamedTuple):
 
 
 _NO_ARRIVALS = _Arrivals(
-    np.empty((0, 0), np.float32), np.empty((0, 0, 0), np.float32), np.empty(0, np.int32), np.empty(0, np.int32)
+    np.empty((0, 0), np.float32),
+    np.empty((0, 0, 0), np.float32),
+    np.empty(0, np.int32),
+    np.empty(0, np.int32),
 )
 
 
@@ -282,7 +288,11 @@ def _fire(
         first, label = count, chosen[event]
         for entry in range(offsets[rows[event]], offsets[rows[event] + 1]):
             attribute = np.uint32(attributes[entry])
-            low, size, scheme = starts[attribute], starts[attribute + 1] - starts[attribute], schemes[attribute]
+            low, size, scheme = (
+                starts[attribute],
+                starts[attribute + 1] - starts[attribute],
+                schemes[attribute],
+            )
             if size == 0:
                 continue
             context = 0

@@ -12,7 +12,7 @@ import numpy as np
 
 from featurelang.plugin import Penalty
 from featurelang.runtime import Codes, Floats, inline_kernel, kernel
-from featurelang.sparse import Events
+from featurelang.sparse import Events, borrowed
 
 _LARGEST_SCORE = 300.0
 _MOST_STEPS = 100
@@ -52,13 +52,14 @@ def best_weight(
 
     A gain that is surely under `floor` may come back as 0. `room` has four columns and `size` rows.
     """
+    events, members, values, room = borrowed((events, members, values, room))
     # A term is the events of one group that share a value. A group's last term has its weight and the
     # probability of its other events.
     terms, observed, squares, lowest, highest = 0, 0.0, 0.0, 0.0, 0.0
     slope = curvature = mass = mean = square = 0.0
     binary, opens = True, True
     for place in range(size):
-        event, value = members[place], values[place]
+        event, value = np.uint32(members[place]), values[place]
         share, group = events.probabilities[event], events.groups[event]
         if opens or value != room[terms - 1, 1]:
             room[terms, 0], room[terms, 1], room[terms, 2] = 0.0, value, 0.0

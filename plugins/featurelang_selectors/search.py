@@ -1,17 +1,15 @@
-"""One round of induction: scoring every parent with every atom that it meets, and choosing a batch.
+"""Scoring every parent with every atom that it meets, and choosing a batch of the best.
 
 A parent is an active feature, or the root, which fires everywhere and so yields the atoms themselves.
 Features that fire on just the same events are one feature here, known by a signature of those events.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from featurelang.runtime import (
     Array,
-    Bools,
     Codes,
     Floats,
     Offsets,
@@ -21,7 +19,7 @@ from featurelang.runtime import (
     parallel_map,
     thread_count,
 )
-from featurelang.sparse import Events, FeatureMatrix
+from featurelang.sparse import Events, FeatureMatrix, borrowed
 from featurelang_selectors.newton import SLACK, Price, add_feature, best_weight
 
 _BAR_STEP = 0.85
@@ -54,21 +52,26 @@ class Kinds(NamedTuple):
     """What the search knows of parents and atoms, apart from where they fire."""
 
     shapes: Codes
-    """For each parent, a row of `allowed`."""
+    """For each parent, a row of `worths`."""
     blocks: Codes
     """For each atom, a column of it."""
-    allowed: Bools
+    worths: Floats
+    """What a gain is multiplied by, for ranking. It is 0 where the two cannot be conjoined."""
     parent_salts: Offsets
     atom_salts: Offsets
     """A feature's salt is the sum of its atoms', and is part of its signature. It sets real values apart."""
 
 
-@dataclass(frozen=True, eq=False)
-class Scored:
+class Scored(NamedTuple):
     parents: Codes
     atoms: Codes
-    gains: Floats
+    merits: Floats
+    """Gains times worths."""
     weights: Floats
+    worths: Floats
+
+    def take(self, chosen: Array) -> "Scored":
+        return Scored(*(part[chosen] for part in self))
 
 
 class Search:
@@ -83,14 +86,14 @@ class Search:
         self._parents, self._atoms = parallel_map(lambda job: job[0].transposed(*job[1:]), jobs)
 
     def best(self, count: int, floor: float, sizes: Array) -> Scored:
-        """The `count` highest gains of `floor` or more. Among equals, a parent of fewer `sizes` comes first."""
+        """The `count` highest merits of `floor` or more. Among equals, a parent of fewer `sizes` comes first."""
         events, kinds = self._events, self._kinds
         known = np.sort(_signatures(self._parents, kinds.parent_salts)[:-1])
         residuals = events.observed - events.weights[events.groups] * events.probabilities
         losses = np.bincount(events.groups, -events.observed * np.log(events.probabilities))[events.groups]
         slopes = np.stack([residuals, losses], axis=1)
         lengths = np.diff(self._parents.offsets)
-        waiting = np.flatnonzero(kinds.allowed.any(axis=1)[kinds.shapes] & (lengths > 0))
+        waiting = np.flatnonzero(kinds.worths.any(axis=1)[kinds.shapes] & (lengths > 0))
         waiting = waiting[np.argsort(-lengths[waiting], kind="stable")]
 
         def leaders(codes: Offsets, numbers: Floats) -> tuple[Offsets, Floats]:
@@ -114,15 +117,17 @@ class Search:
         threads = thread_count()
         found = parallel_map(work, [waiting[first::threads].copy() for first in range(threads)])
         codes, numbers = leaders(*map(np.concatenate, zip(*found, strict=True)))
-        return Scored(codes[:, 0].astype(np.int32), codes[:, 1].astype(np.int32), *numbers.T.copy())
+        parents, atoms, _ = codes.T.astype(np.int32, order="C")
+        worths = kinds.worths[kinds.shapes[parents], kinds.blocks[atoms]]
+        return Scored(parents, atoms, numbers[:, 0].copy(), numbers[:, 1].copy(), worths)
 
     def batch(self, pool: Scored, count: int, floor: float) -> Scored:
         """Up to `count` of the pool, each scored again as if those before it were in the model."""
         events = self._events._replace(probabilities=self._events.probabilities.copy())
-        gains, weights, chosen = pool.gains.copy(), pool.weights.copy(), np.empty(count, np.int64)
-        lists = self._parents, self._atoms, pool.parents, pool.atoms
-        chosen = chosen[: _choose(events, *lists, self._price, floor, gains, weights, chosen)]
-        return Scored(pool.parents[chosen], pool.atoms[chosen], gains[chosen], weights[chosen])
+        pool = pool._replace(merits=pool.merits.copy(), weights=pool.weights.copy())
+        chosen = np.empty(count, np.int64)
+        chosen = chosen[: _choose(events, self._parents, self._atoms, pool, self._price, floor, chosen)]
+        return pool.take(chosen)
 
 
 @kernel
@@ -203,6 +208,7 @@ def _score(
 
     An atom's `tallies` are its events, slope, loss and squared values under this parent, and end as zeros.
     """
+    events, parents, kinds, known = borrowed((events, parents, kinds, known))
     offsets, atoms, amounts = atoms_at
     longest = parents.offsets[waiting[0] + 1] - parents.offsets[waiting[0]]
     met, ends = np.empty(len(tallies), np.int32), np.empty(len(tallies), np.int64)
@@ -230,13 +236,19 @@ def _score(
         hopeful = total = 0
         for place in range(met_count):
             atom = np.uint32(met[place])
-            size, slope, loss, squares = tallies[atom, 0], tallies[atom, 1], tallies[atom, 2], tallies[atom, 3]
+            size, slope, loss, squares = (
+                tallies[atom, 0],
+                tallies[atom, 1],
+                tallies[atom, 2],
+                tallies[atom, 3],
+            )
             tallies[atom, 0] = tallies[atom, 1] = tallies[atom, 2] = tallies[atom, 3] = 0
             slope = slope - price.above if slope > 0 else -slope - price.below
             ends[atom] = -1
+            worth = kinds.worths[kinds.shapes[parent], kinds.blocks[atom]]
             if (
-                _most_gain(slope, loss, price.quadratic + price.scaled * squares / size) * SLACK >= floor
-                and kinds.allowed[kinds.shapes[parent], kinds.blocks[atom]]
+                worth * _most_gain(slope, loss, price.quadratic + price.scaled * squares / size) * SLACK
+                >= floor
             ):
                 met[hopeful], ends[atom] = atom, total
                 hopeful, total = hopeful + 1, total + int(size)
@@ -255,19 +267,25 @@ def _score(
         for place in range(hopeful):
             atom = np.uint32(met[place])
             begin, end = end, ends[atom]
-            weight, gain = best_weight(events, members[begin:], values[begin:], end - begin, price, floor, room)
-            if gain >= floor:
-                signature = _signature(members, begin, end, kinds.parent_salts[parent] + kinds.atom_salts[atom])
+            worth = kinds.worths[kinds.shapes[parent], kinds.blocks[atom]]
+            weight, gain = best_weight(
+                events, members[begin:], values[begin:], end - begin, price, floor / worth, room
+            )
+            if gain * worth >= floor:
+                signature = _signature(
+                    members, begin, end, kinds.parent_salts[parent] + kinds.atom_salts[atom]
+                )
                 twin = _seek(known, 0, len(known), signature)
                 if twin == len(known) or known[twin] != signature:
                     codes[found, 0], codes[found, 1], codes[found, 2] = parent, atom, signature
-                    numbers[found, 0], numbers[found, 1] = gain, weight
+                    numbers[found, 0], numbers[found, 1] = gain * worth, weight
                     found += 1
     return len(waiting), found
 
 
 @kernel
 def _intersect(few: Lists, item: int, many: Lists, other: int, members: Codes, values: Floats) -> int:
+    few, many = borrowed((few, many))
     size, at, end = 0, many.offsets[other], many.offsets[other + 1]
     for place in range(few.offsets[item], few.offsets[item + 1]):
         at = _seek(many.members, at, end, few.members[place])
@@ -283,22 +301,21 @@ def _choose(
     events: Events,
     parent_lists: Lists,
     atom_lists: Lists,
-    parents: Codes,
-    atoms: Codes,
+    pool: Scored,
     price: Price,
     floor: float,
-    gains: Floats,
-    weights: Floats,
     chosen: Offsets,
 ) -> int:
-    """Lowers a bar step by step, and takes each feature whose gain still clears it when scored again."""
+    """Lowers a bar step by step, and takes each feature whose merit still clears it when scored again."""
+    events, parent_lists, atom_lists = borrowed((events, parent_lists, atom_lists))
+    parents, atoms, merits, weights, worths = pool
     most = len(events.rows)
     members, values, room = np.empty(most, np.int32), np.empty(most), np.empty((most, 4))
-    waiting, count, bar = np.ones(len(gains), np.bool_), 0, gains[0]
+    waiting, count, bar = np.ones(len(merits), np.bool_), 0, merits[0]
     while bar > floor or count == 0:
         bar = max(bar * _BAR_STEP, floor)
-        for place in range(len(gains)):
-            if not waiting[place] or gains[place] < bar:
+        for place in range(len(merits)):
+            if not waiting[place] or merits[place] < bar:
                 continue
             parent, atom = parents[place], atoms[place]
             size = parent_lists.offsets[parent + 1] - parent_lists.offsets[parent]
@@ -307,8 +324,9 @@ def _choose(
             else:
                 size = _intersect(atom_lists, atom, parent_lists, parent, members, values)
             if count:
-                weights[place], gains[place] = best_weight(events, members, values, size, price, floor, room)
-            if gains[place] >= bar:
+                weights[place], gain = best_weight(events, members, values, size, price, floor, room)
+                merits[place] = gain * worths[place]
+            if merits[place] >= bar:
                 add_feature(events, members, values, size, weights[place])
                 waiting[place], chosen[count] = False, place
                 count += 1

@@ -61,6 +61,7 @@ def show(
         _show_json(job, model, top, query, given, data)
         return
     from featurelang.console import distributions, render
+    from featurelang.console.induction import induction
     from featurelang.plugin import JointModel
 
     top = 20 if top is None else top
@@ -73,7 +74,8 @@ def show(
     else:
         is_joint = isinstance(model.predictor, JointModel)
         table = distributions.distribution(model.distribution(), top) if is_joint else None
-        job.draw(render.sections(render.model(model, top if model.summary.features else 0), table))
+        induced = None if model.gains is None else induction(model.induction(), top)
+        job.draw(render.sections(render.model(model, top if model.summary.features else 0), induced, table))
 
 
 def _show_json(
@@ -91,6 +93,8 @@ def _show_json(
         if given is not None or isinstance(model.predictor, JointModel):
             found = model.distribution(given)
             summary |= {"table": found.table(), "marginals": found.marginals(), "entropy": found.entropy()}
+        if model.gains is not None:
+            summary["induction"] = model.induction().as_json(top)
         if isinstance(model.predictor, Weighted):
             job.reporter.clear()
             opening = to_json(summary | {"labels": list(model.labels)}).removesuffix("}")

@@ -14,6 +14,7 @@ from rich.text import Text
 from featurelang.console import render
 from featurelang.console.commands.job import sources
 from featurelang.console.comparisons import comparison
+from featurelang.console.induction import induction
 from featurelang.console.outputs import STANDARD_STREAM, check_output
 from featurelang.console.repl import views
 from featurelang.model.workbench import Workbench
@@ -85,6 +86,8 @@ def _paths(argument: str) -> list[Path]:
     if os.path.exists(whole := os.path.expanduser(argument)):
         return [Path(whole)]
     names = [os.path.expanduser(name) for name in _words(argument)]
+    if not all(names):
+        raise FeaturelangError("a file's name cannot be empty")
     return [Path(found) for name in names for found in sorted(glob.glob(name)) or [name]]
 
 
@@ -95,6 +98,13 @@ def _words(argument: str) -> list[str]:
         return list(lexer)
     except ValueError:
         raise FeaturelangError("a quote is never closed") from None
+
+
+def _output(bench: Workbench, argument: str) -> Path:
+    path = Path(os.path.expanduser(" ".join(_words(argument)) if argument[0] in "\"'" else argument))
+    inputs = [source.path for given in bench.sources for source in given]
+    check_output(path, [*inputs, *bench.recipe.files])
+    return path
 
 
 def _count(argument: str, default: int) -> int:
@@ -178,6 +188,12 @@ def attempt(bench: Workbench, argument: str) -> RenderableType:
     return comparison(bench.attempt(argument))
 
 
+@command("confirm")
+def confirm(bench: Workbench, argument: str) -> RenderableType:
+    """Repeat a quick :try with a full fit."""
+    return comparison(bench.confirm())
+
+
 @command("keep")
 def keep(bench: Workbench, argument: str) -> RenderableType | None:
     """Add what :try last tried, or what :tune found."""
@@ -194,6 +210,22 @@ def ablate(bench: Workbench, argument: str) -> RenderableType:
 def tune(bench: Workbench, argument: str) -> RenderableType:
     """Score stronger and weaker penalties."""
     return comparison(bench.tune())
+
+
+@command("induce", "[N] [FILE.fl]")
+def induce(bench: Workbench, argument: str) -> RenderableType:
+    """Search for conjunctions of the spec's templates.
+
+    N is the budget in weights, and any other options of gain may follow it, as in :induce 2000, order=2.
+    FILE.fl gets the induced features as a spec. :keep adds the select setting.
+    """
+    options, _, name = argument.rpartition(" ")
+    path = _output(bench, name) if name.lower().endswith(".fl") else None
+    compared, found = bench.induce(options if path else argument)
+    if path:
+        found.save_spec(path)
+    saved = render.plain(f"Saved the induced spec to {path}.") if path else None
+    return render.sections(induction(found), comparison(compared), saved)
 
 
 @command("errors", "[N]")
@@ -256,9 +288,7 @@ def save(bench: Workbench, argument: str) -> RenderableType:
 
     If part of the training data was held out, the model is first trained on all of it.
     """
-    path = Path(os.path.expanduser(" ".join(_words(argument)) if argument[0] in "\"'" else argument))
-    inputs = [source.path for given in bench.sources for source in given]
-    check_output(path, [*inputs, *bench.recipe.files])
+    path = _output(bench, argument)
     if path.suffix.lower() == ".fl":
         bench.save_spec(path)
         return render.plain(f"Saved the spec to {path}.")

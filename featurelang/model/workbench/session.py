@@ -3,12 +3,11 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from featurelang.language import Document, Template, named_files
+from featurelang.language import Document, Template
 from featurelang.model.comparison import Comparison
 from featurelang.model.comparison.comparing import summarise
 from featurelang.model.comparison.trial import fit_fairly
@@ -24,7 +23,9 @@ from featurelang.model.diagnosis import Diagnosis
 from featurelang.model.evaluation import Evaluation
 from featurelang.model.explanation import Explanation
 from featurelang.model.fitted import Model
+from featurelang.model.induction import Induction
 from featurelang.model.recipe import Recipe, SpecLike
+from featurelang.model.spec_files import write_spec
 from featurelang.model.training import fit
 from featurelang.model.workbench import editing, queries
 from featurelang.model.workbench.counting import Counts, count_values
@@ -33,7 +34,7 @@ from featurelang.model.workbench.data import Bench, Data, Reading
 from featurelang.model.workbench.profiles import profile
 from featurelang.model.workbench.results import Answer, Continuation, Curve, Edit, Guess, Loaded, Mistakes
 from featurelang.plugin import KINDS, JointModel, LanguageModel, Registry
-from featurelang.runtime import DataError, FeaturelangError, Span, SpecError, notice, replacing, warn
+from featurelang.runtime import DataError, FeaturelangError, Span, SpecError, notice, warn
 from featurelang.table import Table
 
 _MOST_PROFILES = 12
@@ -98,9 +99,12 @@ class Workbench:
 
     def keep(self) -> Edit:
         """Adds what was last tried."""
+        return self.state(self._last_tried())
+
+    def _last_tried(self) -> str:
         if self._tried is None:
-            raise FeaturelangError("nothing has been tried yet", hint="Use :try STATEMENT first.")
-        return self.state(self._tried)
+            raise FeaturelangError("there is no variant on trial", hint="Use :try STATEMENT first.")
+        return self._tried
 
     def undo(self) -> str:
         """Takes back the last change to the spec or the data, and says what it was."""
@@ -167,28 +171,46 @@ class Workbench:
         """Scores on the held-out data. `by` is an expression, for scores on each of its values too."""
         return self.train().evaluate(self._bench().trial.held_out.table, by=by)
 
-    def attempt(self, statements: str) -> Comparison:
-        """What the statements would change on the held-out data. The spec stays as it is."""
-        compared = self.compare([attempt(self.recipe, statements)])
+    def attempt(self, statements: str, exact: bool = False) -> Comparison:
+        """What the statements would change on the held-out data. The spec stays as it is.
+
+        On large data, added templates get a quick fit unless `exact` is set. The result says so.
+        """
+        variant = attempt(self.recipe, statements)
+        bench = self._bench([variant])
+        trial, base = bench.trial, bench.run(self.recipe)
+        quick = None if exact else trial.run_quickly(base.model, variant)
+        run = quick or bench.run(replace(self.recipe, document=variant.document))
+        outcome = replace(trial.outcome(run), quick=quick is not None)
+        compared = summarise(trial.outcome(base), [variant], [outcome], folds=None, seed=0)
         self._tried = statements
         return compared
 
+    def confirm(self) -> Comparison:
+        """The last `attempt` again, with a full fit."""
+        return self.attempt(self._last_tried(), exact=True)
+
+    def induce(self, options: str = "") -> tuple[Comparison, Induction]:
+        """Tries `select: gain(options)`, with the spec's templates as atoms. `keep` adds that setting."""
+        statement = f"select: gain({options})"
+        compared = self.attempt(statement, exact=True)
+        variant = attempt(self.recipe, statement)
+        model = self._bench([variant]).run(replace(self.recipe, document=variant.document)).model
+        return compared, model.induction()
+
     def ablate(self) -> Comparison:
-        return self.compare(ablations(self.recipe))
+        return self._compare(ablations(self.recipe))
 
     def tune(self) -> Comparison:
         """The penalty at other strengths. `keep` then takes the best."""
-        compared = self.compare(penalty_path(self.recipe))
-        self._tried = compared.best.statement or None
+        compared = self._compare(penalty_path(self.recipe))
+        self._tried = compared.best.statement or f"penalty: {self.recipe.name_of('penalty')}"
         return compared
 
-    def compare(self, variants: Sequence[Variant]) -> Comparison:
+    def _compare(self, variants: Sequence[Variant]) -> Comparison:
         bench = self._bench(variants)
-        base, outcomes = bench.run(self.recipe), []
-        for run in bench.trial.run_variants(base.model, variants):
-            outcomes.append(bench.trial.outcome(run))
-            if len(variants) == 1:
-                bench.keep(run)
+        base = bench.run(self.recipe)
+        outcomes = list(map(bench.trial.outcome, bench.trial.run_variants(base.model, variants)))
         return summarise(bench.trial.outcome(base), variants, outcomes, folds=None, seed=0)
 
     def curve(self) -> Curve:
@@ -258,20 +280,15 @@ class Workbench:
     # Saving.
 
     def save_spec(self, path: str | os.PathLike[str]) -> None:
-        with replacing(Path(path)) as file:
-            file.write(self.spec.encode())
+        write_spec(self.spec, self.recipe.spec, path)
         self._saved.add(self.spec)
-        for name, _ in named_files(self.recipe.spec):
-            if not (Path(path).parent / name).exists():
-                warn(f"the spec reads {name} beside itself", str(path), "Copy that file there too.")
 
     def save_model(self, path: str | os.PathLike[str]) -> Model:
         """No training data stays held out of a saved model."""
         model, data = self.train(), self._state.data
         if data.training is not None and data.dev is None:
             notice("Training again on all the data, the held-out part included.")
-            start = model if model.summary.converged else None
-            model = fit_fairly(Corpus.of(self.recipe, data.training.table), start)
+            model = fit_fairly(Corpus.of(self.recipe, data.training.table), model)
         model.save(path)
         self._saved.add(self.spec)
         return model
