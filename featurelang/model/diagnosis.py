@@ -114,23 +114,27 @@ class Diagnosis:
 
     def _mistake(self, row: int) -> Mistake:
         true, table = self.judgement.true, self.table
-        columns = [table.columns[name] for name in input_fields(self.model) if name in table.columns]
+        fields = [name for name in input_fields(self.model) if name in table.columns]
         before = after = ""
-        if columns and table.starts is not None and self.model.request.whole_sequences:
+        if fields and table.starts is not None and self.model.request.whole_sequences:
             sequence = int(np.searchsorted(table.starts, row, side="right")) - 1
             first, end = table.starts[sequence : sequence + 2].tolist()
-            columns = columns[:1]
-            before = _text(columns[0], max(first, row - _NEIGHBOURS), row)
-            after = _text(columns[0], row + 1, min(end, row + 1 + _NEIGHBOURS))
-        text = " ".join(_text(column, row, row + 1) for column in columns)
+            fields, column = fields[:1], table.columns[fields[0]]
+            before = _text(column, max(first, row - _NEIGHBOURS), row)
+            after = _text(column, row + 1, min(end, row + 1 + _NEIGHBOURS))
+        text = self._spelled(fields, row)
         labels = true.values[true.codes[row]], self.model.labels[self._predictions.best[row]]
         return Mistake(row, table.locate(row), before, text, after, *labels, float(self._confidence[row]))
+
+    def _spelled(self, fields: Sequence[str], row: int) -> str:
+        values = {name: _text(self.table.columns[name], row, row + 1) for name in fields}
+        return " ".join(value if len(fields) == 1 else f"{name}={value}" for name, value in values.items())
 
     def _surprise(self, event: int) -> Mistake:
         tokens, starts = self.judgement.true, self.judgement.examples.starts
         probability = float(np.exp(np.float64(self.judgement.log_probs[event])))
         if len(self.judgement.log_probs) == self.table.size:  # A joint model's events are whole examples.
-            cell = " ".join(_text(self.table.columns[x], event, event + 1) for x in input_fields(self.model))
+            cell = self._spelled(input_fields(self.model), event)
             return Mistake(event, self.table.locate(event), "", cell, "", cell, None, probability)
         sequence = int(np.searchsorted(starts + np.arange(len(starts)), event, side="right")) - 1
         row, (first, end) = event - sequence, starts[sequence : sequence + 2].tolist()

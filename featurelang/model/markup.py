@@ -104,7 +104,7 @@ def evaluation(found: "Evaluation", by: str = "value") -> str:
             ("unknown words", found.unknown, ","),
             ("log loss", found.log_loss, ".4f"),
             ("examples" if found.perplexity is None else "events", found.examples, ","),
-            ("with a label not seen in training", sum(found.unseen_labels.values()) or None, ","),
+            ("unseen labels", sum(found.unseen_labels.values()) or None, ","),
         ]
     )
     groups = [

@@ -40,31 +40,55 @@ def listening(listener: Listener) -> Iterator[None]:
         _listener.reset(token)
 
 
-class _Unrepeated(Listener):
-    def __init__(self, outer: Listener) -> None:
-        self._outer = outer
-        self._said: set[str] = set()
+class _Relay(Listener):
+    """Passes events on to the listener that was there before it."""
+
+    def __init__(self) -> None:
+        self._outer = _listener.get()
 
     def notice(self, message: str) -> None:
-        if self._is_new(message):
-            self._outer.notice(message)
+        self._outer.notice(message)
 
     def warning(self, message: str) -> None:
-        if self._is_new(message):
-            self._outer.warning(message)
+        self._outer.warning(message)
 
     def progress(self, stage: str, done: int, total: int | None, detail: str) -> None:
         self._outer.progress(stage, done, total, detail)
 
-    def _is_new(self, message: str) -> bool:
-        known = message in self._said
-        self._said.add(message)
-        return not known
+
+class _Unrepeated(_Relay):
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
+    def notice(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            super().notice(message)
+
+    def warning(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            super().warning(message)
+
+
+class _Step(_Relay):
+    def __init__(self, stage: str, done: int, total: int) -> None:
+        super().__init__()
+        self._place = stage, done, total
+
+    def progress(self, stage: str, done: int, total: int | None, detail: str) -> None:
+        super().progress(*self._place, f"{stage.lower()} {done:,}")
+
+
+def as_step(stage: str, done: int, total: int) -> AbstractContextManager[None]:
+    """Shows the progress of the enclosed work as the detail of one step of a longer job."""
+    return listening(_Step(stage, done, total))
 
 
 def each_message_once() -> AbstractContextManager[None]:
     """For work that goes over the same spec and data many times."""
-    return listening(_Unrepeated(_listener.get()))
+    return listening(_Unrepeated())
 
 
 def notice(message: str) -> None:

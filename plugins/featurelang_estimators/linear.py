@@ -8,7 +8,15 @@ import numpy as np
 from featurelang.extract import Examples, FeatureSet, features_state, history_symbols
 from featurelang.plugin import Decoding, Evidence, Labelling, Predictions
 from featurelang.runtime import Array, Codes, Floats, Singles, State
-from featurelang.sparse import Constraints, Dataset, Decoder, Scorer, chain_objective, classifier_objective
+from featurelang.sparse import (
+    Constraints,
+    Dataset,
+    Decoder,
+    FeatureMatrix,
+    Scorer,
+    chain_objective,
+    classifier_objective,
+)
 from featurelang.table import offsets_of, take_runs
 from featurelang_estimators.dictionary import TagDictionary
 
@@ -40,7 +48,7 @@ class LinearModel:
         return Decoder(self.scorer, local=not self._chain, beam=self._beam)
 
     def predict(self, examples: Examples, decoding: Decoding) -> Predictions:
-        matrix, constraints = self.features.matrix(examples), self._constraints(examples, decoding)
+        matrix, constraints = self._matrix(examples), self._constraints(examples, decoding)
         free = constraints.fixed is None and constraints.allowed is None and constraints.forbidden is None
         if free and not self.features.layout.depth:
             logs = self.scorer.log_probabilities(matrix)
@@ -54,13 +62,13 @@ class LinearModel:
 
     def best_paths(self, examples: Examples, decoding: Decoding, count: int) -> list[list[Labelling]]:
         constraints = self._constraints(examples, decoding)
-        found = self._decoder.best_paths(self.features.matrix(examples), examples.starts, count, constraints)
+        found = self._decoder.best_paths(self._matrix(examples), examples.starts, count, constraints)
         return [
             list(map(Labelling, paths.labels, np.exp(paths.log_probabilities).tolist())) for paths in found
         ]
 
     def log_prob(self, examples: Examples, labels: Codes) -> Floats:
-        matrix, starts = self.features.matrix(examples), examples.starts
+        matrix, starts = self._matrix(examples), examples.starts
         if not self._chain:
             return np.where(labels < 0, 0.0, self.scorer.label_log_probabilities(matrix, labels, starts))
         given = self._decoder.marginals(matrix, starts, Constraints(fixed=labels))[1]
@@ -74,7 +82,7 @@ class LinearModel:
         if chain := self._chain and layout.depth:  # Only a whole path has observed values.
             gaps = np.diff(offsets_of(labels < 0)[starts])
             labels = np.where(np.repeat(gaps, np.diff(starts)) > 0, np.int32(-1), labels)
-        dataset = Dataset(self.features.matrix(examples), layout, labels, starts, weights)
+        dataset = Dataset(self._matrix(examples), layout, labels, starts, weights)
         objective = (chain_objective if chain else classifier_objective)(dataset)
         excess = np.empty_like(self.weights)
         objective.value_and_gradient(self.weights, excess)
@@ -84,7 +92,7 @@ class LinearModel:
         return self.features.names(indices)
 
     def explain(self, examples: Examples, path: Codes, rows: Array) -> Iterator[Sequence[Evidence]]:
-        matrix, layout = self.features.matrix(examples), self.features.layout
+        matrix, layout = self._matrix(examples), self.features.layout
         steps = range(layout.depth)
         history = [history_symbols(path, examples.starts, len(self.labels), -back - 1) for back in steps]
         for row in rows.tolist():
@@ -110,6 +118,9 @@ class LinearModel:
     def state(self) -> State:
         dictionary = self._dictionary and self._dictionary.state()
         return {"features": features_state(self.features), "weights": self.weights, "dictionary": dictionary}
+
+    def _matrix(self, examples: Examples) -> FeatureMatrix:
+        return examples.remember(self.features, lambda: self.features.matrix(examples))
 
     def _constraints(self, examples: Examples, decoding: Decoding) -> Constraints:
         allowed = None if self._dictionary is None else self._dictionary.allowed(examples)

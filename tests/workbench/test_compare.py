@@ -121,6 +121,13 @@ def test_folds_keep_sequences_whole_when_only_a_variant_shifts():
     assert [len(job.held_out) for job in jobs_of("label: y\nx", data, folds=2, tries="x[-1]")] == [4, 4]
 
 
+@pytest.mark.filterwarnings("ignore:.*no label")
+def test_a_variant_may_read_the_sequences_of_partly_labelled_data():
+    data = chunks(30, 0)
+    data[0][0]["tag"] = None
+    assert compare("label: tag\nword", data, folds=2, tries="word[-1]").variants[0].change.difference > 0
+
+
 def test_the_spec_may_name_a_label_that_a_fold_lacks():
     data = [*rows(40), {"y": "rare", "clue": "a", "noise": "1"}]
     with pytest.warns(FeaturelangWarning) as caught:

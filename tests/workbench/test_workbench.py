@@ -136,6 +136,12 @@ def test_count(bench, tokens):
     assert found.counts_of_counts[:4] == sorted(Counter(words.values()).items())[:4]
 
 
+def test_pairs_of_words_are_counted_though_the_word_is_the_label():
+    bench = Workbench("data: tokens\nW := lower(word)")
+    bench.load("A b a b\na b\n")
+    assert bench.count("W & W[1]").commonest[:2] == [("a & b", 3), ("b & END(1)", 2)]
+
+
 def test_the_curve_doubles_the_data_and_ends_at_the_model(bench):
     with pytest.warns(featurelang.FeaturelangWarning, match="never saw"):
         points = bench.curve().points

@@ -79,7 +79,7 @@ def _in_language(text: str, bench: Workbench) -> Iterable[Completion]:
     offers = [(f"{x.name}=", str(x)) for x in (called.options if called else ()) if not x.variadic]
     if kind is None or (called and any("templates" in option.type for option in called.options)):
         keywords = [offer for offer in offers if kind or " = " in offer[1]]
-        offers = [*_names(recipe), *keywords]
+        offers = [*keywords, *_names(recipe)] if kind else [*_names(recipe), *keywords]
     elif called is None or any(kind in option.type for option in called.options):
         offers += _plugins(recipe, [kind])
     if bare.strip() == typed:

@@ -104,9 +104,8 @@ def mistakes(found: Mistakes) -> RenderableType:
 
 def _in_context(mistake: Mistake) -> Text:
     before, text, after = mistake.before, mistake.text, mistake.after
-    if len(before) > _LONGEST_CONTEXT:
-        before = "…" + before[1 - _LONGEST_CONTEXT :]
-    text, after = _cut(text, _LONGEST_EXAMPLE), _cut(after, _LONGEST_CONTEXT)
+    before, after = _cut(before[::-1], _LONGEST_CONTEXT)[::-1], _cut(after, _LONGEST_CONTEXT)
+    text = _cut(text, _LONGEST_EXAMPLE)
     if not before and not after:
         return plain(text)
     return Text(" ").join(
@@ -115,7 +114,8 @@ def _in_context(mistake: Mistake) -> Text:
 
 
 def _cut(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
+    """Between words, if it can be."""
+    return text if len(text) <= most else (text[:most].rpartition(" ")[0] or text[: most - 1]) + "…"
 
 
 def prediction(found: list[Guess] | list[str] | Continuation | Answer) -> RenderableType:

@@ -46,7 +46,7 @@ class Contender:
     change: Change | None = None
     log_loss_change: Change | None = None
     quick: bool = False
-    """It was fitted only to within about 1% of its least loss, and its intervals are wider for that."""
+    """It was fitted only to within about 2% of its least loss, and its intervals are wider for that."""
 
     @property
     def name(self) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
+from featurelang.model.comparison.corpora import Corpora
 from featurelang.model.comparison.results import Outcome
 from featurelang.model.comparison.splits import Units
 from featurelang.model.comparison.variants import Variant
@@ -13,12 +14,12 @@ from featurelang.model.fitted import Model
 from featurelang.model.recipe import Recipe
 from featurelang.model.training import fit
 from featurelang.plugin import Optimizer
-from featurelang.runtime import progress
+from featurelang.runtime import as_step
 from featurelang.table import Scheme
 
 _TIGHT_TOLERANCE = 1e-3
 _MANY_EXAMPLES = 50_000
-_QUICK_OPTIMIZER = "optimizer: lbfgs(tolerance=0.01)"
+_QUICK_OPTIMIZER = "optimizer: lbfgs(tolerance=0.02)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,18 +39,11 @@ class Trial:
     scheme: Scheme | None = None
 
     def __post_init__(self) -> None:
-        self._corpora: dict[bool, Corpus] = {}
+        self._corpora = Corpora(self.training.table, self.labels)
         self._outcomes: WeakKeyDictionary[Run, Outcome] = WeakKeyDictionary()
 
     def corpus(self, recipe: Recipe) -> Corpus:
-        table = self.training.table
-        recipe = replace(recipe, fields=table.field_names, sequences=table.starts is not None)
-        # What is learnt from single rows is not what is learnt from sequences.
-        sequential = recipe.spec.sequential
-        if sequential in self._corpora:
-            return self._corpora[sequential].variant(recipe)
-        corpus = Corpus.of(recipe, table, retain=True, other_labels=self.labels)
-        return self._corpora.setdefault(sequential, replace(corpus, scheme=self.scheme))
+        return replace(self._corpora.under(recipe), scheme=self.scheme)
 
     def run(self, recipe: Recipe, start: Model | None = None) -> Run:
         began = time.perf_counter()
@@ -80,8 +74,9 @@ class Trial:
     def run_variants(self, base: Model, variants: Sequence[Variant]) -> Iterator[Run]:
         last = base
         for done, variant in enumerate(variants):
-            progress("Comparing", done, len(variants), variant.statement)
-            run = self.run(replace(base.recipe, document=variant.document), last if variant.follows else base)
+            recipe = replace(base.recipe, document=variant.document)
+            with as_step("Comparing", done, len(variants)):
+                run = self.run(recipe, last if variant.follows else base)
             last = run.model
             yield run
 

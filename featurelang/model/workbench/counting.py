@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featurelang.extract import Examples
+from featurelang.extract import Examples, Learnt
+from featurelang.language import check, parse
 from featurelang.model.evaluation import spelled
 from featurelang.model.recipe import Recipe
-from featurelang.runtime import Array, SpecError
+from featurelang.runtime import Array, SourceText, SpecError
 from featurelang.table import Table
 
 _SHOWN = 10
@@ -32,10 +33,19 @@ class Counts:
 
 
 def count_values(recipe: Recipe, table: Table, text: str) -> Counts:
-    expression, *others = recipe.spec.expressions(text)
+    """The label is a field like any other here, so that a later one can be read too."""
+    definitions = "\n".join(one.span.text for one in recipe.document.definitions.values())
+    spec = check(
+        parse(SourceText("<definitions>", definitions)),
+        recipe.registry.signatures,
+        folder=recipe.folder,
+        fields=table.field_names,
+        sequences=table.starts is not None,
+    )
+    expression, *others = spec.expressions(text)
     if others:
         raise SpecError("one expression can be counted, not a range of them", expression.span)
-    tally = Examples(table, recipe.prediction_plan().learnt, training=True).tally(expression)
+    tally = Examples(table, Learnt(spec, recipe.registry.functions), training=True).tally(expression)
     order = np.argsort(-tally.counts, kind="stable")
     commonest = [
         (spelled(tally.values[x], expression), int(tally.counts[x])) for x in order[:_SHOWN].tolist()

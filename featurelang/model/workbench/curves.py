@@ -7,7 +7,7 @@ from featurelang.model.comparison.trial import Trial
 from featurelang.model.recipe import Recipe
 from featurelang.model.workbench.data import Bench
 from featurelang.model.workbench.results import Curve, Point
-from featurelang.runtime import DataError, SpecError, notice, progress
+from featurelang.runtime import DataError, SpecError, as_step, notice
 
 _PARTS = (1, 2, 4, 8, 16)
 
@@ -19,10 +19,10 @@ def learning_curve(bench: Bench, recipe: Recipe) -> Curve:
     sizes = [size for size in _PARTS if size <= np.count_nonzero(np.diff(trial.training.starts))]
     folds, points = trial.training.folds(sizes[-1], bench.whole), []
     for done, size in enumerate(sizes[:-1]):
-        progress("Learning curve", done, len(sizes) - 1)
         part = Trial(trial.training.take(folds < size), trial.held_out, trial.labels, trial.scheme)
         try:
-            points.append(_point(part, part.outcome(part.run(recipe))))
+            with as_step("Learning curve", done, len(sizes) - 1):
+                points.append(_point(part, part.outcome(part.run(recipe))))
         except (DataError, SpecError) as error:
             notice(f"{part.training.table.size:,} examples are too few: {error.message}")
     return Curve(full.metric, [*points, _point(trial, full)])

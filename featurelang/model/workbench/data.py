@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
-from featurelang.model.comparison.comparing import checked
-from featurelang.model.comparison.splits import Units, keeps_sequences
+from featurelang.model.comparison.corpora import Corpora
+from featurelang.model.comparison.splits import Units
 from featurelang.model.comparison.trial import Run, Trial
 from featurelang.model.comparison.variants import Variant
 from featurelang.model.corpus import Corpus, read_labelled
@@ -75,18 +76,16 @@ class Data:
 
     def bench(self, recipe: Recipe, variants: Sequence[Variant] = ()) -> Bench:
         """The split that suits the spec and these variants of it."""
+        whole, units = self._corpora.units(recipe, variants)
+        if units.sequences not in self._benches:
+            trial = Trial(*self._split(units, whole), whole.task.labels.values, whole.scheme)
+            self._benches[units.sequences] = Bench(trial, whole)
+        return self._benches[units.sequences]
+
+    @cached_property
+    def _corpora(self) -> Corpora:
         assert self.training is not None
-        table = self.training.table
-        known = next(iter(self._benches.values()), None)
-        whole = known.whole if known else Corpus.of(recipe, table)
-        current = whole.variant(recipe)
-        sequences = keeps_sequences(table, [recipe, *checked(current, variants)], whole.scheme)
-        if sequences not in self._benches:
-            trial = Trial(
-                *self._split(Units.of(table, sequences), whole), whole.task.labels.values, whole.scheme
-            )
-            self._benches[sequences] = Bench(trial, whole)
-        return self._benches[sequences]
+        return Corpora(self.training.table)
 
     def _split(self, units: Units, whole: Corpus) -> tuple[Units, Units]:
         if self.dev is not None:
