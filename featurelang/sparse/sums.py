@@ -8,7 +8,7 @@ import numpy as np
 from featurelang.runtime import Array, Codes, Floats, Singles, kernel, parallel_map
 from featurelang.sparse.levels import choose_levels, place_on_levels, require_non_negative
 from featurelang.sparse.passes import Blocks
-from featurelang.sparse.scoring import Flow, Wiring, exponentiate, rescale, scatter, score
+from featurelang.sparse.scoring import Flow, Wiring, exponentiate, scatter, score
 from featurelang.sparse.shards import Shard
 from featurelang.sparse.vectors import Lanes, aligned_zeros, borrowed, row_width
 
@@ -19,9 +19,9 @@ class _Room(NamedTuple):
     sums: Singles
     """M, for a block's examples and labels."""
     parts: Singles
-    """One example's probabilities, by level and label."""
-    used: Array
-    """The levels that they lie on."""
+    """The block's probabilities, by level."""
+    runs: Array
+    """For each level, the run of rows that waits to be scattered."""
 
 
 class SplitExpectations:
@@ -57,8 +57,8 @@ class SplitExpectations:
             shard, flow = self._shards[number], Flow(self._table, self._targets.reshape(-1))
             places = number * wiring.size, len(self._shards) * wiring.size
             labelled = shard.states, shard.labels, shard.weights, shard.label_count
-            parts = aligned_zeros(len(levels) * len(shard.states.blank))
-            room = _Room(np.empty_like(shard.states.scores), parts, np.zeros(len(levels), np.bool_))
+            parts = aligned_zeros(len(levels) * len(shard.states.scores))
+            room = _Room(np.empty_like(shard.states.scores), parts, np.zeros((len(levels), 2), np.int64))
             return _split_pass(shard.lanes, *labelled, flow, self._ones, levels, *places, room)
 
         loss = sum(parallel_map(run, range(len(self._shards))))
@@ -74,7 +74,7 @@ def _split_pass(
     flow: Flow, ones: Singles, levels: Floats, first_target: int, stride: int, room: _Room,
 ) -> float:  # fmt: skip
     """The loss. Scatters the probabilities on level k to the table at `first_target + k * stride`."""
-    (routes, bounds, blank, scores), (sums, parts, used) = borrowed((states, room))
+    (routes, bounds, blank, scores), (sums, parts, runs) = borrowed((states, room))
     flow, ones, levels = borrowed((flow, ones, levels))
     width, loss = row_width(lanes, len(blank)), 0.0
     for block in range(len(bounds) - 1):
@@ -82,23 +82,27 @@ def _split_pass(
         score(lanes, routes, first, last, flow.table, blank, scores)
         if len(levels) > 1:
             score(lanes, routes, first, last, ones, blank, sums)
-        for row in range(first, last):
+        for row in range(first, last + 1):
             at = (row - first) * width
-            right = np.float64(scores[at + labels[row]])
-            top, mass = exponentiate(lanes, scores, at, width)
-            loss += weights[row] * (top - right + math.log(np.float64(mass)))
-            for label in range(label_count):
-                amount = scores[at + label] * weights[row] / mass
-                level, share = place_on_levels(sums[at + label], levels)
-                used[level], parts[level * width + label] = True, amount * (1 - share)
-                if share > 0:
-                    used[level + 1], parts[(level + 1) * width + label] = True, amount * share
+            if row < last:
+                right = np.float64(scores[at + labels[row]])
+                top, mass = exponentiate(lanes, scores, at, width)
+                loss += weights[row] * (top - right + math.log(np.float64(mass)))
+                for cell in range(at, at + label_count):
+                    amount = scores[cell] * weights[row] / mass
+                    level, share = place_on_levels(sums[cell], levels)
+                    for own in range(level, level + 1 + (share > 0)):
+                        parts[own * len(scores) + cell] = amount * (1 - share if own == level else share)
+                        runs[own, 0], runs[own, 1] = runs[own, 0] if runs[own, 1] else row, row + 1
             for level in range(len(levels)):
-                if used[level]:
-                    own = Flow(
+                if 0 < runs[level, 1] <= row:
+                    begin, end = runs[level, 0], runs[level, 1]
+                    residuals = parts[level * len(scores) + (begin - first) * width :]
+                    into = Flow(
                         flow.table, flow.target[first_target + level * stride :], flow.steps, flow.limit
                     )
-                    scatter(lanes, routes, row, row + 1, parts[level * width :], width, own, 1.0)
-                    used[level] = False
-                    rescale(lanes, parts, level * width, width, 0.0)
+                    scatter(lanes, routes, begin, end, residuals, width, into, 1.0)
+                    for cell in range((end - begin) * width):
+                        residuals[cell] = 0
+                    runs[level, 1] = 0
     return loss
