@@ -90,7 +90,7 @@ class Memory:
         vectors = self._terms, self.current, self.trial.weights, self._pairs
 
         def run(share: tuple[int, int]) -> tuple[float, float]:
-            return _move(*share, *vectors, order, on_pairs, on_slope)
+            return _move(share[0], share[1], *vectors, order, on_pairs, on_slope)
 
         penalty, predicted = np.sum(parallel_map(run, self._shares), axis=0)
         return float(penalty), float(predicted)
