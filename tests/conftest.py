@@ -17,7 +17,7 @@ def corpora():
 def pytest_addoption(parser):
     parser.addoption("--fuzz-seed", type=int, default=0, help="the first seed of the fuzz tests")
     parser.addoption(
-        "--fuzz-seconds", type=float, help="run only the fuzz tests, each with seed after seed for this long"
+        "--fuzz-seconds", type=float, help="run only the fuzz tests, each for this much processor time"
     )
 
 
@@ -33,9 +33,9 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_pyfunc_call(pyfuncitem):
-    deadline = time.monotonic() + (pyfuncitem.config.getoption("fuzz_seconds") or 0)
+    deadline = time.process_time() + (pyfuncitem.config.getoption("fuzz_seconds") or 0)
     result = yield
-    while time.monotonic() < deadline:
+    while time.process_time() < deadline:
         pyfuncitem.funcargs["fuzz_seed"] += 1
         print("seed", pyfuncitem.funcargs["fuzz_seed"])
         pyfuncitem.obj(**{name: pyfuncitem.funcargs[name] for name in signature(pyfuncitem.obj).parameters})

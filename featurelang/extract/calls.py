@@ -1,9 +1,9 @@
 """Calling a plugin's function on whole columns, however little of them it looks at."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, pairwise, repeat
 from typing import Any
 
@@ -15,7 +15,7 @@ from featurelang.extract.operations import as_test, combined, numbers_as_amounts
 from featurelang.language.expressions import Call, Constant, Expr, SetExpr
 from featurelang.language.signatures import Kind, Parameter
 from featurelang.runtime import FeaturelangError, LimitError, PluginError, SpecError
-from featurelang.table import MISSING, Column, Table, bags_of, offsets_of
+from featurelang.table import MISSING, Column, Table, Value, bags_of, offsets_of
 
 Target = Callable[..., Any]
 
@@ -90,9 +90,32 @@ class BoundCall:
                     found = self._on_sequences(target, slots, columns, table)
                 case _:
                     found = self._on_values(target, slots, columns, frame, table.size)
-        if self.call.kind is Kind.TEST and not self.call.valued:
+        if self._is_test:
             found.column = as_test(found.column)
         return found
+
+    @property
+    def maps_values(self) -> bool:
+        """Whether it gives one value for each value of one expression, and needs nothing else."""
+        function = self.function
+        needs_more = function.takes_table or any(isinstance(slot, SetExpr) for slot in self.positional)
+        gives_more = function.returns_bag or function.returns_column
+        by_value = function.mode in (Mode.VALUE, Mode.BATCH) and len(self.inputs) == 1
+        return by_value and not (needs_more or gives_more or self.keywords)
+
+    def map_values(self, values: Sequence[Value]) -> Iterable[Value]:
+        """The result for each value, where it `maps_values`."""
+        try:
+            results = self._results(self.target, self.positional, [values])
+            self._require(len(results) == len(values), "a result per value")
+        except Exception:
+            with blaming(self.call.function.name, self.call):  # Entered late, as it costs more than the call.
+                raise
+        return map(bool, results) if self._is_test else results  # type: ignore[no-any-return]
+
+    @cached_property
+    def _is_test(self) -> bool:
+        return self.call.kind is Kind.TEST and not self.call.valued
 
     def _on_columns(
         self, target: Target, slots: list[Any], columns: list[Column], frame: Frame | None, size: int
@@ -110,12 +133,14 @@ class BoundCall:
         if not columns:
             return _composed(Column(np.zeros(size, np.int32), [0]), None, self._coded([target(*slots)], 1))
         distinct, shares = combined(columns)
-        if self.function.mode is Mode.BATCH:
-            results = target(*_filled(slots, [x if isinstance(x, list) else list(x) for x in shares]))
-        else:
-            repeated = [slot if isinstance(slot, Expr) else repeat(slot) for slot in slots]
-            results = list(map(target, *_filled(repeated, shares)))
+        results = self._results(target, slots, shares)
         return _composed(distinct, frame, self._coded(results, len(distinct.values)))
+
+    def _results(self, target: Target, slots: Sequence[Any], shares: Sequence[Sequence[Value]]) -> Any:
+        if self.function.mode is Mode.BATCH:
+            return target(*_filled(slots, [x if isinstance(x, list) else list(x) for x in shares]))
+        repeated = [slot if isinstance(slot, Expr) else repeat(slot) for slot in slots]
+        return list(map(target, *_filled(repeated, shares)))
 
     def _on_sequences(
         self, target: Target, slots: list[Any], columns: list[Column], table: Table

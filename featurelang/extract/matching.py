@@ -1,62 +1,75 @@
 """Finding known features in new examples."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise, repeat
 
 import numpy as np
 
 from featurelang.extract.blocks import Block
+from featurelang.extract.calls import BoundCall
 from featurelang.extract.examples import Examples
-from featurelang.extract.factors import codes_by_value, line_up, recoded, with_labels
+from featurelang.extract.factors import codes_by_value, line_up, with_labels
+from featurelang.extract.learning import Learnt
 from featurelang.extract.shifts import unshifted
-from featurelang.language.expressions import Expr
+from featurelang.language.expressions import Call, Expr
 from featurelang.runtime import Offsets, parallel_map, thread_count
-from featurelang.sparse import FeatureMatrix, Hits, KeyIndex, KeyTable, assemble
-from featurelang.table import Value
+from featurelang.sparse import FeatureMatrix, Hits, KeyIndex, KeyTable, Query, assemble
+from featurelang.table import MISSING, Column, Value
 
 _LOOK_UPS_WORTH_A_THREAD = 50_000
+
+
+Vocabulary = dict[Value, int]
+
+
+@dataclass(frozen=True, eq=False)
+class _Meaning:
+    """How the values of a source column become the codes of a factor."""
+
+    source: int
+    call: BoundCall | None
+    """The factor's last step, where it maps single values. Its results then need no codes of their own."""
+    vocabulary: Vocabulary
 
 
 @dataclass(frozen=True, eq=False)
 class _Route:
     """How to match a table. The blocks with no bags or amounts go through one index together."""
 
-    sources: list[tuple[Expr, dict[Value, int]]]
+    meanings: list[_Meaning]
     index: KeyIndex
     others: list[int]
 
 
 class Matcher:
-    def __init__(self, blocks: Sequence[Block], first_attributes: Offsets) -> None:
+    def __init__(self, blocks: Sequence[Block], first_attributes: Offsets, learnt: Learnt) -> None:
         self._blocks = blocks
         self._firsts: list[int] = first_attributes.tolist()
         vocabularies = {id(values): values for block in blocks for values in block.inputs.vocabularies}
         self._codes = {key: codes_by_value(values) for key, values in vocabularies.items()}
         simple = [block for block in blocks if _is_simple(block)]
-        self._bases = list(
-            dict.fromkeys(unshifted(part)[0] for block in simple for part in block.inputs.parts)
-        )
-        self._routes: dict[tuple[Expr, ...], _Route] = {}
-        self._own_indexes: dict[int, KeyIndex] = {}
+        bases = dict.fromkeys(unshifted(part)[0] for block in simple for part in block.inputs.parts)
+        parts = [part for block in blocks for part in block.inputs.parts]
+        reused = {unshifted(child)[0] for part in parts for node in part.walk() for child in node.children}
+        self._steps = {base: (base, None) if base in reused else _last_step(base, learnt) for base in bases}
+        self._sources = list(dict.fromkeys(source for source, _ in self._steps.values()))
+        self._routes: dict[tuple[bool, ...], _Route] = {}
+        self._own: dict[int, tuple[KeyIndex, list[_Meaning]]] = {}
 
     def matrix(self, examples: Examples) -> FeatureMatrix:
-        bags = tuple([base for base in self._bases if examples.evaluate(base).frame is not None])
-        if (route := self._routes.get(bags)) is None:
-            route = self._routes[bags] = self._route(bags)
-        size = examples.table.size
-        codes = np.empty((len(route.sources), size), np.int32)
-        for row, (base, vocabulary) in enumerate(route.sources):
-            codes[row] = recoded(examples.column(base), vocabulary)
+        columns = list(map(examples.column, self._sources))
+        are_bags = tuple([column.offsets is not None for column in columns])
+        if (route := self._routes.get(are_bags)) is None:
+            route = self._routes[are_bags] = self._route(are_bags)
+        size, starts = examples.table.size, examples.starts
+        query = _query(columns, size, route.meanings)
         grid = np.empty((len(route.index), size), np.int32)
-        starts = examples.starts
         if grid.size < _LOOK_UPS_WORTH_A_THREAD:
-            route.index.look_up(codes, starts, grid)
+            route.index.look_up(query, starts, grid)
         else:
-            cuts = np.searchsorted(starts, np.linspace(0, size, thread_count() + 1)).tolist()
-            parallel_map(
-                lambda cut: route.index.look_up(codes, starts[cut[0] : cut[1] + 1], grid), pairwise(cuts)
-            )
+            cuts = pairwise(np.searchsorted(starts, np.linspace(0, size, thread_count() + 1)).tolist())
+            parallel_map(lambda cut: route.index.look_up(query, starts[cut[0] : cut[1] + 1], grid), cuts)
         others = [
             (hits, self._firsts[number] + variant * len(self._blocks[number].inputs))
             for number in route.others
@@ -67,36 +80,59 @@ class Matcher:
     def hits(self, number: int, examples: Examples) -> list[Hits]:
         """The keys of one block in each example, for each of its variants."""
         block = self._blocks[number]
-        if (index := self._own_indexes.get(number)) is None:
-            reads = [(part, 0) for part in range(len(block.inputs.parts))]
-            index = self._own_indexes[number] = KeyIndex([KeyTable(block.inputs.keys, reads)])
+        if (own := self._own.get(number)) is None:
+            listed = list(enumerate(block.inputs.vocabularies))
+            index = KeyIndex([KeyTable(block.inputs.keys, [(part, 0, part) for part, _ in listed])])
+            own = self._own[number] = index, [_Meaning(part, None, self._codes[id(x)]) for part, x in listed]
         found = []
         for labels in block.side.variants:
-            parts = [with_labels(part, labels) for part in block.inputs.parts]
-            factors = line_up(parts, examples)
-            codes = np.empty((len(parts), factors.size), np.int32)
-            for row, (column, values) in enumerate(
-                zip(factors.columns, block.inputs.vocabularies, strict=True)
-            ):
-                codes[row] = recoded(column, self._codes[id(values)])
+            factors = line_up([with_labels(part, labels) for part in block.inputs.parts], examples)
+            flat = [Column(column.codes, column.values) for column in factors.columns]
             ids = np.empty((1, factors.size), np.int32)
-            index.look_up(codes, np.array([0, factors.size]), ids)
+            own[0].look_up(_query(flat, factors.size, own[1]), np.array([0, factors.size]), ids)
             found.append(Hits(ids[0], factors.offsets, factors.amounts).once_each(len(block.inputs)))
         return found
 
-    def _route(self, bags: tuple[Expr, ...]) -> _Route:
-        rows: dict[tuple[Expr, int], int] = {}
-        tables, others = [], []
+    def _route(self, are_bags: tuple[bool, ...]) -> _Route:
+        numbers: dict[tuple[Expr, int], int] = {}
+        meanings, tables, others = [], [], []
+        sources = {source: number for number, source in enumerate(self._sources)}
         for number, block in enumerate(self._blocks):
             shifts = list(map(unshifted, block.inputs.parts))
-            if not _is_simple(block) or any(base in bags for base, _ in shifts):
+            if not _is_simple(block) or any(are_bags[sources[self._steps[base][0]]] for base, _ in shifts):
                 others.append(number)
                 continue
-            listed = zip(shifts, block.inputs.vocabularies, strict=True)
-            reads = [(rows.setdefault((base, id(values)), len(rows)), by) for (base, by), values in listed]
+            reads = []
+            for (base, by), values in zip(shifts, block.inputs.vocabularies, strict=True):
+                source, call = self._steps[base]
+                if (base, id(values)) not in numbers:
+                    numbers[base, id(values)] = len(meanings)
+                    meanings.append(_Meaning(sources[source], call, self._codes[id(values)]))
+                reads.append((sources[source], by, numbers[base, id(values)]))
             tables.append(KeyTable(block.inputs.keys, reads, self._firsts[number]))
-        return _Route([(base, self._codes[key]) for base, key in rows], KeyIndex(tables), others)
+        return _Route(meanings, KeyIndex(tables), others)
 
 
 def _is_simple(block: Block) -> bool:
     return not any(part.valued or part.label_offsets for part in block.inputs.parts)
+
+
+def _last_step(factor: Expr, learnt: Learnt) -> tuple[Expr, BoundCall | None]:
+    """The factor as a function of the single values of another expression, or else as itself."""
+    if isinstance(factor, Call) and (call := learnt.bound(factor, None)).maps_values:
+        return call.inputs[0], call
+    return factor, None
+
+
+def _query(columns: Sequence[Column], size: int, meanings: Iterable[_Meaning]) -> Query:
+    codes = np.empty((len(columns), size), np.int32)
+    for row, column in enumerate(columns):
+        if column.offsets is None:
+            codes[row] = column.codes
+    found, firsts = [], [0]
+    for meaning in meanings:
+        values = columns[meaning.source].values
+        results = values if meaning.call is None else meaning.call.map_values(values)
+        found.append(map(meaning.vocabulary.get, results, repeat(MISSING)))
+        firsts.append(firsts[-1] + len(values))
+    return Query(codes, np.fromiter(chain.from_iterable(found), np.int32, firsts[-1]), np.array(firsts))

@@ -62,8 +62,9 @@ def describe_function(name: str, implementation: Callable[..., Any]) -> Function
         summary=summary_of(implementation),
     )
     learning_options = tuple(option.name for option in options) if is_class else None
+    takes_table, returns_column = len(given) < len(declared), _column(result) is not None
     return Function(
-        signature, implementation, mode, returns_bag, len(given) < len(declared), learning_options
+        signature, implementation, mode, returns_bag, takes_table, learning_options, returns_column
     )
 
 
