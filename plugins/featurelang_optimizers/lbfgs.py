@@ -85,11 +85,8 @@ class _Search:
         self._precision = float(np.finfo(objective.dtype).eps)
         self.loss = self._try(0)[0]
         memory.accept()
-        self._restart()
-
-    def _restart(self) -> None:
-        self.memory.forget()
-        self.memory.scale = min(1, _FIRST_FALL * (abs(self.loss) or 1) / (self.memory.steepness or 1))
+        memory.forget()
+        memory.scale = min(1, _FIRST_FALL * (abs(self.loss) or 1) / (memory.steepness or 1))
 
     def _try(self, length: float) -> tuple[float, float]:
         penalty, predicted = self.memory.move(length)
@@ -101,7 +98,6 @@ class _Search:
         """How far one step lowers the loss. None when the arithmetic allows no further progress."""
         fall = self._line_search()
         if fall is None and self.memory.forget():
-            self._restart()
             fall = self._line_search()
         return fall
 
@@ -116,7 +112,7 @@ class _Search:
                 fall, self.loss = self.loss - loss, loss
                 curvature = self.memory.accept()
                 # Gradients still measure a fall that is lost in the rounding of the loss.
-                return fall if fall > 4 * noise else abs(predicted + curvature / 2)
+                return fall if fall > 4 * noise else -(predicted + curvature / 2)
             excess = loss - self.loss - predicted
             length *= min(max(-predicted / (2 * excess), 0.02), 0.5) if predicted < 0 < excess else 0.1
         return None
