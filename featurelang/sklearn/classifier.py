@@ -55,9 +55,10 @@ class Classifier(ClassifierMixin, Supervised):  # type: ignore[misc]
         if recipe.spec.sequential:
             hint = "Use featurelang.sklearn.Tagger."
             raise SpecError("this spec reads sequences", recipe.spec.source.name, hint)
-        inputs = Inputs.of(recipe, self.fields, label)
         with input_errors():
-            table = inputs.rows(validated(self, X, reset=True), fitting=True)
+            examples = validated(self, X, reset=True)
+            inputs = Inputs.of(recipe, self.fields, label).sized(examples)
+            table = inputs.rows(examples, fitting=True)
         if y is None:
             raise InputError("Classifier requires y to be passed, but the target y is None")
         y = column_or_1d(y, warn=True)

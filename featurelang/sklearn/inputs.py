@@ -30,6 +30,7 @@ from featurelang.table.table import by_number
 from featurelang.table.values import column_of_values
 
 Locate = Callable[[int], str]
+_ROWS = (tuple, list, np.ndarray)
 _NUMBERED = re.compile(r"x\d+")
 
 
@@ -122,6 +123,16 @@ class Inputs:
         """For prediction, which may need fewer fields than training."""
         return replace(self, wanted=tuple(name for name in self.wanted if name in (fields or ())))
 
+    def sized(self, X: Any) -> "Inputs":
+        """Columns that go by number must be as many in prediction as they are in this training data."""
+        if self.order is None and self._numbered and isinstance(X, list) and X and isinstance(X[0], _ROWS):
+            return replace(self, order=self._order(len(X[0])))
+        return self
+
+    @property
+    def _numbered(self) -> bool:
+        return all(map(_NUMBERED.fullmatch, self.wanted))
+
     def rows(self, X: Any, fitting: bool, locate: Locate = by_number) -> Table:
         """Independent examples, from a data frame or a list."""
         if is_frame(X):
@@ -149,16 +160,15 @@ class Inputs:
 
     def _unnamed(self, rows: list[Any], locate: Locate) -> tuple[dict[str, Column], tuple[str, ...]]:
         kinds = set(map(type, rows))
-        numbered = all(map(_NUMBERED.fullmatch, self.wanted))
         # Where the spec reads one field, a list is that field's bag, unless the columns have names.
-        are_lists_rows = len(self.wanted) > 1 or numbered or len(self.order or ()) > 1
-        forms = (tuple, list, np.ndarray) if are_lists_rows else tuple
+        are_lists_rows = len(self.wanted) > 1 or self._numbered or len(self.order or ()) > 1
+        forms = _ROWS if are_lists_rows else tuple
         if not all(issubclass(kind, forms) for kind in kinds):
             if len(self.wanted) > 1:
                 message = f"the spec reads {', '.join(self.wanted)}, and X has single values"
                 raise InputError(message, hint="Give dicts, tuples or a data frame.")
             return {name: column_of_values(rows, name, locate) for name in self.wanted}, self.wanted
-        order = self._order(len(rows[0]), numbered)
+        order = self._order(len(rows[0]))
         if set(map(len, rows)) != {len(order)}:
             row = next(row for row, values in enumerate(rows) if len(values) != len(order))
             raise InputError(f"{len(rows[row])} values for the fields {', '.join(order)}", locate(row))
@@ -169,10 +179,10 @@ class Inputs:
             if fold_name(name) in places
         }, order
 
-    def _order(self, width: int, numbered: bool) -> tuple[str, ...]:
+    def _order(self, width: int) -> tuple[str, ...]:
         if self.order is not None:
             return self.order
-        if numbered:
+        if self._numbered:
             if (needed := max((int(name[1:]) for name in self.wanted), default=0)) >= width:
                 raise InputError(f"the spec reads x{needed}, and X has {width} feature(s)")
             return tuple(f"x{place}" for place in range(width))

@@ -46,8 +46,13 @@ def _restored(text: str, fields: Sequence[str], learnt: State, features: State) 
     return _Columns(recipe, plan.learnt, restore_features(plan.learnt, features))
 
 
-def _no_refit(candidates: Candidates) -> Array:
-    raise SpecError("this selector fits a model, and a Vectorizer has none", hint="Use cutoff.")
+class _NoRefit:
+    """Refuses whatever a selector asks of the estimator that is not there."""
+
+    def __call__(self, *_: Any) -> Any:
+        raise SpecError("this selector fits a model, and a Vectorizer has none", hint="Use cutoff.")
+
+    __getattr__ = __call__
 
 
 class Vectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -116,7 +121,10 @@ class Vectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _table(self, X: Any, recipe: Recipe, fitting: bool) -> Table:
         if recipe.spec.sequential:
             return self._inputs.sequences(X, fitting)
-        return self._inputs.rows(validated(self, X, reset=fitting), fitting)
+        examples = validated(self, X, reset=fitting)
+        if fitting:
+            self._inputs = self._inputs.sized(examples)
+        return self._inputs.rows(examples, fitting)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_columns")
@@ -136,5 +144,5 @@ def _selected(recipe: Recipe, table: Table) -> Candidates:
     found = find_candidates(Task(plan, examples, stand_in), "all")
     if setting := recipe.document.settings.get("select"):
         selector = recipe.registry.build("select", setting, recipe.spec.expressions, recipe.folder)
-        found = selector.select(found, _no_refit)
+        found = selector.select(found, _NoRefit())
     return found

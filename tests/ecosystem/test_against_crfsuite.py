@@ -78,3 +78,9 @@ def test_span_labels_come_out_well_formed():
     tagger = Tagger(c2=0.01).fit(X, y)
     assert tagger.predict(X) == y and tagger.model_.summary.examples == 15
     assert tagger.predict([X[0][1:]]) != [["I-LOC"]] == CRF(c2=0.01).fit(X, y).predict([X[0][1:]]).tolist()
+
+
+def test_a_feature_with_a_negative_sum_is_kept():
+    X, y = [[{"size": -1.0}, {"size": 1.0}]], [["low", "high"]]
+    assert ("size", "low") not in CRF().fit(X, y).state_features_
+    assert Tagger().fit(X, y).model_.weights()['attribute="size" & label=low'] < 0

@@ -207,6 +207,7 @@ def test_a_model_is_copied_as_its_file(tmp_path):
         (Tagger(), [[{"a": np.nan}, {}]], [["x", "y"]], InputError, "token 1: 'a' has the value nan"),
         (Tagger(), [["the", "cat"]], [["x", "y"]], InputError, "With no spec"),
         (Tagger("word"), [["a", "b"]], [[["x"], ["y"]]], InputError, "one text, number or bool"),
+        (Vectorizer("size", select="gain"), RECORDS, None, SpecError, "Use cutoff"),
         (Tagger(c1=1, penalty="l2"), SEQUENCES, TAGS, SpecError, "not both"),
         (Tagger("size", all_possible_states=True), SEQUENCES, TAGS, SpecError, "pairs=all"),
         (Vectorizer("label: label\nsize & label=east"), RECORDS, None, SpecError, "has no labels"),
