@@ -22,6 +22,7 @@ SAMPLES = [
     ("categories/intents.fl", "intents-{}.csv", 0.9),
     ("chunking/chunks.fl", "{}.txt", 0.9),
     ("names/names.fl", "{}.txt", 0.8),
+    ("names/plain.fl", "{}.txt", 0.8),
     ("tagging/memm.fl", "{}.conllu", 0.75),
     ("tagging/crf.fl", "{}.conllu", 0.75),
     ("tagging/rich.fl", "{}.conllu", 0.85),
