@@ -9,6 +9,7 @@ from benchmarks.jobs.taggers import taggers
 CHUNKING_ATOMS = """data: columns(word, pos, chunk)
 label: chunk
 model: crf
+penalty: l2(0.4)
 select: gain(45000)
 word[-2..2]
 pos[-2..2]

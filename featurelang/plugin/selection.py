@@ -9,7 +9,7 @@ from featurelang.sparse import Events
 
 
 class Refit(Protocol):
-    """The estimator, for a selector that wants to try features out. Most need only call it, or not even that."""
+    """The estimator, for a selector that tries features out. Most need only call it, if that."""
 
     def __call__(self, candidates: Candidates, start: Array | None = None, rough: bool = False) -> Array:
         """The weights that it fits to these features, from `start` or else from the last ones it fitted.

@@ -109,11 +109,11 @@ def labelling_events(dataset: Dataset, weights: Array, depth: int, chain: bool, 
 
 
 class _Arrivals(NamedTuple):
-    """Label y at row i follows p with a probability in proportion to `before[i, p] * factors[index[i], p, y]`."""
+    """Label y at row i follows p in proportion to `before[i, p] * factors[patterns[i], p, y]`."""
 
     before: Singles
     factors: Singles
-    index: Codes
+    patterns: Codes
     truth: Codes
 
 
@@ -181,7 +181,7 @@ def _chance(number: int) -> float:
 
 @kernel
 def _thin(masses: Floats, total: float, truth: int, grain: float, chance: float) -> None:
-    """Scales `masses` to `total`, and gathers those under `grain` at evenly spaced ones. It spares `truth`."""
+    """Scales `masses` to `total`, and gathers those under `grain`, but for `truth`, at a sample of them."""
     whole = small = 0.0
     for place in range(len(masses)):
         whole += masses[place]

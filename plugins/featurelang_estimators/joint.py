@@ -178,7 +178,7 @@ class _DataFitter(Refitter):
             task.examples.column(
                 template.expression
             )  # Sets and functions learn from the data, not the cells.
-        self.examples = Examples(self._domain.table, learnt)
+        self._cells = Examples(self._domain.table, learnt)
         self._labels = joint_cells.cell_labels(self._domain, learnt)
         self._probabilities = np.full(self._domain.size, 1 / self._domain.size)
 
@@ -187,6 +187,10 @@ class _DataFitter(Refitter):
         found = find_candidates(replace(self._task, examples=self.examples, labels=self._labels), "all")
         examples, labels = self._task.examples, self._labels.take(self._cell_of)
         return replace(found, examples=examples, labels=labels, matrix=found.features.matrix(examples))
+
+    @property
+    def examples(self) -> Examples:
+        return self._cells
 
     def events(self, below: float = 1) -> Events:
         return joint_events(self._labels.codes, self._probabilities, self._counts(self._task.example_weights))

@@ -39,7 +39,7 @@ class Fitter(Refitter):
         start = task.start
         if not isinstance(start, LinearModel | None):
             raise FeaturelangError("training can only start from a log-linear model")
-        super().__init__(task, start and (start.features, start.weights))
+        super().__init__(task, None if start is None else (start.features, start.weights))
         # With no transitions a chain's rows are independent.
         self._chain, self._depth = chain and depth > 0, depth
         self._make_objective = chain_objective if self._chain else classifier_objective

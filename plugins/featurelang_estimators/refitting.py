@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from featurelang.extract import Candidates, FeatureSet
+from featurelang.extract import Candidates, Examples, FeatureSet
 from featurelang.plugin import Objective, Optimizer, Penalty, PenaltyTerms, Report, Solution, Task, Trained
 from featurelang.runtime import Array, Bools, DataError, FeaturelangError, Floats
+from featurelang.sparse import Events
 
 _ROUGH_WINDOW = 3
 _ROUGH_FALL = 0.01
@@ -21,6 +22,13 @@ class Refitter(ABC):
         self._latest: Candidates | None = None
         """Those that `_last` was fitted to, unless it came from another model."""
         self._held_out: Floats | None = None
+
+    @property
+    @abstractmethod
+    def examples(self) -> Examples: ...
+
+    @abstractmethod
+    def events(self, below: float = 1) -> Events: ...
 
     @abstractmethod
     def _minimize(self, candidates: Candidates, start: Array | None) -> Trained:

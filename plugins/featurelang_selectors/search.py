@@ -71,7 +71,7 @@ class Scored(NamedTuple):
     worths: Floats
 
     def take(self, chosen: Array) -> "Scored":
-        return Scored(*(part[chosen] for part in self))
+        return Scored._make(part[chosen] for part in self)
 
 
 class Search:
@@ -86,14 +86,14 @@ class Search:
         self._parents, self._atoms = parallel_map(lambda job: job[0].transposed(*job[1:]), jobs)
 
     def best(self, count: int, floor: float, sizes: Array) -> Scored:
-        """The `count` highest merits of `floor` or more. Among equals, a parent of fewer `sizes` comes first."""
+        """The `count` highest merits from `floor` up. Among equals, the parent of least size comes first."""
         events, kinds = self._events, self._kinds
         known = np.sort(_signatures(self._parents, kinds.parent_salts)[:-1])
         residuals = events.observed - events.weights[events.groups] * events.probabilities
         losses = np.bincount(events.groups, -events.observed * np.log(events.probabilities))[events.groups]
         slopes = np.stack([residuals, losses], axis=1)
         lengths = np.diff(self._parents.offsets)
-        waiting = np.flatnonzero(kinds.worths.any(axis=1)[kinds.shapes] & (lengths > 0))
+        waiting = np.flatnonzero(kinds.worths.max(axis=1)[kinds.shapes] * lengths)
         waiting = waiting[np.argsort(-lengths[waiting], kind="stable")]
 
         def leaders(codes: Offsets, numbers: Floats) -> tuple[Offsets, Floats]:
