@@ -1,5 +1,7 @@
 """A comparison as a table, for `compare` and for the REPL."""
 
+import math
+
 from rich.console import Group, RenderableType
 from rich.text import Text
 
@@ -53,7 +55,7 @@ def _legend(found: Comparison) -> str:
     scored = counted(found.examples, "event" if found.metric == "perplexity" else "example")
     legend = f"Scored on {scored}" + (f" in {found.folds} folds." if found.folds else " held out.")
     changes = [one.change for one in found.variants if one.change]
-    if any(change.low is None for change in changes):
+    if any(change.low is None and math.isfinite(change.difference) for change in changes):
         return f"{legend} That is too little for intervals."
     return f"{legend} A * marks a change beyond the noise." if changes else legend
 
@@ -75,7 +77,10 @@ def _conclusions(found: Comparison) -> list[Text]:
 
 
 def _verdict(variant: Contender) -> Text:
-    assert variant.change is not None and variant.log_loss_change is not None
+    if variant.change is None or variant.log_loss_change is None:
+        return Text("The two perplexities do not compare.")
+    if math.isnan(variant.change.difference):
+        return Text("Both give some held-out event no probability.")
     if (verdict := variant.change.verdict) != "unclear":
         return Text(f"It is {verdict}.", f"bold {_STYLES[verdict]}")
     if (verdict := variant.log_loss_change.verdict) != "unclear":

@@ -192,3 +192,33 @@ def test_each_searched_setting_can_be_pasted():
 def test_mistakes(options, message):
     with pytest.raises(FeaturelangError, match=message):
         compare(ROWS, rows(20), **options)
+
+
+def test_perplexities_over_other_fields_get_no_verdict():
+    rows = [{"sky": "ab"[n % 2], "wind": "xyz"[min(n % 7, 2)]} for n in range(140)]
+    spec = "model: joint\nsky\nwind\n"
+    with pytest.warns(FeaturelangWarning, match="in its domain"):
+        found = compare(spec, rows, dev=rows, ablate=True)
+    assert [one.change for one in found.variants] == [None, None] and found.best is found.base
+    domain = "domain: sky in {a, b} & wind in {x, y, z}"
+    windless = compare(spec + domain, rows, dev=rows, ablate=True).variants[1]
+    assert (windless.score, windless.change.verdict) == (pytest.approx(6), "worse")
+
+
+def test_a_smaller_vocabulary_is_no_gain_and_a_zero_probability_is_a_loss():
+    text = "".join(f"the {n} sat\n" for n in range(20))
+    spec = "data: tokens\nmodel: ngram(2)\nsmoother: witten_bell"
+    tries = ["model: ngram(2, cutoff=2)", "smoother: mle"]
+    with pytest.warns(FeaturelangWarning, match="unknown words"):
+        found = compare(spec, text, dev=text + "sat the\n", tries=tries)
+    smaller, unsmoothed = found.variants
+    assert smaller.score < found.base.score and smaller.change is None and found.best is found.base
+    assert unsmoothed.change.verdict == "worse"
+
+
+def test_another_model_is_tried_without_the_settings_that_it_would_ignore(tagger, tagged):
+    tried = compare(tagger + "penalty: l2(0.1)", tagged, dev=tagged, tries="model: hmm")
+    twin = featurelang.train(tagger, tagged, settings=["model: hmm"]).evaluate(tagged)
+    assert tried.variants[0].score == pytest.approx(twin.accuracy)
+    with pytest.raises(FeaturelangError, match="would ignore the penalty"):
+        compare(tagger, tagged, dev=tagged, tries="model: hmm\npenalty: l2(1)")

@@ -198,3 +198,16 @@ def test_history_that_cannot_be_written_is_no_error(terminal):
     enter(child, "\x1b[A\r", "Show the spec.")
     child.send(":quit\r")
     assert "rror" not in child.read() and child.wait() == 0
+
+
+def test_switching_model_drops_what_the_new_one_would_ignore(run, tagger):
+    script = f"{tagger}penalty: l2(0.1)\n{LOAD}model: hmm\n:save hmm.fl\n:eval\n:undo\n:save crf.fl\n"
+    assert "Removed penalty: l2(0.1)" in run(script=script).stdout
+    assert Path("hmm.fl").read_text() == tagger.replace("crf", "hmm")
+    assert Path("crf.fl").read_text() == f"{tagger}penalty: l2(0.1)\n"
+
+
+def test_an_arpa_name_gets_an_arpa_file(run, tagger):
+    run(script=f"data: tokens\nmodel: ngram(2)\n{LOAD}:save words.arpa\n")
+    assert Path("words.arpa").read_text().startswith("\\data\\")
+    assert "ARPA holds n-gram models" in run(script=f"{tagger}{LOAD}:save tagger.arpa\n", status=2).stderr

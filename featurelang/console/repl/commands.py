@@ -15,7 +15,7 @@ from featurelang.console import render
 from featurelang.console.commands.job import sources
 from featurelang.console.comparisons import comparison
 from featurelang.console.induction import induction
-from featurelang.console.outputs import STANDARD_STREAM, check_output
+from featurelang.console.outputs import STANDARD_STREAM, check_output, wants_arpa
 from featurelang.console.repl import views
 from featurelang.model.workbench import Workbench
 from featurelang.plugin import KINDS
@@ -286,13 +286,14 @@ def curve(bench: Workbench, argument: str) -> RenderableType:
 def save(bench: Workbench, argument: str) -> RenderableType:
     """Write the spec to a .fl file, or else the model.
 
-    If part of the training data was held out, the model is first trained on all of it.
+    If part of the training data was held out, the model is first trained on all of it. An .arpa name writes
+    an n-gram model as ARPA.
     """
     path = _output(bench, argument)
     if path.suffix.lower() == ".fl":
         bench.save_spec(path)
         return render.plain(f"Saved the spec to {path}.")
-    bench.save_model(path)
+    bench.save_model(path, export=wants_arpa(path, bench.recipe))
     return render.plain(f"Saved the model to {path}.")
 
 

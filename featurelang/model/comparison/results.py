@@ -1,5 +1,6 @@
 """What a comparison finds, and the paired bootstrap behind its intervals."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import lru_cache
@@ -44,6 +45,7 @@ class Contender:
     seconds: float
     """Spent on training, over all the folds."""
     change: Change | None = None
+    """None for the spec, and for a variant whose perplexity is over other events."""
     log_loss_change: Change | None = None
     quick: bool = False
     """It was fitted only to within about 2% of its least loss, and its intervals are wider for that."""
@@ -64,9 +66,10 @@ class Comparison:
 
     @property
     def best(self) -> Contender:
-        """The one with the best score. Of equals, the one with the least log loss."""
+        """The one with the best score, of those that compare. Of equals, the one with the least log loss."""
         sign = 1 if self.metric == "perplexity" else -1
-        return min([self.base, *self.variants], key=lambda one: (sign * one.score, one.log_loss))
+        comparable = [self.base, *(one for one in self.variants if one.change)]
+        return min(comparable, key=lambda one: (sign * one.score, one.log_loss))
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -84,6 +87,8 @@ class Outcome:
     features: float
     seconds: float
     quick: bool = False
+    fields: frozenset[str] = frozenset()
+    """Those of a joint model's domain."""
 
     @staticmethod
     def of(judgement: Judgement, starts: Array, features: int, seconds: float) -> "Outcome":
@@ -116,6 +121,7 @@ class Outcome:
             sum(fold.unknown for fold in folds),
             sum(fold.features for fold in folds) / len(folds),
             sum(fold.seconds for fold in folds),
+            fields=folds[0].fields,
         )
 
     @property
@@ -163,6 +169,10 @@ def _draws(units: int, seed: int) -> tuple[Array, Floats]:
 
 
 def _change(difference: float, low: float | None, high: float | None, more_is_better: bool) -> Change:
-    if low is None or high is None or low <= 0 <= high:
+    if math.isinf(difference):  # One model gave a held-out event no probability, which is not noise.
+        rises = difference > 0
+    elif low is None or high is None or low <= 0 <= high:
         return Change(difference, low, high, "unclear")
-    return Change(difference, low, high, "better" if (low > 0) == more_is_better else "worse")
+    else:
+        rises = low > 0
+    return Change(difference, low, high, "better" if rises == more_is_better else "worse")

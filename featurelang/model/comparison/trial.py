@@ -13,7 +13,7 @@ from featurelang.model.corpus import Corpus
 from featurelang.model.fitted import Model
 from featurelang.model.recipe import Recipe
 from featurelang.model.training import fit
-from featurelang.plugin import Optimizer
+from featurelang.plugin import JointModel, Optimizer
 from featurelang.runtime import as_step
 from featurelang.table import Scheme
 
@@ -68,7 +68,10 @@ class Trial:
     def outcome(self, run: Run) -> Outcome:
         if run not in self._outcomes:
             judgement, features = run.model.judge(self.held_out.table), run.model.summary.features
-            self._outcomes[run] = Outcome.of(judgement, self.held_out.starts, features, run.seconds)
+            found = Outcome.of(judgement, self.held_out.starts, features, run.seconds)
+            if isinstance(predictor := run.model.predictor, JointModel):
+                found = replace(found, fields=frozenset(predictor.domain.values))
+            self._outcomes[run] = found
         return self._outcomes[run]
 
     def run_variants(self, base: Model, variants: Sequence[Variant]) -> Iterator[Run]:

@@ -8,11 +8,12 @@ from typing import Literal
 from featurelang.language import Document, TemplateStatement, parse
 from featurelang.model.comparison.penalty_path import scaled_penalty
 from featurelang.model.recipe import Recipe
-from featurelang.runtime import FeaturelangError, SourceText, Span, SpecError
+from featurelang.runtime import FeaturelangError, SourceText, Span, SpecError, notice
 
 TYPED = "<statement>"
 """The name of text that a user gave apart from any spec file."""
 
+_WAYS_TO_FIT = ("penalty", "optimizer", "select", "smoother")
 _STRONGER = (3, 10, 30)
 _WEAKER = (0.3, 0.1, 0.03, 0.01)
 
@@ -50,7 +51,20 @@ def attempt(recipe: Recipe, statements: str) -> Variant:
         if setting := typed.settings.get(key):
             message = f"scores under another {key} setting cannot be compared with the spec's"
             raise SpecError(message, setting.span, "Change it in the spec itself.")
-    return Variant("try", statements.strip(), recipe.document.amended(statements))
+    amended = recipe.amended(statements)
+    document = without_leftovers(amended, typed)
+    if dropped := [key for key in amended.document.settings if key not in document.settings]:
+        notice(f"{amended.name_of('model')} is tried without the spec's {' and '.join(dropped)}.")
+    return Variant("try", statements.strip(), document)
+
+
+def without_leftovers(amended: Recipe, typed: Document) -> Document:
+    """If `typed` names a model: less the earlier settings for ways of fitting that it does not have."""
+    document = amended.document
+    for key in _WAYS_TO_FIT if "model" in typed.settings else ():
+        if key in document.settings and key not in typed.settings and key not in amended.estimator.settings:
+            document = document.without(document.settings[key])
+    return document
 
 
 def ablations(recipe: Recipe) -> list[Variant]:

@@ -11,7 +11,7 @@ from featurelang.language import (
     parse,
     render,
 )
-from featurelang.model.comparison.variants import TYPED
+from featurelang.model.comparison.variants import TYPED, without_leftovers
 from featurelang.model.recipe import Recipe
 from featurelang.runtime import SourceText, SpecError, nearest
 
@@ -31,7 +31,7 @@ def with_statements(recipe: Recipe, text: str) -> Recipe:
     }
     for start in sorted(needless, reverse=True):
         document = document.without(next(x for x in document.statements if x.span.start == start))
-    return replace(amended, document=document) if needless else amended
+    return replace(amended, document=without_leftovers(replace(amended, document=document), _typed(text)))
 
 
 def _typed(text: str) -> Document:

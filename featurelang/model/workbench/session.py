@@ -283,14 +283,17 @@ class Workbench:
         write_spec(self.spec, self.recipe.spec, path)
         self._saved.add(self.spec)
 
-    def save_model(self, path: str | os.PathLike[str]) -> Model:
-        """No training data stays held out of a saved model."""
+    def save_model(self, path: str | os.PathLike[str], export: bool = False) -> Model:
+        """No training data stays held out of a saved model. `export` writes it as `Model.export` does."""
         model, data = self.train(), self._state.data
         if data.training is not None and data.dev is None:
             notice("Training again on all the data, the held-out part included.")
             model = fit_fairly(Corpus.of(self.recipe, data.training.table), model)
-        model.save(path)
-        self._saved.add(self.spec)
+        if export:  # Such a file does not hold the spec.
+            model.export(path)
+        else:
+            model.save(path)
+            self._saved.add(self.spec)
         return model
 
 
