@@ -10,7 +10,7 @@ from typing import BinaryIO, cast
 
 import numpy as np
 
-from featurelang.plugin import Weighted
+from featurelang.plugin import Ranked, Weighted
 from featurelang.table import Source
 
 _NAMED_AT_ONCE = 200_000
@@ -18,7 +18,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def strongest(model: Weighted, count: int | None = None) -> Iterator[tuple[str, float]]:
-    weakness = -np.abs(model.weights)
+    weakness = -(model.strengths() if isinstance(model, Ranked) else np.abs(model.weights))
     order = np.arange(len(weakness))
     if count is not None and count < len(order):
         order = np.sort(np.argpartition(weakness, max(count, 0))[: max(count, 0)])

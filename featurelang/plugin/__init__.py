@@ -21,6 +21,7 @@ from featurelang.plugin.estimators import (
     PathRanker,
     Plan,
     Predictor,
+    Ranked,
     Task,
     TextScores,
     Weighted,

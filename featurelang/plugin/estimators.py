@@ -145,6 +145,14 @@ class Weighted(Protocol):
 
 
 @runtime_checkable
+class Ranked(Protocol):
+    """For weights whose size does not say how much they matter, such as log-probabilities."""
+
+    def strengths(self) -> Array:
+        """For each weight, a number by which it is listed, the greatest first."""
+
+
+@runtime_checkable
 class Expecting(Weighted, Protocol):
     def expectations(self, examples: Examples, labels: Codes, weights: Floats | None) -> tuple[Array, Array]:
         """Each feature's value summed over weighted examples: as observed, and as the model expects it."""

@@ -49,6 +49,12 @@ _LOG_ZERO = -80.0
 class GenerativeModel(LinearModel):
     features: Emissions
 
+    def strengths(self) -> Array:
+        """p·log(p / the mean of p over the labels): high where an event is common and marks its label."""
+        logs = self.weights.reshape(-1, len(self.labels))
+        shares = np.exp(logs)
+        return np.ravel(shares * (logs - np.log(shares.mean(axis=1, keepdims=True))))
+
     def state(self) -> State:
         return {**super().state(), "extras": list(map(list, self.features.extras))}
 

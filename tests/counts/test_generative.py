@@ -138,3 +138,11 @@ def test_amounts_must_suit_the_smoother():
         featurelang.train(
             spec + "real(n) & text", [*documents(0, 9), {"text": "a", "label": "c0", "n": "-1"}]
         )
+
+
+def test_the_strongest_events_are_those_that_mark_a_label():
+    rows = [("the goal", "sport")] * 9 + [("the soup", "food")] * 6 + [("the salt", "food")] * 3
+    model = featurelang.train("label: topic\nmodel: naive_bayes\nwords(text)", rows)
+    marks = [("goal", "sport"), ("soup", "food"), ("salt", "food")]
+    assert list(model.weights(3)) == [f'words(text)="{word}" & topic={topic}' for word, topic in marks]
+    assert next(model.strongest())[1] == pytest.approx(np.log(10 / 22))
