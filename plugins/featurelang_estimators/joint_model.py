@@ -1,14 +1,15 @@
 """A fitted joint model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from featurelang.extract import Examples, FeatureSet, Learnt, features_state, restore_features
 from featurelang.language import Field
-from featurelang.plugin import Decoding, Domain, Predictions
+from featurelang.plugin import Decoding, Domain, Evidence, Labelling, Predictions
 from featurelang.runtime import Array, Codes, FeaturelangError, Floats, State, checked_array, require
+from featurelang.sparse import Sparse
 from featurelang.table import Column
 from featurelang_estimators import independent, joint_cells
 
@@ -60,9 +61,9 @@ class JointTable:
     def labels(self) -> Sequence[str]:
         return () if self._learnt.spec.label is None else self._cell_labels.values
 
-    def feature_names(self, indices: Array) -> list[str]:
+    def feature_names(self, indices: Array, with_label: bool = True) -> list[str]:
         if self.features is not None:
-            return self.features.names(indices)
+            return self.features.names(indices, with_label)
         return list(map(joint_cells.constraint_names(self._learnt.spec).__getitem__, indices.tolist()))
 
     def cells_of(self, examples: Examples) -> Array:
@@ -74,17 +75,41 @@ class JointTable:
     def predict(self, examples: Examples, decoding: Decoding) -> Predictions:
         return independent.predictions(self.labels, self._posteriors(examples), examples, decoding)
 
+    def best_paths(self, examples: Examples, decoding: Decoding, count: int) -> list[list[Labelling]]:
+        return independent.best_paths(self._posteriors(examples), examples, decoding, count)
+
     def log_prob(self, examples: Examples, labels: Codes) -> Floats:
         return independent.label_logs(self._posteriors(examples), labels)
 
     def expectations(self, examples: Examples, labels: Codes, weights: Floats | None) -> tuple[Array, Array]:
-        if self.features is None:
-            values = joint_cells.constraint_values(self.domain, self._learnt)
-        else:
-            cells = Examples(self.domain.table, self._learnt)
-            values = joint_cells.feature_values(self.features, cells, self._cell_labels.codes)
         counts = np.bincount(joint_cells.training_cells(self.domain, examples), weights, self.domain.size)
-        return counts @ values, counts.sum() * (self.probabilities @ values)
+        return counts @ self._values, counts.sum() * (self.probabilities @ self._values)
+
+    def explain(self, examples: Examples, path: Codes, rows: Array) -> Iterator[Sequence[Evidence]]:
+        """Where several cells have the example's fields and a label, a feature counts by its mean in them."""
+        fields, all_cells = self._by_input[0], np.arange(self.domain.size).reshape(self.domain.shape)
+        places = joint_cells.places_in(self.domain, examples, fields)
+        for row in rows.tolist():
+            known = {name: at for name, at in zip(fields, places[:, row].tolist(), strict=True) if at >= 0}
+            cells = all_cells[tuple(known.get(name, slice(None)) for name in self.domain.values)].ravel()
+            evidence: dict[str, dict[str, float]] = {}
+            for code, label in enumerate(self.labels):
+                own = cells[self._cell_labels.codes[cells] == code]
+                shares = self.probabilities[own] if self.probabilities[own].any() else np.ones(len(own))
+                scores = shares / shares.sum() @ self._values[own] * self.weights
+                fired = np.flatnonzero(scores)
+                for name, score in zip(self.feature_names(fired, False), scores[fired].tolist(), strict=True):
+                    found = evidence.setdefault(name, {})
+                    found[label] = found.get(label, 0.0) + score
+            yield [Evidence(name, scores) for name, scores in evidence.items()]
+
+    @cached_property
+    def _values(self) -> Sparse:
+        """Cells by weights."""
+        if self.features is None:
+            return joint_cells.constraint_values(self.domain, self._learnt)
+        cells = Examples(self.domain.table, self._learnt)
+        return joint_cells.feature_values(self.features, cells, self._cell_labels.codes)
 
     @cached_property
     def _cell_labels(self) -> Column:

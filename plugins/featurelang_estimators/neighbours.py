@@ -13,6 +13,7 @@ from featurelang.plugin import (
     Decoding,
     Evidence,
     Fit,
+    Labelling,
     Plan,
     Predictions,
     Predictor,
@@ -127,6 +128,9 @@ class Neighbours:
 
     def predict(self, examples: Examples, decoding: Decoding) -> Predictions:
         return independent.predictions(self.labels, self._probabilities(examples), examples, decoding)
+
+    def best_paths(self, examples: Examples, decoding: Decoding, count: int) -> list[list[Labelling]]:
+        return independent.best_paths(self._probabilities(examples), examples, decoding, count)
 
     def log_prob(self, examples: Examples, labels: Codes) -> Floats:
         return independent.label_logs(self._probabilities(examples), labels)

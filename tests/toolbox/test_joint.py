@@ -315,3 +315,41 @@ def test_a_damaged_file_is_refused(tmp_path, damage):
         write_state({**state, "predictor": state["predictor"] | damage}, file)
     with pytest.raises(ModelFileError):
         featurelang.load(tmp_path / "m.flm")
+
+
+WEATHER = [
+    {"sky": sky, "wind": wind, "rain": rain}
+    for (sky, wind, rain), count in zip(
+        itertools.product("gb", "ew", "ny"), (1, 4, 2, 3, 6, 1, 3, 2), strict=True
+    )
+    for _ in range(count)
+]
+
+
+@pytest.mark.parametrize(
+    ("spec", "data"),
+    [
+        ("sky\nwind", WEATHER),
+        ("domain: sky in {g, b} & rain in {n, y}\nP(sky=g & rain=y) = 0.4\nP(rain=y) = 0.5", None),
+    ],
+)
+def test_the_margins_of_an_explanation_add_up_to_the_log_odds(spec, data):
+    model = featurelang.train(f"model: joint\nlabel: rain\n{spec}", data)
+    for why in model.explain(WEATHER):
+        odds = np.log(why.probability / why.rival_probability)
+        assert sum(reason.margin for reason in why.reasons) == pytest.approx(odds)
+
+
+def test_an_explanation_averages_over_a_missing_field():
+    model = featurelang.train("model: joint\nlabel: rain\nsky\nwind", WEATHER)
+    (why,) = model.explain([{"sky": "g", "wind": None}])
+    expected = model.weights()['wind="e" & rain=y'] * model.probability("wind=e", given="sky=g & rain=y")
+    assert {reason.feature: reason.score for reason in why.reasons}['wind="e"'] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", ["joint", "knn(k=20)"])
+def test_labels_are_ranked_by_their_probability(name):
+    model = featurelang.train(f"model: {name}\nlabel: rain\nsky\nwind", WEATHER)
+    for ranked, own in zip(model.best_paths(WEATHER, 2), model.predict_proba(WEATHER), strict=True):
+        assert [path.labels[0] for path in ranked] == sorted(own, key=own.get, reverse=True)
+        assert [path.probability for path in ranked] == pytest.approx(sorted(own.values())[::-1], abs=1e-6)
