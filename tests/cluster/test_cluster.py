@@ -15,7 +15,7 @@ from click.testing import CliRunner
 import featurelang
 from featurelang.console.commands import cli
 from featurelang.model import Recipe, load_bytes
-from featurelang.plugin import default_registry
+from featurelang.plugin import default_registry, vectorised
 from featurelang.runtime import ClusterError, DataError, Listener, PluginError, SpecError, listening
 from featurelang.table import Source
 
@@ -260,6 +260,26 @@ def test_bad_files_are_named(client, folder, tmp_path):
         featurelang.train(CRF, data, cluster=client)
 
 
+def test_a_file_may_not_change(client, tmp_path):
+    path = tmp_path / "one.tagged"
+    path.write_text("w1 O\nw2 B-N\n")
+
+    class Meddler(Listener):
+        def notice(self, message):
+            assert message.startswith(f"Only 1 of {WORKERS} workers have data")
+            path.write_text("w1 O\n")
+
+    with listening(Meddler()), pytest.raises(DataError, match="not the size it was"):
+        featurelang.train(CRF, path, cluster=client)
+
+
+def test_a_cluster_needs_workers(client, folder, monkeypatch):
+    monkeypatch.setattr("featurelang.model.cluster.connection.SECONDS_WITHOUT_WORKERS", 0.1)
+    monkeypatch.setattr(client, "nthreads", dict)
+    with pytest.raises(ClusterError, match="has no workers"):
+        featurelang.train(CRF, folder / "0.tagged", cluster=client)
+
+
 @pytest.mark.parametrize("options", [{"folds": 2}, {"folds": 4}, {"dev": "4.tagged", "search_penalty": True}])
 def test_a_comparison_is_that_of_one_process(client, folder, options):
     options = options | ({"dev": folder / options["dev"]} if "dev" in options else {})
@@ -272,9 +292,18 @@ def test_a_comparison_is_that_of_one_process(client, folder, options):
         assert (ours.score, ours.log_loss) == pytest.approx((theirs.score, theirs.log_loss), rel=1e-3)
 
 
-def test_a_worker_may_die_in_training(client, folder):
-    data = files(folder, "tagged")
-    whole = featurelang.train(CRF, data, cluster=client)
+def test_a_worker_may_die_in_training(client, folder, tmp_path):
+    def noted(words: list[str]) -> list[str]:
+        if words:  # The driver has none.
+            with (tmp_path / "extractions").open("a") as log:
+                log.write("+")
+        return words
+
+    registry = default_registry().copy()
+    registry.add("function", "noted", vectorised(noted))
+    recipe, data = Recipe.of(CRF + "noted(word)", registry=registry), files(folder, "tagged")
+    whole = featurelang.train(recipe, data, cluster=client)
+    once = len((tmp_path / "extractions").read_text())
     victim = min(client.run(os.getpid).items())[1]  # The first worker also passes the weights on.
 
     class Killer(Listener):
@@ -283,10 +312,12 @@ def test_a_worker_may_die_in_training(client, folder):
                 os.kill(victim, signal.SIGKILL)
 
     with listening(Killer()):
-        survived = featurelang.train(CRF, data, cluster=client)
+        survived = featurelang.train(recipe, data, cluster=client)
     client.wait_for_workers(WORKERS, timeout=30)
     assert victim not in client.run(os.getpid).values()
     assert survived.weights() == whole.weights()
+    # The lost shard is made again, perhaps also on the worker that replaces the dead one, and then kept.
+    assert 2 * once < len((tmp_path / "extractions").read_text()) <= 3 * once
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Reaching a cluster, and waiting for it."""
 
+import logging
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
@@ -75,14 +76,25 @@ def connected(cluster: ClusterLike) -> Iterator[Cluster]:
         yield reached
 
 
-def _client(address: str) -> Any:
+@contextmanager
+def _client(address: str) -> Iterator[Any]:
     from distributed import Client
 
     try:
-        return Client(address, timeout=SECONDS_TO_CONNECT, set_as_default=False)
+        client = Client(address, timeout=SECONDS_TO_CONNECT, set_as_default=False)
     except Exception as error:
         hint = "Give the address that `dask scheduler` prints, such as tcp://HOST:8786."
         raise ClusterError(f"cannot reach the cluster: {error}", address, hint) from None
+    try:
+        yield client
+    finally:
+        # Closing a client that has lost its scheduler logs a traceback, on top of our own error.
+        log = logging.getLogger("distributed.client")
+        disabled, log.disabled = log.disabled, True
+        try:
+            client.close()
+        finally:
+            log.disabled = disabled
 
 
 def _require_same_version(cluster: Cluster) -> None:
@@ -111,6 +123,8 @@ def _failures() -> Iterator[None]:
         hint = "They probably ran out of memory. Give them more, or use more files and workers."
         raise ClusterError("workers keep failing on one part of the data", hint=hint) from error
     except (CancelledError, OSError) as error:
-        raise ClusterError(f"the connection to the cluster was lost: {error}") from error
+        raise ClusterError(
+            "the connection to the cluster was lost", hint="See the scheduler's log."
+        ) from error
     except Exception as error:
         raise ClusterError(f"the cluster failed: {type(error).__name__}: {error}") from error
