@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import prod
 
 import numpy as np
 
 from featurelang.extract.blocks import Block, run_starts
 from featurelang.extract.discovery import Candidates
-from featurelang.extract.factors import codes_by_value, recoded, with_labels
+from featurelang.extract.factors import LARGEST_VALUE, codes_by_value, recoded, with_labels
 from featurelang.extract.families import Family, group_templates
 from featurelang.extract.features import FeatureSet
-from featurelang.extract.frames import Frame
+from featurelang.extract.frames import MOST_BAG_PAIRS, Frame
 from featurelang.extract.label_side import Axis, LabelSide, with_bags_as_inputs
 from featurelang.language.expressions import And, Expr, Label
 from featurelang.runtime import Array, Codes, Floats, LimitError, Offsets
@@ -37,6 +38,7 @@ class Conjoiner:
         self.block_of: Codes = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
         """For each atom."""
         self._bags = list(map(self._bags_of, self._blocks))
+        self._largest = _largest_values(atoms)
         self._sides = {(x.family.outputs, x.family.mixed_offsets): x.side for x in self._blocks}
         self._joined: dict[Shape, _Joined | None] = {}
 
@@ -46,9 +48,15 @@ class Conjoiner:
         return numbers, [tuple(block for block in key if block >= 0) for key in keys.tolist()]
 
     def can_extend(self, shape: Shape, block: int) -> bool:
-        """Whether the language can say it. In a template, the same bag twice is the same element."""
+        """Whether the language can say it, within its limits. The same bag twice is the same element."""
         if block in shape or any(self._bags[block] & self._bags[own] for own in shape):
             return False
+        if shape and prod(self._largest[own] for own in (*shape, block)) >= LARGEST_VALUE:
+            return False
+        if self._bags[block] and any(self._bags[own] for own in shape):
+            sizes = [np.diff(bag.offsets) for own in (*shape, block) for bag in self._bags[own]]
+            if np.prod(sizes, axis=0, dtype=np.float64).sum() > MOST_BAG_PAIRS:
+                return False
         if all(self._blocks[own].side.is_direct for own in (*shape, block)):
             return True
         return self._join(tuple(sorted((*shape, block)))) is not None
@@ -150,6 +158,16 @@ def _block(joined: _Joined, parts: Sequence[dict[Expr, Column]]) -> tuple[Block,
 
 def _codes_in(column: Column, values: Sequence[Value]) -> Codes:
     return column.codes if column.values is values else recoded(column, codes_by_value(values))
+
+
+def _largest_values(atoms: Candidates) -> list[float]:
+    """For each block."""
+    matrix, firsts = atoms.matrix, atoms.features.first_attributes
+    if matrix.values is None:
+        return [1.0] * (len(firsts) - 1)
+    largest = np.zeros(firsts[-1], np.float32)
+    np.maximum.at(largest, matrix.attributes, np.abs(matrix.values))
+    return [float(own.max(initial=1)) for own in np.split(largest, firsts[1:-1])]
 
 
 def _own_scales(features: FeatureSet, matrix: FeatureMatrix) -> Floats:

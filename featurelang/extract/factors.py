@@ -13,6 +13,8 @@ from featurelang.language.expressions import Constant, Expr, Label, Scalar
 from featurelang.runtime import Codes, DataError, LimitError, Offsets, Singles
 from featurelang.table import MISSING, Column, Value
 
+LARGEST_VALUE = 1e18
+
 
 @dataclass(slots=True, eq=False)
 class Factors:
@@ -72,7 +74,7 @@ def line_up(factors: Sequence[Expr], examples: Examples) -> Factors:
         amounts = None if product is None else product.astype(np.float32)
     if amounts is not None:
         # Squares of the values are summed in training, so they too must stay finite.
-        for position in np.flatnonzero(~(np.abs(amounts) < 1e18))[:1]:
+        for position in np.flatnonzero(~(np.abs(amounts) < LARGEST_VALUE))[:1]:
             row = int(position if frame is None else frame.rows[position])
             raise DataError(
                 "a feature's value is too large", examples.table.locate(row), "Keep values below 1e18."

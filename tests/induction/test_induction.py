@@ -8,7 +8,11 @@ import pytest
 from scipy.optimize import minimize_scalar
 
 import featurelang
+from featurelang import testing
+from featurelang.extract import conjoining
 from featurelang.runtime import DataError, FeaturelangError, SpecError
+from featurelang.sparse import events
+from featurelang_selectors import rounds, search
 from featurelang_selectors.gain import Gain
 from induction_cases import records, sequences, with_selector
 
@@ -203,6 +207,50 @@ def test_separable_data_without_a_penalty_gives_a_finite_model():
         warnings.simplefilter("ignore", featurelang.FeaturelangWarning)
         model = featurelang.train("label: y\na\nb\npenalty: none\nselect: gain(10)", data)
     assert model.evaluate(data).accuracy == 1 and np.isfinite(list(model.weights().values())).all()
+
+
+def test_a_conjunction_past_a_limit_is_not_offered(monkeypatch):
+    def templates(spec, data):
+        return {
+            one.template for one in featurelang.train(spec + "select: gain(40)", data).induction().templates()
+        }
+
+    huge = [one | {"x": f"{one['x']}e9", "n": f"{one['n']}e10"} for one in records()]
+    spec = "label: y\nreal(x)\nreal(n)\n"
+    assert templates(spec, records()) - templates(spec, huge) == {"real(x) & real(n)"}
+    spec = "label: y\nwords(text)\nchars(x)\n"
+    assert len(templates(spec, records())) == 3
+    monkeypatch.setattr(conjoining, "MOST_BAG_PAIRS", 1000)
+    assert templates(spec, records()) == {"words(text)", "chars(x)"}
+
+
+def test_sampling_and_rough_fits_lose_little(monkeypatch):
+    spec, data = TAGGER + "model: crf\nw[-1]\nselect: gain(100, history=1)", sequences(1500, longest=8)
+    exact = featurelang.train(spec, data)
+    monkeypatch.setattr(events, "MOST_LISTED", 0)
+    monkeypatch.setattr(events, "_FEWEST_SAMPLED", 0)
+    monkeypatch.setattr(rounds, "_ROUGH_FROM", 0)
+    quick = featurelang.train(spec, data)
+    assert quick.weights() != exact.weights() and quick.summary.converged
+    assert quick.summary.loss == pytest.approx(exact.summary.loss, rel=0.02)
+
+
+def test_bounds_never_drop_one_of_the_best(monkeypatch):
+    best, compared = search.Search.best, []
+
+    def checked(self, count, floor, sizes):
+        found, whole = best(self, count, floor, sizes), best(self, 10_000, 1e-300, sizes)
+        compared.append(len(whole.merits) > 2 * count)
+        assert all(np.array_equal(own, every[: len(own)]) for own, every in zip(found, whole, strict=True))
+        return found
+
+    monkeypatch.setattr(search.Search, "best", checked)
+    featurelang.train(PLAIN + "real(x)\nwords(text)\nn\nselect: gain(30, batch=5)", records())
+    assert sum(compared) >= 4
+
+
+def test_the_contract_of_a_selector():
+    testing.check_selector("gain(10)")
 
 
 def test_mistakes():
