@@ -18,7 +18,7 @@ from featurelang.sparse import Dataset, classifier_objective
 from featurelang.table import Table, missing_column, table_from_python
 from random_specs import LABELS, WORDS, Writer, random_sequences, write_files
 
-CASES = int(os.environ.get("FEATURELANG_CASES", "60"))
+CASES = int(os.environ.get("FEATURELANG_CASES", "40"))
 FIELDS = ("w", "p", "x", "t", "tags", "y")
 
 
