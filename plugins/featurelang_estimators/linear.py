@@ -92,28 +92,72 @@ class LinearModel:
         return self.features.names(indices)
 
     def explain(self, examples: Examples, path: Codes, rows: Array) -> Iterator[Sequence[Evidence]]:
+        """All that changes with a row's label while the others stay, so the next labels' scores too."""
+        matrix, starts = self._matrix(examples), examples.starts
+        for row, evidence in zip(rows.tolist(), self._own_evidence(examples, path, rows), strict=True):
+            sequence = int(np.searchsorted(starts, row, side="right"))
+            first, end = starts[sequence - 1 : sequence + 1].tolist()
+            if not self.features.layout.depth or row + 1 == end:
+                yield evidence
+            elif self._chain:
+                yield [*evidence, *self._next_transitions(matrix, row + 1, path[row + 1])]
+            else:
+                yield [*evidence, self._later_labels(matrix, path, row, first, end)]
+
+    def _own_evidence(self, examples: Examples, path: Codes, rows: Array) -> Iterator[list[Evidence]]:
         matrix, layout = self._matrix(examples), self.features.layout
         steps = range(layout.depth)
         history = [history_symbols(path, examples.starts, len(self.labels), -back - 1) for back in steps]
         for row in rows.tolist():
-            entries = np.arange(matrix.offsets[row], matrix.offsets[row + 1])
-            cells, offsets = take_runs(layout.starts, matrix.attributes[entries])
-            entries = np.repeat(entries, np.diff(offsets))
+            cells, schemes, scores = self._cells(matrix, row)
             if layout.contexts is not None:
                 contexts = sum(layout.context_codes[:, back, history[back][row]] for back in steps)
-                active = layout.contexts[cells] == np.take(
-                    contexts, layout.schemes[matrix.attributes[entries]]
-                )
-                cells, entries = cells[active], entries[active]
-            scores = self.weights[layout.weights[cells]] * (
-                1 if matrix.values is None else matrix.values[entries]
-            )
+                active = layout.contexts[cells] == np.take(contexts, schemes)
+                cells, scores = cells[active], scores[active]
             names = self.features.names(layout.weights[cells], with_label=False)
-            evidence: dict[str, dict[str, float]] = {}
-            for name, label, score in zip(names, layout.labels[cells].tolist(), scores.tolist(), strict=True):
-                own = evidence.setdefault(name, {})
-                own[self.labels[label]] = own.get(self.labels[label], 0.0) + score
-            yield [Evidence(name, own) for name, own in evidence.items()]
+            yield self._evidence(names, layout.labels[cells], scores)
+
+    def _next_transitions(self, matrix: FeatureMatrix, row: int, label: int) -> list[Evidence]:
+        """The features that give `label` at `row`, under each label before it."""
+        layout = self.features.layout
+        assert layout.contexts is not None
+        cells, schemes, scores = self._cells(matrix, row)
+        own = np.flatnonzero((layout.labels[cells] == label) & (schemes > 0))
+        contexts = layout.context_codes[schemes[own], 0, : len(self.labels)]
+        places, earlier = np.nonzero(contexts == layout.contexts[cells[own], None])
+        names = self.features.names(layout.weights[cells[own[places]]])
+        return self._evidence([f"next: {name}" for name in names], earlier, scores[own[places]])
+
+    def _later_labels(self, matrix: FeatureMatrix, path: Codes, row: int, first: int, end: int) -> Evidence:
+        """The log-probability of the labels that look back at `row`, under each label there."""
+        depth, count = self.features.layout.depth, len(self.labels)
+        window = np.arange(max(first, row + 1 - depth), min(end, row + 1 + depth))
+        paths = np.where(window == row, np.arange(count, dtype=np.int32)[:, None], path[window])
+        entries, offsets = take_runs(matrix.offsets, np.tile(window, count))
+        values = None if matrix.values is None else matrix.values[entries]
+        repeated = FeatureMatrix(offsets, matrix.attributes[entries], values)
+        logs = self.scorer.label_log_probabilities(
+            repeated, paths.ravel(), np.arange(count + 1) * len(window)
+        )
+        later = logs.reshape(paths.shape)[:, window > row].sum(axis=1)
+        return Evidence("next: the labels that follow", dict(zip(self.labels, later.tolist(), strict=True)))
+
+    def _cells(self, matrix: FeatureMatrix, row: int) -> tuple[Array, Array, Array]:
+        """The cells of a row's attributes in any context, with their schemes and scores."""
+        layout, entries = self.features.layout, np.arange(matrix.offsets[row], matrix.offsets[row + 1])
+        cells, offsets = take_runs(layout.starts, matrix.attributes[entries])
+        entries = np.repeat(entries, np.diff(offsets))
+        scores = self.weights[layout.weights[cells]] * (
+            1 if matrix.values is None else matrix.values[entries]
+        )
+        return cells, layout.schemes[matrix.attributes[entries]], scores
+
+    def _evidence(self, names: Sequence[str], labels: Array, scores: Array) -> list[Evidence]:
+        evidence: dict[str, dict[str, float]] = {}
+        for name, label, score in zip(names, labels.tolist(), scores.tolist(), strict=True):
+            own = evidence.setdefault(name, {})
+            own[self.labels[label]] = own.get(self.labels[label], 0.0) + score
+        return [Evidence(name, own) for name, own in evidence.items()]
 
     def state(self) -> State:
         dictionary = self._dictionary and self._dictionary.state()

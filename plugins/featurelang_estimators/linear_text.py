@@ -63,7 +63,9 @@ class LinearLanguageModel(LinearModel):
         return super().expectations(extended, events.codes, weights)
 
     def explain(self, examples: Examples, path: Codes, rows: Array) -> Iterator[Sequence[Evidence]]:
-        return super().explain(examples, np.where(path < 0, np.int32(self._codes[UNKNOWN_WORD]), path), rows)
+        """A token is predicted from those before it alone."""
+        known = np.where(path < 0, np.int32(self._codes[UNKNOWN_WORD]), path)
+        return self._own_evidence(examples, known, rows)
 
     def _log_probabilities(self, tokens: Column, starts: Offsets) -> Singles:
         extended, events = self._events(tokens, starts)

@@ -108,7 +108,8 @@ def test_explanations_name_each_event_with_its_log_probability():
     )
     examples = model.examples(next(model.tables("the\nox\n")))
     first, second = model.predictor.explain(examples, np.array([1, 2], np.int32), np.arange(2))
-    assert {x.name for x in first} == {"tag[-1]=START(1)", 'word="the"', 'suffix(word, 3)="the"'}
+    onward = {f"next: tag[-1]={tag} & tag={model.labels[2]}" for tag in model.labels}
+    assert {x.name for x in first} == {"tag[-1]=START(1)", 'word="the"', 'suffix(word, 3)="the"'} | onward
     scores = {x.name: x.scores for x in second}
     assert set(scores) == {"tag[-1]=D", "another value of word", "no value of suffix(word, 3)"}
     assert np.exp(scores["tag[-1]=D"]["N"]) == pytest.approx(4 / 7)

@@ -139,12 +139,15 @@ def test_log_loss(trained):
 def test_explanations_add_up_to_the_scores(trained):
     model, naive = trained
     for sentence in sentences(6, seed=3):
-        path = model.predict(sentence)
+        path, paths = model.predict(sentence), naive.paths(sentence)
         for at, why in enumerate(model.explain(sentence)):
             score, rival = (naive.score(sentence, at, (*path[:at], tag)) for tag in (path[at], why.rival))
             assert why.label == path[at]
-            assert sum(reason.score for reason in why.reasons) == pytest.approx(score, abs=1e-5)
-            assert sum(reason.margin for reason in why.reasons) == pytest.approx(score - rival, abs=1e-5)
+            own = [reason for reason in why.reasons if not reason.feature.startswith("next: ")]
+            assert sum(reason.score for reason in own) == pytest.approx(score, abs=1e-5)
+            assert sum(reason.margin for reason in own) == pytest.approx(score - rival, abs=1e-5)
+            odds = math.log(paths[tuple(path)] / paths[(*path[:at], why.rival, *path[at + 1 :])])
+            assert sum(reason.margin for reason in why.reasons) == pytest.approx(odds, abs=1e-5)
             assert any(reason.feature.startswith("tag[-1]=") for reason in why.reasons)
 
 
