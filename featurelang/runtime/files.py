@@ -1,6 +1,8 @@
 """Reading small text files, and replacing a file all at once."""
 
+import gzip
 import os
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,10 +21,19 @@ def decode(content: bytes, name: str, hint: str, encoding: str = "utf-8", first_
         raise DataError(message, f"{name}:{line}", hint) from None
 
 
+def damaged_gzip(error: Exception, name: str) -> DataError:
+    message = f"the gzip file is cut short or damaged ({error})"
+    return DataError(message, name, "Copy it again, or drop .gz if it is not packed.")
+
+
 def read_text(path: Path) -> str:
-    """A UTF-8 file such as a spec, less any byte-order mark, with every line end a line feed."""
+    """A UTF-8 file such as a spec, unpacked if .gz, less any byte-order mark, with line feeds for line ends."""
     try:
         content = path.read_bytes()
+        if path.suffix.lower() == ".gz":
+            content = gzip.decompress(content)
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise damaged_gzip(error, str(path)) from None
     except OSError as error:
         raise DataError(f"cannot read the file: {error.strerror}", str(path)) from None
     text = decode(content, str(path), "Save the file as UTF-8.")

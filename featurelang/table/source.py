@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 from featurelang.runtime import DataError
+from featurelang.runtime.files import damaged_gzip
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,5 +65,4 @@ def _unpacked(stream: BinaryIO, name: str) -> Iterator[BinaryIO]:
         with igzip.IGzipFile(fileobj=stream, mode="rb") as unpacked:  # type: ignore[no-untyped-call]
             yield cast(BinaryIO, unpacked)
     except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]
-        message = f"the gzip file is cut short or damaged ({error})"
-        raise DataError(message, name, "Copy it again, or drop .gz if it is not packed.") from None
+        raise damaged_gzip(error, name) from None

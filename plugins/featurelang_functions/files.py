@@ -23,7 +23,7 @@ from featurelang.runtime import (
     require,
     warn,
 )
-from featurelang.table import Column, offsets_of
+from featurelang.table import Column, Source, offsets_of
 from featurelang_functions.learnt import Vocabulary
 from featurelang_functions.text import at_least_one
 
@@ -45,7 +45,7 @@ def _fields(line: str) -> list[str]:
 def _rows(file: Path) -> Iterator[tuple[int, list[str]]]:
     """The line number and cells of each row of a table."""
     text = _read(file)
-    if file.suffix.lower() != ".csv":
+    if Source.of_path(file).extension != ".csv":
         tabs = "\t" in text
         for number, line in enumerate(text.split("\n"), 1):
             yield number, line.split("\t") if tabs else _fields(line)

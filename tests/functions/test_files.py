@@ -1,3 +1,5 @@
+import gzip
+
 import numpy as np
 import pytest
 
@@ -79,3 +81,15 @@ def test_a_shortened_vector_file_draws_a_warning(saved):
         Vector.learn(saved("9 2\na 1 2\n"))
     with pytest.raises(DataError, match="no vectors"):
         Vector.learn(saved("9 2\n"))
+
+
+def test_packed_files_are_unpacked(tmp_path):
+    table, vectors = tmp_path / "t.csv.gz", tmp_path / "v.txt.GZ"
+    table.write_bytes(gzip.compress(b"a,b c\n"))
+    vectors.write_bytes(gzip.compress(b"a 1 2\n"))
+    assert Lookup(Lookup.learn(table))(["a"]) == ["b c"]
+    assert Vector.learn(vectors)["vectors"].tolist() == [[1, 2]]
+    for damaged in (table.read_bytes()[:-9], b"a,b\n"):
+        table.write_bytes(damaged)
+        with pytest.raises(DataError, match="cut short or damaged"):
+            Lookup.learn(table)
