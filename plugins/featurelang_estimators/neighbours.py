@@ -1,5 +1,6 @@
 """Prediction by the nearest training examples."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -88,7 +89,7 @@ class Knn:
             entries, offsets = take_runs(matrix.offsets, rows)
             values = None if matrix.values is None else matrix.values[entries]
             matrix = FeatureMatrix(offsets, matrix.attributes[entries], values)
-        places = "\0".join(map(task.examples.table.locate, rows.tolist()))
+        places = "\0".join(_without_folder(list(map(task.examples.table.locate, rows.tolist()))))
         model = Neighbours(self, found.features, matrix, task.labels.take(rows), weights[rows], places)
         return Fit(model, features=len(found.features))
 
@@ -205,6 +206,12 @@ class Neighbours:
         shares = self._votes(self._nearest(examples))[1]
         smoothing = np.where(shares.any(axis=1, keepdims=True), self._options.smoothing, 1.0)
         return np.asarray((1 - smoothing) * shares + smoothing * self._prior)
+
+
+def _without_folder(places: list[str]) -> list[str]:
+    """Where the data lay is no part of the model, so the folder that all its files share is left out."""
+    shared = os.path.commonprefix(places).rfind(os.sep) + 1
+    return [place[shared:] for place in places]
 
 
 def _attributes(matrix: FeatureMatrix, row: int) -> Codes:

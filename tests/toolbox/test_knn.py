@@ -118,3 +118,13 @@ def test_a_damaged_file_is_refused(tmp_path, damage):
         write_state({**state, "predictor": state["predictor"] | damage}, file)
     with pytest.raises(ModelFileError):
         featurelang.load(tmp_path / "m.flm")
+
+
+def test_the_model_is_the_same_wherever_the_data_lies(tmp_path):
+    files = [tmp_path / folder / "pets.csv" for folder in ("here", "there")]
+    for file in files:
+        file.parent.mkdir()
+        file.write_text("text,y\npurrs,cat\nbarks,dog\n")
+    first, second = (featurelang.train(SPEC, file) for file in files)
+    assert bytes(first) == bytes(second)
+    assert first.explain({"text": "barks"})[0].reasons[0].feature.startswith("pets.csv:3 ")
