@@ -161,7 +161,23 @@ def _applied(node: Call | Member, examples: "Examples", without_fold: int | None
         truths = list(map(members(node.members).__contains__, operand.column.values))
         return Evaluated(as_test(operand.column, truths), operand.frame)
     bound = learnt.bound(node, examples.tally if training else None)
-    return bound.apply([examples.evaluate(argument) for argument in bound.inputs], examples.table, members)
+    operands = [examples.evaluate(argument) for argument in bound.inputs]
+    if bound.function.tells_bags:
+        operands[0] = _as_in_training(node, operands[0], examples)
+    return bound.apply(operands, examples.table, members)
+
+
+def _as_in_training(call: Call, operand: Evaluated, examples: "Examples") -> Evaluated:
+    """The first argument as a bag if it was one in training, whatever this batch happens to hold."""
+    argument, column = call.arguments[0], operand.column
+    was_bag = examples.learnt.was_bag(argument, examples.is_bag if examples.training else None)
+    if was_bag and column.offsets is None:
+        return Evaluated.fresh(replace(column, offsets=np.arange(len(column) + 1)))
+    if was_bag is False and column.offsets is not None:
+        row = int(np.argmax(np.diff(column.offsets) != 1))
+        message = f"{render(argument)} is a list here, but {call.function.name} was trained on plain text"
+        raise DataError(message, examples.table.locate(row), "Give it in the form that training had.")
+    return operand
 
 
 def _operated(node: Expr, columns: list[Column]) -> Column:

@@ -11,7 +11,7 @@ from featurelang.extract.frames import Evaluated, align
 from featurelang.extract.functions import Tally
 from featurelang.extract.learning import FOLDS, Learnt, Sightings, merge_sightings
 from featurelang.extract.sharding import Elsewhere, Shard, Shards
-from featurelang.language.expressions import Expr, LearntSet
+from featurelang.language.expressions import Call, Expr, FileSet, LearntSet
 from featurelang.runtime import Array, LimitError, Offsets
 from featurelang.sparse import Hits
 from featurelang.table import Column, Table
@@ -99,6 +99,18 @@ class Examples:
         values = list(map(column.values.__getitem__, occurring.tolist()))
         return Tally(values, counts[occurring], example_counts[occurring], self.table.size)
 
+    def read_files(self, expression: Expr) -> None:
+        """Learns the parts of `expression` that need a file and no training data."""
+        for node in expression.walk():
+            if isinstance(node, FileSet):
+                self.learnt.members(node, self.sight)
+            elif isinstance(node, Call) and not node.function.learnt:
+                self.learnt.bound(node, self.tally)
+
+    def is_bag(self, expression: Expr) -> bool:
+        here = self.column(expression).offsets is not None
+        return shards.reduce(partial(_is_bag, expression), any) if (shards := self.shards) else here
+
     def sight(self, members: LearntSet) -> Sightings:
         (element, condition), frame = align(
             [self.evaluate(members.element), self.evaluate(members.condition)]
@@ -122,6 +134,10 @@ class Examples:
 
 def _tally(expression: Expr, shard: Shard) -> Tally:
     return shard.examples.tally(expression)
+
+
+def _is_bag(expression: Expr, shard: Shard) -> bool:
+    return shard.examples.is_bag(expression)
 
 
 def _sight(members: LearntSet, shard: Shard) -> Sightings:

@@ -56,3 +56,5 @@ class Function:
     learning_options: tuple[str, ...] | None = None
     """For a class: the parameters that go to `learn` and not to `__call__`."""
     returns_column: bool = False
+    tells_bags: bool = False
+    """To it, a text as the first argument differs from a bag of that one text."""

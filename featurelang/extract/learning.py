@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 from re import Pattern
 from typing import Any
@@ -53,6 +54,10 @@ class Learnt:
         """The same spec, with nothing learnt."""
         return Learnt(self.spec, self._functions)
 
+    def copy(self) -> "Learnt":
+        """One that can learn more and leave this as it is."""
+        return Learnt(self.spec, self._functions, self.states)
+
     def share(self, other: "Learnt") -> None:
         """Pools what is learnt with a variant of the spec that has the same training data."""
         self.states, self._instances = other.states, other._instances
@@ -70,6 +75,8 @@ class Learnt:
     def used_states(self) -> State:
         """The states without those of other variants."""
         names = {self.state_name(node) for node in self._stateful()} | self._asked
+        calls = (node for whole in self.expressions() for node in whole.walk() if isinstance(node, Call))
+        names |= {_form_name(x.arguments[0]) for x in calls if self._functions[x.function.name].tells_bags}
         return {name: state for name, state in sorted(self.states.items()) if name in names}
 
     def replay(self) -> None:
@@ -119,6 +126,13 @@ class Learnt:
                     found -= {state["members"][i] for i in np.flatnonzero(folds == 1 << without_fold)}
             self._members[members, without_fold] = found
         return found
+
+    def was_bag(self, expression: Expr, look: Callable[[Expr], bool] | None) -> bool | None:
+        """Whether it was a bag in training, or None if that never met it. `look` finds out, in training."""
+        name = _form_name(expression)
+        if name not in self.states and look is not None:
+            self.states[name] = {"bag": look(expression)}
+        return bool(self.states[name].get("bag")) if name in self.states else None
 
     def state_name(self, node: Expr) -> str:
         """What a set's or a function's state is stored under."""
@@ -187,8 +201,15 @@ class Learnt:
         return parameter.option(value)
 
 
+@lru_cache(maxsize=256)
+def _form_name(expression: Expr) -> str:
+    return f"form of {render(centred(expression))}"
+
+
 def _require_training(learner: Callable[..., Any] | None, expression: Expr) -> Callable[..., Any]:
     if learner is None:
-        hint = "Only what the model's own templates use is stored in it."
+        hint = (
+            "A model stores only what its templates use. To score by this, add --training DATA (training=)."
+        )
         raise SpecError(f"{render(expression)} was not learnt in training", expression.span, hint)
     return learner

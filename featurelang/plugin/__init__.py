@@ -37,6 +37,7 @@ from featurelang.plugin.functions import (
     Values,
     per_sequence,
     sequential,
+    telling_bags,
     vectorised,
 )
 from featurelang.plugin.hooks import Named, hookimpl

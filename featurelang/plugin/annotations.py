@@ -63,8 +63,16 @@ def describe_function(name: str, implementation: Callable[..., Any]) -> Function
     )
     learning_options = tuple(option.name for option in options) if is_class else None
     takes_table, returns_column = len(given) < len(declared), _column(result) is not None
+    tells_bags = getattr(target, "featurelang_tells_bags", False)
     return Function(
-        signature, implementation, mode, returns_bag, takes_table, learning_options, returns_column
+        signature,
+        implementation,
+        mode,
+        returns_bag,
+        takes_table,
+        learning_options,
+        returns_column,
+        tells_bags,
     )
 
 

@@ -56,3 +56,13 @@ per_sequence = _marking(Mode.SEQUENCE)
 
 sequential = _marking(Mode.SEQUENCE_COLUMNS)
 """A function of whole columns that reads across a sequence, using `table.starts`."""
+
+
+def telling_bags(function: Function) -> Function:
+    """A function of whole columns to which a text differs from a bag of that one text.
+
+    A field may mix lists and plain text. The training data then settles which of the two the first
+    argument is, so that an example's result never depends on the others in its batch.
+    """
+    function.__dict__["featurelang_tells_bags"] = True
+    return function

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from featurelang.plugin import Texts, vectorised
+from featurelang.plugin import Texts, telling_bags, vectorised
 from featurelang.sparse import index_rows
 from featurelang.table import MISSING, Column, bags_of, offsets_of, split_characters, split_runs
 from featurelang_functions.text import code_points
@@ -46,6 +46,7 @@ def chars(text: list[str]) -> Texts:
     return split_characters(text)
 
 
+@telling_bags
 def ngrams(items: Texts, n: int) -> Texts:
     """The bag of each n neighbouring elements of a bag, or each n neighbouring characters of a text."""
     if not 1 <= n <= _LONGEST_NGRAM:

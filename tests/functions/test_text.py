@@ -1,3 +1,4 @@
+import copy
 import itertools
 import random
 
@@ -5,6 +6,7 @@ import numpy as np
 import pytest
 import regex
 
+import featurelang
 from featurelang.table import Column, Table
 from featurelang_functions import bags, text
 
@@ -92,3 +94,13 @@ def test_ngrams_keep_holes_markers_and_missing_bags():
 
 def test_ngrams_that_spell_the_same_are_one_value():
     assert bags.ngrams(Column.of(["a b", "c", "a", "b c"], np.array([0, 2, 4])), 2).values == ["a b c"]
+
+
+def test_ngrams_of_a_mixed_field_do_not_depend_on_the_batch():
+    rows = [{"x": ["ab", "cd"], "y": "p"}, {"x": "ab", "y": "p"}, {"x": "ef", "y": "q"}]
+    model = copy.deepcopy(copy.deepcopy(featurelang.train("label: y\nngrams(lower(x), 1)", rows)))
+    assert [model.predict_proba(row) for row in rows] == model.predict_proba(rows)
+    assert model.predict(rows[2]) == "q"
+    of_text = featurelang.train("label: y\nngrams(x, 1)", rows[1:])
+    with pytest.raises(featurelang.FeaturelangError, match="example 3: x is a list here"):
+        of_text.predict(rows[::-1])
