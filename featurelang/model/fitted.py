@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from featurelang.extract import Examples, Learnt
-from featurelang.language import Call, render
+from featurelang.language import Call, Expr, render
 from featurelang.model import generation, markup, weights
 from featurelang.model.answers import Answers
 from featurelang.model.constraints import Constrainer
@@ -199,8 +199,13 @@ class Model:
 
     # Scoring.
 
-    def evaluate(self, data: Any, *, by: str | None = None) -> Evaluation:
-        """Scores on labelled data. `by` is an expression, for scores on each of its values too."""
+    def evaluate(self, data: Any, *, by: str | None = None, training: Any = None) -> Evaluation:
+        """Scores on labelled data. `by` is an expression, for scores on each of its values too.
+
+        If it needs something learnt that the model lacks, such as `frequency(word)`, give the `training` data.
+        """
+        if training is not None and by is None:
+            raise FeaturelangError("training data serves only to give scores by an expression")
         table = read_labelled(self.recipe.reading(data), data, training=False, every_field=by is not None)
         expressions = (
             () if by is None else replace(self.recipe, fields=table.field_names).spec.expressions(by)
@@ -209,7 +214,21 @@ class Model:
             raise FeaturelangError(
                 "scores can be given by one expression, not by a range of them", expressions[0].span
             )
-        return self.judge(table).evaluation(*expressions)
+        judged = self.judge(table)
+        if expressions:
+            examples = judged.examples.under(self._learnt_for(expressions[0], training))
+            judged = replace(judged, examples=examples)
+        return judged.evaluation(*expressions)
+
+    def _learnt_for(self, expression: Expr, training: Any) -> Learnt:
+        """A copy of what the model learnt, with what else the expression needs."""
+        learnt = self.learnt.copy()
+        if training is None:
+            Examples(Table({}, 0), learnt).read_files(expression)
+        else:
+            table = read_labelled(self.recipe.reading(training), training, training=True, every_field=True)
+            Examples(table, learnt, training=True).column(expression)
+        return learnt
 
     def judge(self, table: Table) -> Judgement:
         """The predictions for labelled examples, beside the truth."""

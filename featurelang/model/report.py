@@ -43,10 +43,12 @@ svg text { fill: currentColor; font-size: 12px; opacity: .7 }
 """
 
 
-def write_report(model: Model, data: Any, path: Path, title: str, by: str | None = None) -> Evaluation:
+def write_report(
+    model: Model, data: Any, path: Path, title: str, by: str | None = None, training: Any = None
+) -> Evaluation:
     """Returns the scores, as `Model.evaluate` does."""
     table = read_labelled(model.recipe.reading(data), data, training=False, every_field=by is not None)
-    found = model.evaluate(table, by=by)
+    found = model.evaluate(table, by=by, training=training)
     page = _page(Diagnosis(model, table), found, title, by or "")
     with replacing(path) as file:
         file.write(page.encode("utf-8", "backslashreplace"))

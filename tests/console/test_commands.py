@@ -227,3 +227,13 @@ def test_the_repl_starts_with_or_without_a_command(run):
     assert "words(text)" in run("repl", "topics.fl", "topics.csv", input=":spec\n").stdout
     assert "words(text)" in run(input=":load topics.fl\n:spec\n").stdout
     run(input=":nonsense\n", status=2)
+
+
+def test_scores_by_what_the_model_never_learnt(run):
+    Path("new.txt").write_text("the D\nemu N\nsees V\n")
+    Path("birds.txt").write_text("emu\n")
+    unknown = ("eval", "tagger.flm", "new.txt", "--by", "frequency(word) = 0")
+    assert "--training" in run.error(*unknown)
+    listed = (*unknown[:-1], 'word in lines("birds.txt")')
+    for found in (run.json(*unknown, "--training", "tagged.txt"), run.json(*listed)):
+        assert {value: own["examples"] for value, own in found["by"].items()} == {"no": 2, "yes": 1}

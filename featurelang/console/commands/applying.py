@@ -32,6 +32,13 @@ output_option = click.option(
 @model_argument
 @click.argument("data", type=FILE, nargs=-1, required=True)
 @click.option("--by", metavar="EXPR", help="Also score each value of an expression: 'shape(word)'.")
+@click.option(
+    "--training",
+    type=FILE,
+    multiple=True,
+    metavar="DATA",
+    help="What --by learns from, where the model lacks it: --by 'frequency(word) = 0'.",
+)
 @click.option("--report", type=FILE, metavar="FILE.html", help="Also write a page of scores and errors.")
 @reader_option
 @json_option
@@ -43,20 +50,21 @@ def evaluate(
     path: Path,
     data: tuple[Path, ...],
     by: str | None,
+    training: tuple[Path, ...],
     report: Path | None,
     settings: tuple[str, ...],
 ) -> None:
     """Score MODEL on labelled DATA, overall and for each label."""
-    model = load_model(path, settings)
+    model, taught = load_model(path, settings), sources(training) or None
     if report is None:
-        found = model.evaluate(sources(data), by=by)
+        found = model.evaluate(sources(data), by=by, training=taught)
     else:
         from featurelang.console.outputs import check_output
         from featurelang.model.report import write_report
 
-        check_output(report, [path, *data, *job.plugins])
+        check_output(report, [path, *data, *training, *job.plugins])
         title = f"{path.name} on {', '.join(file.name for file in data)}"
-        found = write_report(model, sources(data), report, title, by)
+        found = write_report(model, sources(data), report, title, by, taught)
     if job.as_json:
         job.write_json(found.as_json())
     else:
