@@ -44,11 +44,18 @@ class Recipe:
             if "\n" not in spec and spec.lower().endswith(".fl"):
                 raise SpecError("a str is the text of a spec", hint=f"To read a file, give Path({spec!r}).")
             recipe = Recipe(parse(SourceText("<spec>", spec)), Path(), registry or default_registry())
+        elif not isinstance(spec, os.PathLike):
+            message = f"a spec is text or a Path, not a value of type {type(spec).__name__}"
+            raise SpecError(message, hint="The spec comes first, and then the data.")
         else:
             path = Path(spec)
-            recipe = Recipe(
-                parse(SourceText(str(path), read_text(path))), path.parent, registry or default_registry()
-            )
+            registry = registry or default_registry()
+            try:
+                recipe = Recipe(parse(SourceText(str(path), read_text(path))), path.parent, registry)
+            except FeaturelangError as error:
+                if path.suffix == ".flm" or reader_named_by(path, registry):
+                    error.hint = "By its name this is no spec. The spec comes first, and then the data."
+                raise
         for statement in settings:
             recipe = recipe.amended(statement)
         return recipe
@@ -78,7 +85,7 @@ class Recipe:
 
     @cached_property
     def reader(self) -> Reader:
-        return self._file_reader or PythonData(Schema(sequences=self.spec.sequential))
+        return self._file_reader or PythonData(Schema(sequences=self.spec.sequential or bool(self.sequences)))
 
     @cached_property
     def spec(self) -> Spec:

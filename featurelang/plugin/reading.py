@@ -123,7 +123,7 @@ def python_table(schema: Schema, data: Any, request: Request, by: str | None = N
     """The usual reading of Python data, for a `table_of` to fall back on."""
     sequences = schema.sequences and request.whole_sequences
     return table_from_python(
-        data, schema.fields, request.fields, request.label, sequences, request.labelled, by
+        data, schema.fields, request.fields, request.label, sequences, request.labelled, by, schema.sequences
     )
 
 

@@ -15,6 +15,7 @@ from featurelang.table.frames import frame_columns, is_frame
 from featurelang.table.table import Table, by_number
 from featurelang.table.values import (
     column_of_values,
+    fold_name,
     record_columns,
     starts_by,
     without_blanks,
@@ -45,11 +46,13 @@ def table_from_python(
     sequences: bool = False,
     labelled: bool = False,
     by: str | None = None,
+    nested: bool = False,
 ) -> Table:
     """The examples in `data`, with the `wanted` fields (None: all).
 
     `fields` is the order of a tuple's items, where "_" skips one. `sequences` says that a flat list
-    is one sequence, unless the field `by` cuts it into several.
+    is one sequence, unless the field `by` cuts it into several. `nested` says that a list of lists
+    is sequences, not bags, even if the rows are independent.
     """
     with_by = wanted if by is None or wanted is None or by in wanted else (*wanted, by)
     locate: Callable[[int], str] = by_number
@@ -65,10 +68,12 @@ def table_from_python(
         single = not isinstance(data, list) and _is_one_record(data, plain, sequences)
         rows = [data] if single else listed(data)
         kinds = set(map(type, rows))
-        if not single and _holds_sequences(rows, kinds, plain, sequences):
+        if not single and _holds_sequences(rows, kinds, plain, sequences or nested):
             rows, starts, locate = _flatten(rows)
             kinds = set(map(type, rows))
         size = len(rows)
+        if _name_their_fields(kinds, inputs, label if labelled else None):
+            rows, kinds = [row._asdict() for row in rows], {dict}
         if all(issubclass(kind, dict) or issubclass(kind, Mapping) for kind in kinds):
             columns, names = record_columns(rows, with_by, locate)
             if not size or (not labelled and any(name in columns for name in inputs)):
@@ -97,6 +102,14 @@ def _inputs(fields: Names | None, wanted: Names | None, label: str | None) -> Na
 
 def _is_record(item: Any) -> bool:
     return isinstance(item, tuple | dict | Mapping)
+
+
+def _name_their_fields(kinds: set[type], inputs: Names, label: str | None) -> bool:
+    """Whether the rows are named tuples with the fields that are needed, in whatever order."""
+    if not kinds or not all(issubclass(kind, tuple) and hasattr(kind, "_fields") for kind in kinds):
+        return False
+    needed = {fold_name(name) for name in (*inputs, label) if name is not None}
+    return all(needed <= set(map(fold_name, getattr(kind, "_fields", ()))) for kind in kinds)
 
 
 def _are_rows(kinds: set[type]) -> bool:

@@ -1,5 +1,6 @@
 import math
 import random
+from collections import namedtuple
 
 import numpy as np
 import pandas as pd
@@ -203,3 +204,43 @@ def test_answers_have_the_shape_of_the_question():
 def test_mistakes_are_explained(spec, data, error, words):
     with pytest.raises(error, match=words):
         featurelang.train(spec, data)
+
+
+@pytest.mark.parametrize("reader", ["", "data: columns(word, tag)"])
+def test_lists_of_tokens_are_sequences_even_if_the_spec_reads_none(reader):
+    data = [[{"word": "a", "tag": "D"}, {"word": "cat", "tag": "N"}], [{"word": "cat", "tag": "N"}]]
+    model = featurelang.train(f"{reader}\nlabel: tag\nword", data)
+    assert model.predict([["a", "cat"], [], ["cat"]]) == [["D", "N"], [], ["N"]]
+    assert model.predict(["a", "cat"]) == ["D", "N"]
+
+
+def test_named_tuples_are_read_by_name():
+    row = namedtuple("Row", "Index mood text")
+    rows = [row(0, "good", "fun"), row(1, "bad", "dull")]
+    assert featurelang.train("label: mood\ntext", rows).predict(rows) == ["good", "bad"]
+
+
+def test_a_label_that_never_repeats_draws_a_warning():
+    with pytest.warns(featurelang.FeaturelangWarning, match="no two of the 50 examples"):
+        featurelang.train("label: id\nbias", [{"id": number} for number in range(50)])
+
+
+def test_whole_texts_as_indicators_draw_a_warning():
+    with pytest.warns(featurelang.FeaturelangWarning, match=r"(?s)whole text.*words\(text\)"):
+        featurelang.train("label: y\ntext", [(f"this is text {number}", number % 2) for number in range(200)])
+
+
+def test_arguments_of_the_wrong_kind_are_explained():
+    rows = [("fun", "good"), ("dull", "bad")]
+    with pytest.raises(featurelang.FeaturelangError, match="a spec is text or a Path"):
+        featurelang.train(rows, "label: y\ntext")
+    model = featurelang.train("label: y\ntext", rows)
+    assert model.predict(["fun"], fixed=False, forbidden=None) == ["good"]
+    for mistake, words in [({"forbidden": ("good", "bad")}, "pairs"), ({"fixed": {0: "good"}}, "shape")]:
+        with pytest.raises(featurelang.FeaturelangError, match=words):
+            model.predict(["fun"], **mistake)
+
+
+def test_a_missing_field_named_like_a_function_lists_the_real_ones():
+    with pytest.raises(featurelang.FeaturelangError, match="fields are .*body"):
+        featurelang.train("data: csv\nlabel: y\nwords(text)", "body,y\nfun,good\ndull,bad")
