@@ -4,7 +4,7 @@ import io
 import os
 import stat
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -18,6 +18,8 @@ from featurelang.runtime import FeaturelangError, replacing
 from featurelang.table import Source
 
 STANDARD_STREAM = Path("-")
+TABLES, JSON, BINARY_TABLES = {".csv", ".tsv"}, {".json", ".jsonl", ".ndjson"}, {".parquet", ".xlsx"}
+NOT_MODELS = TABLES | JSON | BINARY_TABLES | {".conllu", ".fl"}
 
 
 def check_output(path: Path, inputs: Iterable[Path]) -> None:
@@ -50,6 +52,22 @@ def wants_arpa(path: Path, recipe: Recipe) -> bool:
         message = f"ARPA holds n-gram models, and this is {recipe.name_of('model')}"
         raise FeaturelangError(message, str(path), "Give the file another extension.")
     return is_arpa
+
+
+def refuse_extensions(path: Path | None, extensions: Collection[str], contents: str) -> None:
+    """Refuses a name that promises another format. It may well be a data file, named by mistake."""
+    if path is not None and (extension := Source.of_path(path).extension) in extensions:
+        message = f"the name ends in {extension}, but the file would hold {contents}"
+        raise FeaturelangError(message, str(path), "Give it another extension.")
+
+
+def refuse_other_format(path: Path | None, recipe: Recipe, as_json: bool) -> None:
+    """Predictions keep the input's format, whatever the output is called."""
+    reads = set(getattr(recipe.reader, "extensions", ()))
+    if as_json or reads & (JSON | BINARY_TABLES):
+        refuse_extensions(path, TABLES | BINARY_TABLES, "JSON Lines")
+    else:
+        refuse_extensions(path, BINARY_TABLES | (JSON if reads & TABLES else set()), "the input's own format")
 
 
 def unused_name(path: Path, note: str) -> Path:

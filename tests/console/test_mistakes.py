@@ -47,6 +47,11 @@ def test_bad_input_is_named_and_leaves_the_old_model(run, data, options, expecte
         ("train tagger.flm tagged.txt -o new.flm", "tagger.flm:1"),
         ("train tagger.fl tagged.txt -o tagger.arpa", "ARPA holds n-gram models"),
         ("export tagger.flm tagger.arpa", "ARPA holds n-gram models"),
+        ("train tagger.fl tagged.txt -o topics.csv", "would hold a model"),
+        ("export tagger.flm weights.json", "ends in .json"),
+        ("predict topics.flm topics.csv -o out.jsonl", "the input's own format"),
+        ("predict topics.flm topics.csv --json -o out.csv.gz", "JSON Lines"),
+        ("train topics.csv topics.fl", "The spec comes first"),
         ("sample topics.flm", "cannot generate text"),
         ("explain words.flm text.txt", "no features"),
         ("predict words.flm --best 2", "language model"),
@@ -138,3 +143,14 @@ def test_predict_gives_a_pipe_the_text_unchanged(run):
 def test_spelling_out_controls_keeps_the_meaning_of_json():
     text = "".join(map(chr, range(0x2100))) + "\udcff"
     assert json.loads(safe_text(to_json([text, float("nan")])).encode()) == [text, None]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"), [('{"text": "soup"}\n', "data: jsonl"), ("id|text\n1|soup\n", 'delimiter="|"')]
+)
+def test_input_in_another_format_names_the_setting(run, text, words):
+    assert words in run.error("predict", "topics.flm", input=text)
+
+
+def test_a_file_name_as_the_reader(run):
+    assert "names a format" in run.error("check", "topics.fl", "--set", "data: topics.csv")

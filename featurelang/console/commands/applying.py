@@ -105,7 +105,7 @@ def predict(
     With --json, a classifier or a tagger gives each example's label and probabilities.
     """
     from featurelang.console import predictions
-    from featurelang.console.outputs import STANDARD_STREAM, text_sink
+    from featurelang.console.outputs import STANDARD_STREAM, refuse_other_format, text_sink
     from featurelang.plugin import LanguageModel
     from featurelang.runtime import progress
 
@@ -119,6 +119,7 @@ def predict(
         raise click.UsageError("--forbid needs a model that reads sequences.")
     given, constraints = sources(data), {"fixed": fixed or None, "forbidden": forbid}
     with text_sink(output, [path, *data, *job.plugins]) as sink:
+        refuse_other_format(output, model.recipe.reading(given), job.as_json)
         if following:
             chunks = predictions.next_words(model, given, sink, job.as_json, following)
         elif is_language_model:

@@ -89,7 +89,7 @@ def train(
     began = perf_counter()
     from featurelang import model
     from featurelang.console import facts
-    from featurelang.console.outputs import check_output, is_device, wants_arpa
+    from featurelang.console.outputs import NOT_MODELS, check_output, is_device, refuse_extensions, wants_arpa
 
     training, testing = sources(data, here=cluster is None), sources(test)
     recipe = model.Recipe.of(spec, settings).reading(training)
@@ -98,6 +98,7 @@ def train(
     # The start model may be replaced: it is read first, and gives way only to a whole new one.
     inputs = [spec, *data, *test, *job.plugins, *recipe.files]
     check_output(output, inputs)
+    refuse_extensions(output, NOT_MODELS, "a model")
     if write_spec is not None:
         check_output(write_spec, [*inputs, *filter(None, [start])])
         if write_spec.resolve() == output.resolve():

@@ -125,9 +125,10 @@ def export(job: Job, path: Path, file: Path) -> None:
 
     The table is comma-separated, or tab-separated for a .tsv name. A .gz name packs either kind.
     """
-    from featurelang.console.outputs import check_output, wants_arpa
+    from featurelang.console.outputs import BINARY_TABLES, JSON, check_output, refuse_extensions, wants_arpa
 
     check_output(file, [path, *job.plugins])
+    refuse_extensions(file, JSON | BINARY_TABLES | {".fl", ".flm"}, "CSV or ARPA text")
     model = load_model(path)
     wants_arpa(file, model.recipe)
     model.export(file)
