@@ -9,6 +9,7 @@ from featurelang.language import Field, Template, render, render_literal
 from featurelang.plugin.estimators import Task
 from featurelang.runtime import DataError, LimitError, SpecError, warn
 
+_FEW = 50
 _MANY = 1000
 _MOST_WARNINGS = 5
 
@@ -24,6 +25,9 @@ def require_classes(task: Task) -> None:
     if len(labels) > max(_MANY, size // 2):
         message = f"{render(label)} has {len(labels):,} values in {size:,} examples, so it is no label"
         raise LimitError(message, label.span or table.locate(0), "It looks like an id or free text.")
+    if len(labels) == size >= _FEW:
+        message = f"no two of the {size:,} examples have the same {render(label)}"
+        warn(message, label.span or table.locate(0), "It looks like an id or free text, not a label.")
 
 
 def find_candidates(task: Task, pairs: Pairs) -> Candidates:
@@ -40,7 +44,9 @@ def find_candidates(task: Task, pairs: Pairs) -> Candidates:
     inputs = [block.inputs for block in candidates.features.blocks if len(block.inputs.parts) == 1]
     vocabularies = {axis.parts[0]: axis.vocabularies[0] for axis in inputs}
     for template in templates:
-        _warn_of_numbers(template, vocabularies.get(template.expression, ()))
+        values = vocabularies.get(template.expression, ())
+        _warn_of_numbers(template, values)
+        _warn_of_whole_texts(template, values, task.examples.size)
     return candidates
 
 
@@ -49,6 +55,14 @@ def _warn_of_numbers(template: Template, values: Sequence[str]) -> None:
         name = render(template.expression)
         hint = f"For its size, write standard({name}), real({name}) or bins({name})."
         warn(f"{name} holds numbers, and makes {len(values):,} separate indicators", template.span, hint)
+
+
+def _warn_of_whole_texts(template: Template, values: Sequence[str], size: int) -> None:
+    hardly_repeats = isinstance(template.expression, Field) and len(values) >= max(_FEW, 0.9 * size)
+    if hardly_repeats and sum(value.count(" ") >= 2 for value in values[:_FEW]) > _FEW / 2:
+        name = render(template.expression)
+        message = f"{name} makes one indicator of each whole text, and the texts hardly ever repeat"
+        warn(message, template.span, f"For its words, write words({name}).")
 
 
 def _is_numeral(text: str) -> bool:
