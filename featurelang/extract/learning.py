@@ -208,8 +208,6 @@ def _form_name(expression: Expr) -> str:
 
 def _require_training(learner: Callable[..., Any] | None, expression: Expr) -> Callable[..., Any]:
     if learner is None:
-        hint = (
-            "A model stores only what its templates use. To score by this, add --training DATA (training=)."
-        )
+        hint = "A model stores only what its templates use. To score by this, add --training DATA."
         raise SpecError(f"{render(expression)} was not learnt in training", expression.span, hint)
     return learner

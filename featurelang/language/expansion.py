@@ -146,7 +146,9 @@ class Expander:
         if name in self.callees.definitions:
             return f"{name} is a definition, but name(c) and `name` always mean a field."
         if name in functions:
-            return f"{name} is a function. {usage(name, functions[name].parameters)}"
+            others = ", ".join(map(render_field, list(self.fields or ())[:12]))
+            called = f"{name} is a function. {usage(name, functions[name].parameters)}"
+            return f"The data's fields are {others}. Here {called}" if others else called
         known = [*map(render_field, self.fields or ()), *self.callees.definitions]
         return nearest(name, [*known, *filter(self.callees.needs_no_argument, functions)])
 

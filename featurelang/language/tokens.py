@@ -108,4 +108,9 @@ def _stray(span: Span) -> SpecError:
     if not char.isascii() and (name := unicodedata.name(char, "")):
         shown += f" ({name.lower()})"
     hint = f"There is no arithmetic. {QUOTING_HINT}" if char in "*/^" else QUOTING_HINT
+    if (
+        span.source.text[: span.start].rpartition("\n")[2].replace(" ", "").startswith("data:")
+        and char in "./"
+    ):
+        hint = "data: names a format, as in data: csv. The file is given beside the spec, not in it."
     return SpecError(f"unexpected character {shown}", span, hint)

@@ -1,6 +1,6 @@
 """A user's constraints on decoding, from label names to codes."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -63,14 +63,20 @@ class Constrainer:
 
     def decodings(self, probabilities: bool, fixed: Any, forbidden: Iterable[tuple[str, str]]) -> Decodings:
         decoding = replace(self.default, probabilities=True) if probabilities else self.default
-        if pairs := list(forbidden):
+        if pairs := list(forbidden or ()):
+            if any(isinstance(pair, str) or len(pair) != 2 for pair in pairs):
+                raise DataError(
+                    "forbidden is a list of pairs of labels", hint='Write forbidden=[("A", "B")].'
+                )
             size = len(self._labels) + 1
             matrix = np.zeros((size, size), bool) if decoding.forbidden is None else decoding.forbidden.copy()
             matrix[self._codes([a for a, _ in pairs]), self._codes([b for _, b in pairs])] = True
             decoding = replace(decoding, forbidden=matrix)
         if fixed is True:
             return Decodings(decoding, None, self._labels)
-        return Decodings(decoding, None if fixed is None else self._codes(_flattened(fixed)))
+        return Decodings(
+            decoding, None if fixed is None or fixed is False else self._codes(_flattened(fixed))
+        )
 
     def _codes(self, names: Sequence[str | None]) -> Codes:
         """None is -1: a free label, or in a pair the start or the end."""
@@ -83,4 +89,8 @@ class Constrainer:
 def _flattened(labels: Any) -> list[str | None]:
     if isinstance(labels, list | tuple | np.ndarray):
         return [label for part in labels for label in _flattened(part)]
-    return [labels]
+    if not isinstance(labels, Hashable):
+        raise DataError(
+            "fixed is a list of labels in the shape of the data", hint="Give None for a free one."
+        )
+    return [labels]  # type: ignore[list-item]

@@ -53,9 +53,9 @@ def labels_of(examples: Examples) -> Column:
     column = examples.column(label)
     if column.offsets is not None:
         row = int(np.argmax(np.diff(column.offsets) != 1))
-        raise DataError(
-            f"{render(label)} is a list, and an example has one label", examples.table.locate(row)
-        )
+        hint = "A dict is one example. For a dict of columns, make a data frame of it."
+        message = f"{render(label)} is a list, and an example has one label"
+        raise DataError(message, examples.table.locate(row), hint if examples.table.single else None)
     return column
 
 

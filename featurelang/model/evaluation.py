@@ -63,6 +63,7 @@ class Evaluation:
 
     def as_json(self) -> dict[str, Any]:
         found = {name: value for name, value in asdict(self).items() if value is not None and value != {}}
+        found.setdefault("accuracy", None)
         return found | ({"by": {value: own.as_json() for value, own in self.by.items()}} if self.by else {})
 
 

@@ -3,17 +3,18 @@
 import io
 import os
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import islice, pairwise
+from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from featurelang.extract import Examples, Learnt
-from featurelang.language import Call, Expr, render
+from featurelang.language import Call, Expr, Field, render
 from featurelang.model import generation, markup, weights
 from featurelang.model.answers import Answers
 from featurelang.model.constraints import Constrainer
@@ -202,7 +203,7 @@ class Model:
     def evaluate(self, data: Any, *, by: str | None = None, training: Any = None) -> Evaluation:
         """Scores on labelled data. `by` is an expression, for scores on each of its values too.
 
-        If it needs something learnt that the model lacks, such as `frequency(word)`, give the `training` data.
+        Where it needs what the model never learnt, such as `frequency(word)`, give the `training` data.
         """
         if training is not None and by is None:
             raise FeaturelangError("training data serves only to give scores by an expression")
@@ -258,6 +259,24 @@ class Model:
         for table in self.tables(data):
             answers.add(table, generation.sentence_scores(model, self.examples(table)).tolist())
         return answers.result
+
+    def score_sentence(self, sentence: str | Sequence[str]) -> float:
+        """The `score` of one sentence, given as a line or as its tokens."""
+        if not isinstance(sentence, str):
+            return float(self.score([list(sentence)])[0])
+        if self._line_scoring is not None:
+            split, score = self._line_scoring
+            # What has no probability may be an error, which takes a table to explain.
+            if (tokens := split(sentence)) is not None and (found := score(tokens)) > -inf:
+                return found
+        return float(self.score([sentence])[0])
+
+    @cached_property
+    def _line_scoring(self) -> tuple[Callable[[str], Any], Callable[[Any], float]] | None:
+        """A table costs several times what scoring a line does. None if the reader or model needs one."""
+        split = getattr(self.recipe.reader, "plain_tokens", None)
+        score = getattr(self.predictor, "score_tokens", None)
+        return (split, score) if split and score and isinstance(self.recipe.spec.label, Field) else None
 
     def scored_lines(self, data: Any) -> Iterator[generation.ScoredLines]:
         """Each chunk of the data as lines of text, with their `score`, in flat memory."""

@@ -65,7 +65,7 @@ def describe(message: str, where: Span | str | None = None, hint: str | None = N
 def nearest(name: str, known: Iterable[str]) -> str | None:
     """A hint that offers the known name most like `name`, or lists a few when none is close."""
     names = {candidate.casefold(): candidate for candidate in known}
-    if close := difflib.get_close_matches(name.casefold()[:100], names, n=1):
+    if close := difflib.get_close_matches(name.casefold()[:100], names, n=1, cutoff=0.62):
         return f"Did you mean {names[close[0]]}?"
     if not names:
         return None

@@ -27,7 +27,7 @@ def damaged_gzip(error: Exception, name: str) -> DataError:
 
 
 def read_text(path: Path) -> str:
-    """A UTF-8 file such as a spec, unpacked if .gz, less any byte-order mark, with line feeds for line ends."""
+    """A UTF-8 file such as a spec, perhaps .gz, less any byte-order mark, with every line end a line feed."""
     try:
         content = path.read_bytes()
         if path.suffix.lower() == ".gz":

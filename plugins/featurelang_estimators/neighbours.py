@@ -210,8 +210,10 @@ class Neighbours:
 
 def _without_folder(places: list[str]) -> list[str]:
     """Where the data lay is no part of the model, so the folder that all its files share is left out."""
-    shared = os.path.commonprefix(places).rfind(os.sep) + 1
-    return [place[shared:] for place in places]
+    folder = places[0][: places[0].rfind(os.sep) + 1]
+    while not all(place.startswith(folder) for place in places):
+        folder = folder[: folder.rfind(os.sep, 0, -1) + 1]
+    return [place[len(folder) :] for place in places]
 
 
 def _attributes(matrix: FeatureMatrix, row: int) -> Codes:

@@ -82,9 +82,12 @@ class Columns(BaseReader):
 
     def _ragged(self, chunk: Chunk, rows: Rows, row: int, names: tuple[str, ...], tabs: bool) -> DataError:
         found = int(rows.counts[row] if rows.counts[row] < len(names) else rows.filled[row])
-        message = f"{found} column{'s' * (found != 1)}, where {len(names)} were expected: {', '.join(names)}"
+        expected = "1 was" if len(names) == 1 else f"{len(names)} were"
+        message = f"{found} column{'s' * (found != 1)}, where {expected} expected: {', '.join(names)}"
         if names != self.names:
             hint = "The first example has no label, so none may have one."
+            if len(names) == 1:
+                hint += " If a token holds a space, end every line with a tab and any label."
         elif tabs:
             hint = "This file has tabs, so every column must be parted by one tab. Name a spare column _."
         elif found > len(names):

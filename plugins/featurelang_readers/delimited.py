@@ -144,6 +144,8 @@ def _split(
     if literal is not None:
         return literal, False
     hint = 'Inside a quoted cell, write each quote mark twice: "He said ""no"" to it".'
+    if chunk.data.startswith(b'{"'):
+        hint = "This looks like JSON Lines. To read that, add --set 'data: jsonl'."
     if found.stray_text >= 0:
         raise DataError("text follows the closing quote of a cell", chunk.place(found.stray_text), hint)
     raise DataError("a quoted cell is never closed", chunk.place(found.open_quote), hint)
@@ -161,6 +163,8 @@ def _read_header(chunk: Chunk, rows: Rows, row: int, wanted: tuple[str, ...] | N
     if wanted and not places:
         message = f"this line should be the header, but it names none of the fields {', '.join(wanted)}"
         hint = f"Remove any title above the header. {nearest(wanted[0], (n[:40] for n in names)) or ''}"
+        if len(names) == 1 and "|" in names[0]:
+            hint = 'If | parts the columns, say so: data: csv(delimiter="|")'
         raise DataError(message, chunk.place(start), hint)
     return _Header(names, width, chunk.data[start:end], places)
 
