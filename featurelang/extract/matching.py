@@ -1,6 +1,6 @@
 """Finding known features in new examples."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise, repeat
 
@@ -13,8 +13,8 @@ from featurelang.extract.factors import codes_by_value, line_up, with_labels
 from featurelang.extract.learning import Learnt
 from featurelang.extract.shifts import unshifted
 from featurelang.language.expressions import Call, Expr
-from featurelang.runtime import Offsets, parallel_map, thread_count
-from featurelang.sparse import FeatureMatrix, Hits, KeyIndex, KeyTable, Query, assemble
+from featurelang.runtime import Codes, Offsets, parallel_map, thread_count
+from featurelang.sparse import FeatureMatrix, Hits, KeyIndex, KeyTable, assemble, translate_rows
 from featurelang.table import MISSING, Column, Value
 
 _LOOK_UPS_WORTH_A_THREAD = 50_000
@@ -63,13 +63,13 @@ class Matcher:
         if (route := self._routes.get(are_bags)) is None:
             route = self._routes[are_bags] = self._route(are_bags)
         size, starts = examples.table.size, examples.starts
-        query = _query(columns, size, route.meanings)
+        codes = _known_codes(columns, size, route.meanings)
         grid = np.empty((len(route.index), size), np.int32)
         if grid.size < _LOOK_UPS_WORTH_A_THREAD:
-            route.index.look_up(query, starts, grid)
+            route.index.look_up(codes, starts, grid)
         else:
             cuts = pairwise(np.searchsorted(starts, np.linspace(0, size, thread_count() + 1)).tolist())
-            parallel_map(lambda cut: route.index.look_up(query, starts[cut[0] : cut[1] + 1], grid), cuts)
+            parallel_map(lambda cut: route.index.look_up(codes, starts[cut[0] : cut[1] + 1], grid), cuts)
         others = [
             (hits, self._firsts[number] + variant * len(self._blocks[number].inputs))
             for number in route.others
@@ -82,14 +82,14 @@ class Matcher:
         block = self._blocks[number]
         if (own := self._own.get(number)) is None:
             listed = list(enumerate(block.inputs.vocabularies))
-            index = KeyIndex([KeyTable(block.inputs.keys, [(part, 0, part) for part, _ in listed])])
+            index = KeyIndex([KeyTable(block.inputs.keys, [(part, 0) for part, _ in listed])])
             own = self._own[number] = index, [_Meaning(part, None, self._codes[id(x)]) for part, x in listed]
         found = []
         for labels in block.side.variants:
             factors = line_up([with_labels(part, labels) for part in block.inputs.parts], examples)
             flat = [Column(column.codes, column.values) for column in factors.columns]
             ids = np.empty((1, factors.size), np.int32)
-            own[0].look_up(_query(flat, factors.size, own[1]), np.array([0, factors.size]), ids)
+            own[0].look_up(_known_codes(flat, factors.size, own[1]), np.array([0, factors.size]), ids)
             found.append(Hits(ids[0], factors.offsets, factors.amounts).once_each(len(block.inputs)))
         return found
 
@@ -108,7 +108,7 @@ class Matcher:
                 if (base, id(values)) not in numbers:
                     numbers[base, id(values)] = len(meanings)
                     meanings.append(_Meaning(sources[source], call, self._codes[id(values)]))
-                reads.append((sources[source], by, numbers[base, id(values)]))
+                reads.append((numbers[base, id(values)], by))
             tables.append(KeyTable(block.inputs.keys, reads, self._firsts[number]))
         return _Route(meanings, KeyIndex(tables), others)
 
@@ -124,7 +124,8 @@ def _last_step(factor: Expr, learnt: Learnt) -> tuple[Expr, BoundCall | None]:
     return factor, None
 
 
-def _query(columns: Sequence[Column], size: int, meanings: Iterable[_Meaning]) -> Query:
+def _known_codes(columns: Sequence[Column], size: int, meanings: Sequence[_Meaning]) -> Codes:
+    """A row of codes for each meaning, in its vocabulary."""
     codes = np.empty((len(columns), size), np.int32)
     for row, column in enumerate(columns):
         if column.offsets is None:
@@ -135,4 +136,6 @@ def _query(columns: Sequence[Column], size: int, meanings: Iterable[_Meaning]) -
         results = values if meaning.call is None else meaning.call.map_values(values)
         found.append(map(meaning.vocabulary.get, results, repeat(MISSING)))
         firsts.append(firsts[-1] + len(values))
-    return Query(codes, np.fromiter(chain.from_iterable(found), np.int32, firsts[-1]), np.array(firsts))
+    sources = np.array([meaning.source for meaning in meanings], np.int64)
+    translations = np.fromiter(chain.from_iterable(found), np.int32, firsts[-1])
+    return translate_rows(codes, sources, translations, np.array(firsts))

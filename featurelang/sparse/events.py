@@ -13,7 +13,7 @@ import numpy as np
 from featurelang.runtime import Array, Codes, Floats, Offsets, Singles, inline_kernel, kernel, parallel_map
 from featurelang.sparse.chain import chain_marginals
 from featurelang.sparse.history import contexts_of, in_context
-from featurelang.sparse.keys import shift_codes
+from featurelang.sparse.lookup import shift_codes
 from featurelang.sparse.matrix import Dataset, FeatureMatrix, Layout
 from featurelang.sparse.scorer import Scorer
 from featurelang.sparse.scoring import arrays_of, rows_of
