@@ -8,8 +8,9 @@ import numpy as np
 
 from featurelang.plugin import Batched, Objective, PenaltyTerms, Report, Solution
 from featurelang.runtime import Array
+from featurelang_optimizers.smooth_loss import SmoothLoss
 from featurelang_optimizers.stochastic import Descent
-from featurelang_optimizers.stopping import SmoothLoss, check_options, dot, tolerance_for
+from featurelang_optimizers.stopping import check_options, dot, tolerance_for
 
 _MOST_TRIALS = 50
 _MANY_BATCHES = 64
@@ -40,7 +41,7 @@ class Gradient:
             fall = found[0] * dot(here.gradient, here.gradient) / 2
             lengths, here = [lengths[-1], found[0]], found[1]
             report(here.loss, here.weights)
-            if total.converged(here.loss, here.gradient, fall):
+            if total.converged(here.loss, here.gradient, fall, here.weights):
                 return Solution(here.weights, here.loss, iteration + 1, True)
         return Solution(here.weights, here.loss, self.iterations, False)
 

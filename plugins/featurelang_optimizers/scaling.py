@@ -8,7 +8,8 @@ import numpy as np
 
 from featurelang.plugin import FeatureSums, Objective, PenaltyTerms, Report, Solution
 from featurelang.runtime import Array, Floats, kernel
-from featurelang_optimizers.stopping import SmoothLoss, check_options, dot, tolerance_for
+from featurelang_optimizers.smooth_loss import SmoothLoss
+from featurelang_optimizers.stopping import check_options, dot, tolerance_for
 
 _LARGEST_EXPONENT = 30.0
 
@@ -47,7 +48,7 @@ class _Scaling:
             report(loss, weights)
             # Gradients still measure a fall that is lost in the rounding of the loss.
             fall = abs(dot(before + gradient, steps)) / 2
-            if not math.isfinite(loss) or total.converged(loss, gradient, fall):
+            if not math.isfinite(loss) or total.converged(loss, gradient, fall, weights):
                 return Solution(weights, loss, iteration, True)
         return Solution(weights, loss, self.iterations, False)
 

@@ -221,3 +221,19 @@ def test_attachment(corpora, optimizer):
     spec = "data: columns(_, verb, noun, prep, object, site)\nlabel: site\nverb\nnoun\nprep\nobject\n"
     model = featurelang.train(f"{spec}optimizer: {optimizer}", corpora / "ppattach/training")
     assert model.summary.loss == pytest.approx(6398.86, rel=1e-2 if optimizer == "sgd" else 1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::featurelang.FeaturelangWarning")
+@pytest.mark.parametrize("optimizer", ["gis", "iis"])
+def test_scaling_does_not_stop_in_a_flat_valley(optimizer):
+    # With b and d nearly the same, the falls first seem to die out 0.24% above the optimum.
+    rng = np.random.default_rng(45)
+    a, b, other = rng.integers(4, size=(3, 600))
+    d = np.where(rng.random(600) < 0.97, b, other)
+    y = (a + b * (rng.random(600) < 0.7) + (rng.random(600) < 0.2)) % 2
+    rows = np.array([a, b, d, rng.exponential(2, 600), y], object).T
+    data = [dict(zip("abdxy", map(str, row), strict=True)) for row in rows]
+    spec = "label: y\npenalty: none\nbias\na\nb\nd\nreal(x)\n"
+    best = featurelang.train(spec + "optimizer: lbfgs(tolerance=0)", data).summary.loss
+    found = featurelang.train(spec + f"optimizer: {optimizer}", data).summary
+    assert found.converged and found.loss <= 1.001 * best
