@@ -86,7 +86,7 @@ def check(spec: SpecLike | Recipe, data: Any = None, *, settings: Iterable[str] 
         )
     corpus = Corpus.read(recipe, data)
     task, estimator = corpus.task, corpus.recipe.estimator
-    counted = SpecReport([], task.examples.table.size, len(task.labels.values))
+    counted = SpecReport([], task.examples.table.size, len(task.labels.values) or None)
     if not task.plan.spec.templates:
         return counted
     found = estimator.candidates(task) if isinstance(estimator, Featured) else find_candidates(task, "seen")

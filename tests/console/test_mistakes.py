@@ -48,6 +48,7 @@ def test_bad_input_is_named_and_leaves_the_old_model(run, data, options, expecte
         ("train tagger.fl tagged.txt -o tagger.arpa", "ARPA holds n-gram models"),
         ("export tagger.flm tagger.arpa", "ARPA holds n-gram models"),
         ("train tagger.fl tagged.txt -o topics.csv", "would hold a model"),
+        ("export words.flm weights.csv", "would hold ARPA"),
         ("export tagger.flm weights.json", "ends in .json"),
         ("predict topics.flm topics.csv -o out.jsonl", "the input's own format"),
         ("predict topics.flm topics.csv --json -o out.csv.gz", "JSON Lines"),

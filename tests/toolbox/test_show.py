@@ -44,3 +44,7 @@ def test_expectations():
     first = run("show", "in.flm", "--expectations", "pairs.csv", "--json")["expectations"][0]
     assert (first["observed"], first["expected"]) == pytest.approx((1, 1.6))
     assert "-0.6000" in run("show", "in.flm", "--expectations", "pairs.csv")
+
+
+def test_a_check_counts_no_labels_where_there_is_no_label():
+    assert "label" not in run("check", "in.fl", "pairs.csv")

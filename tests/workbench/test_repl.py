@@ -211,3 +211,9 @@ def test_an_arpa_name_gets_an_arpa_file(run, tagger):
     run(script=f"data: tokens\nmodel: ngram(2)\n{LOAD}:save words.arpa\n")
     assert Path("words.arpa").read_text().startswith("\\data\\")
     assert "ARPA holds n-gram models" in run(script=f"{tagger}{LOAD}:save tagger.arpa\n", status=2).stderr
+
+
+def test_a_model_is_not_saved_over_a_table(run, tagger):
+    Path("other.csv").write_text("a,b\n")
+    assert "would hold a model" in run(script=f"{tagger}{LOAD}:save other.csv\n", status=2).stderr
+    assert Path("other.csv").read_text() == "a,b\n"

@@ -125,12 +125,22 @@ def export(job: Job, path: Path, file: Path) -> None:
 
     The table is comma-separated, or tab-separated for a .tsv name. A .gz name packs either kind.
     """
-    from featurelang.console.outputs import BINARY_TABLES, JSON, check_output, refuse_extensions, wants_arpa
+    from featurelang.console.outputs import (
+        BINARY_TABLES,
+        JSON,
+        TABLES,
+        check_output,
+        refuse_extensions,
+        wants_arpa,
+    )
+    from featurelang.plugin import Exporter
 
     check_output(file, [path, *job.plugins])
     refuse_extensions(file, JSON | BINARY_TABLES | {".fl", ".flm"}, "CSV or ARPA text")
     model = load_model(path)
     wants_arpa(file, model.recipe)
+    if isinstance(model.predictor, Exporter):
+        refuse_extensions(file, TABLES, "ARPA text")
     model.export(file)
     if job.as_json:
         job.write_json({"output": str(file), "bytes": file.stat().st_size})

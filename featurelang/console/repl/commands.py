@@ -15,7 +15,13 @@ from featurelang.console import render
 from featurelang.console.commands.job import sources
 from featurelang.console.comparisons import comparison
 from featurelang.console.induction import induction
-from featurelang.console.outputs import STANDARD_STREAM, check_output, wants_arpa
+from featurelang.console.outputs import (
+    NOT_MODELS,
+    STANDARD_STREAM,
+    check_output,
+    refuse_extensions,
+    wants_arpa,
+)
 from featurelang.console.repl import views
 from featurelang.model.workbench import Workbench
 from featurelang.plugin import KINDS
@@ -293,6 +299,7 @@ def save(bench: Workbench, argument: str) -> RenderableType:
     if path.suffix.lower() == ".fl":
         bench.save_spec(path)
         return render.plain(f"Saved the spec to {path}.")
+    refuse_extensions(path, NOT_MODELS, "a model")
     bench.save_model(path, export=wants_arpa(path, bench.recipe))
     return render.plain(f"Saved the model to {path}.")
 
