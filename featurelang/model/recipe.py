@@ -9,6 +9,7 @@ from typing import Any
 
 from featurelang.extract import Learnt
 from featurelang.language import Document, Field, Spec, check, named_files, parse
+from featurelang.language.expressions import Convert
 from featurelang.model.formats import PythonData, reader_named_by
 from featurelang.plugin import Estimator, Optimizer, Plan, Reader, Registry, Request, Schema, default_registry
 from featurelang.runtime import FeaturelangError, SourceText, SpecError, State, read_text
@@ -150,7 +151,18 @@ class Recipe:
         whole = (
             self.spec.sequential or self.reader.schema.text_separator is not None or not self.spec.templates
         )
-        return Request(fields, names[0] if names else None, labelled, whole, training=training)
+        numbers = self._fields_read_as_numbers
+        request = Request(fields, names[0] if names else None, labelled, whole, training=training)
+        return replace(request, numbers=numbers, texts=frozenset(fields) - numbers)
+
+    @cached_property
+    def _fields_read_as_numbers(self) -> frozenset[str]:
+        spec = self.spec
+        wholes = [spec.weight, spec.label, *(x.expression for x in (*spec.templates, *spec.constraints))]
+        nodes = (node for whole in wholes if whole is not None for node in whole.walk())
+        return frozenset(
+            x.operand.name for x in nodes if isinstance(x, Convert) and isinstance(x.operand, Field)
+        )
 
     def prediction_plan(self, states: State | None = None) -> Plan:
         """A plan without the plugins that only training needs."""

@@ -42,6 +42,10 @@ class Request:
     """False when labelled data is read for scoring. A reader's `limit=` shortens only training data."""
     follows: tuple[str, ...] | None = None
     """Set by `read_all` to the fields of the source before this one, so that a header is written once."""
+    numbers: frozenset[str] = frozenset()
+    """The fields that the spec uses as numbers."""
+    texts: frozenset[str] = frozenset()
+    """The fields that it uses as text alone."""
 
 
 @dataclass(slots=True, eq=False)

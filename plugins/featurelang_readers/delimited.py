@@ -12,7 +12,6 @@ from featurelang.runtime import Array, Bools, DataError, nearest
 from featurelang.table import (
     Chunk,
     Chunks,
-    Column,
     Source,
     Table,
     fold_name,
@@ -22,11 +21,11 @@ from featurelang.table import (
     without_blanks,
 )
 from featurelang_readers.base import RecordReader, Slots, chunk_size, result_name
+from featurelang_readers.decimals import Decimals
 from featurelang_readers.rows import Rows, split_on
 
+_JSON_HINT = "This looks like JSON Lines. To read that, add --set 'data: jsonl'."
 _BEFORE_HEADER = re.compile(rb'(?:[ \t,;"]*+\n)*+(?:"?sep=([,;\t|])"?[ ,;]*\n(?:[ \t,;"]*+\n)*+)?', re.I)
-_DECIMAL_COMMA = re.compile(r"[+-]?(\d*+|\d{1,3}([. \xa0\u202f]\d{3})++)(,\d++)?([eE][+-]?\d+)?", re.ASCII)
-_TO_DECIMAL_POINT = str.maketrans(",", ".", ". \xa0\u202f")
 _FORMULA = re.compile(r"=.|[-+@].*[(|!]", re.DOTALL)
 
 
@@ -49,6 +48,7 @@ class Csv(RecordReader):
         *,
         by: str | None = None,
         delimiter: str | None = None,
+        decimal: str | None = None,
         limit: int | None = None,
         encoding: str = "utf-8",
     ) -> None:
@@ -56,12 +56,16 @@ class Csv(RecordReader):
         self.delimiter = "\t" if delimiter in ("tab", "\\t") else delimiter
         if self.delimiter is not None and not re.fullmatch(r"[\t !#-~]", self.delimiter):
             raise ValueError('delimiter must be tab or one ASCII character, such as "|"')
+        if decimal not in (None, ".", ","):
+            raise ValueError('decimal must be "." or ","')
+        self.decimal = decimal
 
     def tables(self, source: Source, request: Request) -> Iterator[Table]:
         chunks = Chunks(source, self.encoding, chunk_size(request))
         wanted = self.wanted(request)
         known: _Header | None = None
         delimiter, quotes = ",", False
+        decimals = Decimals(self.decimal, request)
         for chunk in chunks:
             start = 0
             if known is None:
@@ -76,6 +80,9 @@ class Csv(RecordReader):
             is_header[examples[:1]] |= known is None
             examples = examples[~is_header[examples]]
             table = _table(chunk, rows, examples, header, delimiter, request.label)
+            if delimiter == ";" or self.decimal == ",":
+                columns = {x: decimals.with_points(x, own, table.locate) for x, own in table.columns.items()}
+                table = replace(table, columns=columns)
             starts = self.sequence_starts(table)
             end = int(rows.extents[-1, 1]) + 1 if len(rows.extents) else 0
             if starts is not None and len(starts) > 1 and not chunk.last:  # The last sequence may go on.
@@ -145,7 +152,7 @@ def _split(
         return literal, False
     hint = 'Inside a quoted cell, write each quote mark twice: "He said ""no"" to it".'
     if chunk.data.startswith(b'{"'):
-        hint = "This looks like JSON Lines. To read that, add --set 'data: jsonl'."
+        hint = _JSON_HINT
     if found.stray_text >= 0:
         raise DataError("text follows the closing quote of a cell", chunk.place(found.stray_text), hint)
     raise DataError("a quoted cell is never closed", chunk.place(found.open_quote), hint)
@@ -163,7 +170,9 @@ def _read_header(chunk: Chunk, rows: Rows, row: int, wanted: tuple[str, ...] | N
     if wanted and not places:
         message = f"this line should be the header, but it names none of the fields {', '.join(wanted)}"
         hint = f"Remove any title above the header. {nearest(wanted[0], (n[:40] for n in names)) or ''}"
-        if len(names) == 1 and "|" in names[0]:
+        if chunk.data.startswith(b'{"', start):
+            hint = _JSON_HINT
+        elif len(names) == 1 and "|" in names[0]:
             hint = 'If | parts the columns, say so: data: csv(delimiter="|")'
         raise DataError(message, chunk.place(start), hint)
     return _Header(names, width, chunk.data[start:end], places)
@@ -190,7 +199,6 @@ def _table(
         if b'"' in chunk.data and any(value.startswith('"') for value in column.values):
             column = column.with_values(map(_unquoted, column.values))
         column = normalised(column, ("",))
-        column = _with_decimal_points(column) if delimiter == ";" else column
         columns[name] = without_blanks(column) if name == label else column
     fields = tuple(filter(None, header.names))
     return Table(columns, len(examples), None, chunk.locator(rows.lines[examples]), fields)
@@ -207,13 +215,6 @@ def _slots(
     spans = rows.gaps(examples, column, after=True) - start
     spans += len(name.encode()) * np.searchsorted(in_headers[:, 0], spans).astype(np.int32)
     return Slots(data, spans, before=name[0])
-
-
-def _with_decimal_points(column: Column) -> Column:
-    """Spreadsheets that part cells with semicolons write 1.200,5 for 1200.5. Only numbers change."""
-    if all(map(_DECIMAL_COMMA.fullmatch, column.values)) and any("," in value for value in column.values):
-        return column.with_values([value.translate(_TO_DECIMAL_POINT) for value in column.values])
-    return column
 
 
 def _unquoted(cell: str) -> str:

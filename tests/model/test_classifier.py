@@ -242,5 +242,5 @@ def test_arguments_of_the_wrong_kind_are_explained():
 
 
 def test_a_missing_field_named_like_a_function_lists_the_real_ones():
-    with pytest.raises(featurelang.FeaturelangError, match="fields are .*body"):
+    with pytest.raises(featurelang.FeaturelangError, match=r"fields are .*body"):
         featurelang.train("data: csv\nlabel: y\nwords(text)", "body,y\nfun,good\ndull,bad")
