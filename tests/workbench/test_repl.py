@@ -30,6 +30,7 @@ def test_the_tutorial_improves_and_saves_a_tagger(run):
     tagger = featurelang.load("tagger.flm")
     assert tagger.spec == Path("tagger.fl").read_text()
     assert tagger.predict(["The", "sailors", "rested", "."]) == ["DET", "NOUN", "VERB", "PUNCT"]
+    exec(re.search(r"```python skip\n(.*?)```", page, re.S)[1], {})  # It needs the model just saved.
 
 
 def test_the_manual_lists_every_command_and_its_example_runs(run, capsys):
