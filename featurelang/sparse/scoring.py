@@ -213,31 +213,36 @@ def route(places: Places, offsets: Offsets, units: Codes, values: Singles, rows:
     width, unit_slots, singles, columns, first_single = places
     row_count = cell_count = 0
     for row in rows:
-        for entry in range(offsets[row], offsets[row + 1]):
-            row_count += singles[units[entry]] < 0
-            cell_count += max(singles[units[entry]], 0)
+        for entry in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+            row_count += singles[np.uint32(units[entry])] < 0
+            cell_count += max(singles[np.uint32(units[entry])], 0)
     valued = len(values) > 0
     row_offsets, cell_offsets = np.empty(len(rows) + 1, np.uint64), np.empty(len(rows) + 1, np.uint64)
-    row_slots, row_values = np.empty(row_count, np.uint32), np.empty(row_count * valued, np.float32)
-    cell_slots, cell_values = np.empty(cell_count, np.uint32), np.empty(cell_count * valued, np.float32)
-    cell_targets = np.empty(cell_count, np.uint32)
-    row_offsets[0] = cell_offsets[0] = row_count = cell_count = 0
+    # Each entry is written as a whole row and as a first cell, and only the right one is kept: no branch.
+    row_slots, row_values = np.empty(row_count + 1, np.uint32), np.empty((row_count + 1) * valued, np.float32)
+    cell_slots, cell_targets = np.empty(cell_count + 1, np.uint32), np.empty(cell_count + 1, np.uint32)
+    cell_values = np.empty((cell_count + 1) * valued, np.float32)
+    row_offsets[0] = cell_offsets[0] = whole = single = np.uint64(0)
     for place, row in enumerate(rows):
-        for entry in range(offsets[row], offsets[row + 1]):
-            first, count = np.int64(unit_slots[units[entry]]), singles[units[entry]]
-            if count < 0:
-                row_slots[row_count] = first
+        for entry in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+            first, count = unit_slots[np.uint32(units[entry])], singles[np.uint32(units[entry])]
+            row_slots[whole] = cell_slots[single] = first
+            if valued:
+                row_values[whole] = cell_values[single] = values[entry]
+            whole += np.uint64(count < 0)
+            single += np.uint64(count > 0)
+            for slot in range(first + 1, first + count):
+                cell_slots[single] = slot
                 if valued:
-                    row_values[row_count] = values[entry]
-                row_count += 1
-            for slot in range(first, first + count):
-                cell_slots[cell_count] = slot
-                cell_targets[cell_count] = place * width + columns[slot - first_single]
-                if valued:
-                    cell_values[cell_count] = values[entry]
-                cell_count += 1
-        row_offsets[place + 1], cell_offsets[place + 1] = row_count, cell_count
-    return Routes(row_offsets, row_slots, row_values, cell_offsets, cell_slots, cell_targets, cell_values)
+                    cell_values[single] = values[entry]
+                single += np.uint64(1)
+        for cell in range(cell_offsets[place], single):
+            cell_targets[cell] = place * width + columns[np.uint64(cell_slots[cell] - first_single)]
+        row_offsets[place + 1], cell_offsets[place + 1] = whole, single
+    return Routes(
+        row_offsets, row_slots[:row_count], row_values[:row_count],
+        cell_offsets, cell_slots[:cell_count], cell_targets[:cell_count], cell_values[:cell_count],
+    )  # fmt: skip
 
 
 @kernel
