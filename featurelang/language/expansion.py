@@ -23,7 +23,7 @@ from featurelang.language.limits import MAX_NESTING, check_shift, too_deep
 from featurelang.language.literals import NOTHING, TRUTHS, is_number, quote, read_number, render_field, whole
 from featurelang.language.signatures import Kind, Parameter, Signature
 from featurelang.language.sizes import integers
-from featurelang.language.syntax import Definition, Node
+from featurelang.language.syntax import SETTINGS, Definition, Node
 from featurelang.runtime import Span, SpecError, nearest
 
 Bindings = Mapping[str, Expr]
@@ -145,6 +145,8 @@ class Expander:
         name, functions = node.text, self.callees.functions
         if name in self.callees.definitions:
             return f"{name} is a definition, but name(c) and `name` always mean a field."
+        if name in SETTINGS and node.span.source.text[node.span.end :].lstrip(" ").startswith("="):
+            return f"A setting takes a colon, as in {name}: …"
         if name in functions:
             others = ", ".join(map(render_field, list(self.fields or ())[:12]))
             called = f"{name} is a function. {usage(name, functions[name].parameters)}"

@@ -237,3 +237,7 @@ def test_scores_by_what_the_model_never_learnt(run):
     listed = (*unknown[:-1], 'word in lines("birds.txt")')
     for found in (run.json(*unknown, "--training", "tagged.txt"), run.json(*listed)):
         assert {value: own["examples"] for value, own in found["by"].items()} == {"no": 2, "yes": 1}
+
+
+def test_a_language_model_has_the_key_accuracy_and_no_value(run):
+    assert run.json("eval", "words.flm", "text.txt")["accuracy"] is None

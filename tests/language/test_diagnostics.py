@@ -11,6 +11,7 @@ MISTAKES = [
     ("f(e) := lowr(e)", "lowr", "Did you mean lower?"),
     ("lower", "lower", "Write lower(text)"),
     ("lower(c)", "lower", "is a function"),
+    ("model = crf", "model", "takes a colon"),
     ("word(-1)", "word", "word[-1]"),
     ("c", "c", "current example"),
     ("word and pos", "and", "Write &"),
