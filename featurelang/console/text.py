@@ -18,7 +18,7 @@ def _escape(found: re.Match[str]) -> str:
 
 def safe_text(text: str) -> str:
     """With its controls spelled out, but for tabs and line feeds. JSON keeps its meaning."""
-    return _IN_TEXT.sub(_escape, text)
+    return text if text.isprintable() else _IN_TEXT.sub(_escape, text)
 
 
 def safe_line(text: str) -> str:
@@ -47,11 +47,15 @@ def number(value: Any) -> str:
 
 def to_json(value: Any) -> str:
     """On one line. JSON has no NaN and no infinity, so they become null."""
-    return json.dumps(_finite(value), ensure_ascii=False, allow_nan=False, default=_from_numpy)
+    encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_from_numpy).encode
+    try:
+        return encode(value)
+    except ValueError:
+        return encode(_finite(value))
 
 
 def _from_numpy(value: Any) -> Any:
-    return _finite(value.tolist())
+    return _finite(dict(value) if isinstance(value, Mapping) else value.tolist())
 
 
 def _finite(value: Any) -> Any:

@@ -99,9 +99,11 @@ def _converted(conversion: Convert, examples: "Examples") -> Evaluated:
     column = operand.column
     if conversion.to is Kind.TEXT:
         return Evaluated(column.with_values(map(render_literal, column.values)), operand.frame)
-    numbers = column.with_values(map(operations.number_in, column.values))
+    numbers = operations.numbers_in(column)
+    if numbers.codes is column.codes or not (lost := numbers.codes != column.codes).any():
+        return Evaluated(numbers, operand.frame)
     filled = as_test(column, [bool(text.strip()) for text in column.values]).codes == 1
-    for position in np.flatnonzero((numbers.codes == MISSING) & filled)[:1]:
+    for position in np.flatnonzero(lost & (numbers.codes == MISSING) & filled)[:1]:
         row = position if operand.frame is None else operand.frame.rows[position]
         text = render_literal(column.values[column.codes[position]][:60])
         message = f"{render(conversion.operand)} is {text}, which is not a finite number"

@@ -96,7 +96,9 @@ class Examples:
                 Hits(column.codes, column.offsets).once_each(size).ids, minlength=size
             )
         occurring = np.flatnonzero(counts)
-        values = list(map(column.values.__getitem__, occurring.tolist()))
+        values = column.values
+        if len(occurring) < size:
+            values = list(map(values.__getitem__, occurring.tolist()))
         return Tally(values, counts[occurring], example_counts[occurring], self.table.size)
 
     def read_files(self, expression: Expr) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -10,8 +11,10 @@ from featurelang.extract.families import has_values
 from featurelang.extract.frames import Evaluated, align
 from featurelang.extract.operations import TRUTHS, product_of_amounts
 from featurelang.language.expressions import Constant, Expr, Label, Scalar
-from featurelang.runtime import Codes, DataError, LimitError, Offsets, Singles
+from featurelang.runtime import Codes, DataError, Floats, LimitError, Offsets, Singles
 from featurelang.table import MISSING, Column, Value
+
+_FIRING = np.array([MISSING, 1], np.int32)
 
 LARGEST_VALUE = 1e18
 
@@ -54,9 +57,11 @@ def _firing(factor: Expr, examples: Examples) -> Evaluated:
     codes, values, amounts = column.codes, column.values, column.amounts
     if not has_values(factor):
         # A test inside a real-valued factor, as in `count(W in STOP)`, is a factor too.
-        fires = codes == 1 if amounts is None else codes >= 0
-        codes, values = np.where(fires, np.int32(1), np.int32(MISSING)), TRUTHS
-    if amounts is not None:
+        fires = codes == 1 if amounts is None else (codes >= 0) & (amounts != 0)
+        codes, values = _FIRING.take(fires), TRUTHS
+    elif amounts is None:
+        return found
+    elif not amounts.all():
         codes = np.where(amounts == 0, np.int32(MISSING), codes)
     return Evaluated(Column(codes, values, column.offsets, amounts), found.frame)
 
@@ -69,13 +74,13 @@ def line_up(factors: Sequence[Expr], examples: Examples) -> Factors:
         error.where, error.hint = factors[0].span, "Filter the bags, or use ngrams for neighbouring pairs."
         raise
     size = examples.table.size if frame is None else int(frame.offsets[-1])
-    with np.errstate(over="ignore", invalid="ignore"):
-        product = product_of_amounts(columns)
-        amounts = None if product is None else product.astype(np.float32)
-    if amounts is not None:
+    amounts = None
+    if any(column.amounts is not None for column in columns):
+        with np.errstate(over="ignore", invalid="ignore"):
+            amounts = cast(Floats, product_of_amounts(columns)).astype(np.float32)
         # Squares of the values are summed in training, so they too must stay finite.
-        for position in np.flatnonzero(~(np.abs(amounts) < LARGEST_VALUE))[:1]:
-            row = int(position if frame is None else frame.rows[position])
+        if not (fits := np.abs(amounts) < 1e18).all():
+            row = int(fits.argmin() if frame is None else frame.rows[fits.argmin()])
             raise DataError(
                 "a feature's value is too large", examples.table.locate(row), "Keep values below 1e18."
             )

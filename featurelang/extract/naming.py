@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from itertools import repeat
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from featurelang.extract.families import has_values, pinned
 from featurelang.language import render, render_label_value, render_literal
 from featurelang.language.expressions import Constant, Expr, Label
 from featurelang.runtime import Array
+from featurelang.sparse import index_rows
 from featurelang.table import Column
 
 
@@ -23,10 +25,23 @@ def feature_names(block: Block, weights: Array, with_label: bool = True) -> list
     # Render once with a stand-in for each value, then fill those in for every weight.
     slot = f"slot{secrets.token_hex(8)}n"
     form = pinned(block.form, {part: Constant(f"{slot}{n}") for n, part in enumerate(columns)} | left_out)
-    text = "bias" if form is None else render(form).replace("{", "{{").replace("}", "}}")
-    layout = re.sub(rf'"?{slot}(\d+)"?', r"{\1}", text)
-    spelled = [_spelled(column, isinstance(part, Label)) for part, column in columns.items()]
-    return list(map(layout.format, *spelled)) if spelled else [layout.format()] * len(weights)
+    pieces = re.split(rf'"?{slot}(\d+)"?', "bias" if form is None else render(form))
+    if len(pieces) == 1:
+        return pieces * len(weights)
+    listed, places = list(columns.items()), None
+    if not with_label:  # Siblings share a name, so it is spelt once.
+        places, keys = index_rows(
+            np.array([np.where(x.codes < 0, ~x.codes + len(x.values), x.codes) for _, x in listed], np.int32)
+        )
+        samples = np.empty(len(keys), np.int64)
+        samples[places] = np.arange(len(places))
+        listed = [(part, column.take(samples)) for part, column in listed]
+    spelled = [_spelled(column, isinstance(part, Label)) for part, column in listed]
+    runs = [
+        spelled[int(piece)] if number % 2 else repeat(piece) for number, piece in enumerate(pieces) if piece
+    ]
+    names = list(map("".join, zip(*runs, strict=False)))
+    return names if places is None else np.array(names, object)[places].tolist()
 
 
 def _spelled(column: Column, is_label: bool) -> list[str]:
@@ -36,4 +51,5 @@ def _spelled(column: Column, is_label: bool) -> list[str]:
         for value in Column(codes, column.values).decode()
         if value is not None
     ]
-    return list(map(spellings.__getitem__, inverse.tolist()))
+    spelled: list[str] = np.array(spellings, object)[inverse].tolist()
+    return spelled

@@ -36,7 +36,8 @@ def _pieces(array: Array) -> list[Array]:
 
 def _checksums(arrays: Sequence[Array]) -> Iterator[list[int]]:
     pieces = list(map(_pieces, arrays))
-    sums = iter(parallel_map(lambda piece: xxh3_64_intdigest(piece.data), [p for own in pieces for p in own]))
+    each = parallel_map if sum(array.nbytes for array in arrays) > _PIECE else map
+    sums = iter(each(xxh3_64_intdigest, [piece.data for own in pieces for piece in own]))
     return ([next(sums) for _ in own] for own in pieces)
 
 

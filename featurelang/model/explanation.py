@@ -95,7 +95,9 @@ def explain_rows(
         truth = true.values[true.codes[row]] if true.codes[row] >= 0 else None
         rival = UNKNOWN_WORD if is_text and truth not in codes else truth
         if rival is None or rival == labels[best]:
-            rival = labels[int(np.argmax(np.where(np.arange(len(labels)) == best, -1, probabilities)))]
+            others = probabilities.copy()
+            others[best] = -1
+            rival = labels[int(others.argmax())]
         yield Explanation(
             where=table.locate(row),
             fields={name: _text(column, row) for name, column in shown.items()},
@@ -115,12 +117,14 @@ def _explainer(predictor: Predictor) -> Explainer:
 
 
 def _text(column: Column, row: int) -> str:
-    return " ".join(str(value) for value in column.take(np.array([row])).decode() if value is not None)
+    first, end = (row, row + 1) if column.offsets is None else column.offsets[row : row + 2]
+    values = Column(column.codes[first:end], column.values).decode()
+    return " ".join([str(value) for value in values if value is not None])
 
 
 def _reasons(evidence: Sequence[Evidence], label: str, rival: str) -> list[Reason]:
     reasons = [
-        Reason(one.name, one.scores.get(label, 0.0), one.scores.get(label, 0.0) - one.scores.get(rival, 0.0))
+        Reason(one.name, score := one.scores.get(label, 0.0), score - one.scores.get(rival, 0.0))
         for one in evidence
         if label in one.scores or rival in one.scores
     ]

@@ -1,10 +1,10 @@
 """A model's weights by name, and as a table."""
 
-import csv
 import gzip
-import io
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
+from itertools import chain, starmap
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -18,6 +18,10 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def strongest(model: Weighted, count: int | None = None) -> Iterator[tuple[str, float]]:
+    return chain.from_iterable(starmap(zip, _strongest(model, count)))
+
+
+def _strongest(model: Weighted, count: int | None) -> Iterator[tuple[list[str], list[float]]]:
     weakness = -(model.strengths() if isinstance(model, Ranked) else np.abs(model.weights))
     order = np.arange(len(weakness))
     if count is not None and count < len(order):
@@ -25,7 +29,7 @@ def strongest(model: Weighted, count: int | None = None) -> Iterator[tuple[str, 
     order = order[np.argsort(weakness[order], kind="stable")]
     for first in range(0, len(order), _NAMED_AT_ONCE):
         chosen = order[first : first + _NAMED_AT_ONCE]
-        yield from zip(model.feature_names(chosen), model.weights[chosen].tolist(), strict=True)
+        yield model.feature_names(chosen), model.weights[chosen].tolist()
 
 
 def packed(file: BinaryIO, path: Path) -> AbstractContextManager[BinaryIO]:
@@ -37,14 +41,17 @@ def packed(file: BinaryIO, path: Path) -> AbstractContextManager[BinaryIO]:
 
 def write_table(model: Weighted, file: BinaryIO, path: Path) -> None:
     """Comma-separated, or tab-separated for a .tsv name."""
-    text = io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="")
-    table = csv.writer(
-        text, delimiter="\t" if Source.of_path(path).extension == ".tsv" else ",", lineterminator="\n"
-    )
-    table.writerow(("feature", "weight"))
-    # Brackets keep a spreadsheet from running a name as a formula, and it still parses as that feature.
-    table.writerows(
-        (f"({name})" if name.startswith(_FORMULA_STARTS) else name, f"{weight:.9g}")
-        for name, weight in strongest(model)
-    )
-    text.detach()
+    delimiter = "\t" if Source.of_path(path).extension == ".tsv" else ","
+    needs_quotes = re.compile(f'["\n\r{delimiter}]').search
+
+    def cell(name: str) -> str:
+        # Brackets keep a spreadsheet from running a name as a formula, and it still parses as that feature.
+        name = f"({name})" if name.startswith(_FORMULA_STARTS) else name
+        return '"' + name.replace('"', '""') + '"' if '"' in name or needs_quotes(name) else name
+
+    file.write(f"feature{delimiter}weight\n".encode())
+    for names, weights in _strongest(model, None):  # The csv module takes three times as long.
+        lines = [
+            f"{cell(name)}{delimiter}{weight:.9g}\n" for name, weight in zip(names, weights, strict=True)
+        ]
+        file.write("".join(lines).encode("utf-8", "backslashreplace"))

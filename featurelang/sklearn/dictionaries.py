@@ -9,29 +9,31 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from featurelang.language import render_literal
-from featurelang.runtime import Array, Offsets
+from featurelang.runtime import Array, Codes, Floats, Offsets, kernel
 from featurelang.sklearn.inputs import InputError, Locate, flattened, token_locator
 from featurelang.sparse import index_rows
 from featurelang.table import Column, Table, offsets_of
 
 FIELD, LABEL = "attribute", "label"
+_TEXTS, _NUMBERS = (str, bytes), (int, float, np.number, np.bool_)
 _TRACE = 1e-12
 _NESTED = (Mapping, list, tuple, set, frozenset)
 
 
 def _text(name: Any) -> str:
-    if not isinstance(name, str | bytes):
+    if isinstance(name, str):
+        return name
+    if not isinstance(name, bytes):
         raise TypeError(f"the name {name!r} is not text")
-    return name if isinstance(name, str) else name.decode("utf-8", "backslashreplace")
+    return name.decode("utf-8", "backslashreplace")
 
 
 def _attribute(key: Any, value: Any) -> tuple[str, float]:
-    if isinstance(value, str | bytes):
+    if isinstance(value, _TEXTS):
         return f"{_text(key)}:{_text(value)}", 1.0
-    if not isinstance(value, int | float | np.number | np.bool_) or not abs(float(value)) < 1e18:
+    if not isinstance(value, _NUMBERS) or not abs(float(value)) < 1e18:
         raise TypeError(f"{key!r} has the value {value!r}")
     return _text(key), float(value)
 
@@ -60,7 +62,11 @@ def _coded(tokens: list[Any], locate: Locate) -> tuple[Array, Offsets, list[tupl
             if items.codes.min(initial=0) >= 0:
                 return items.codes, offsets, [(_text(name), 1.0) for name in items.values]
         items = Column.of(chain.from_iterable(map(dict.items, tokens)))
-        return items.codes, offsets, [_attribute(*item) for item in items.values]
+        return (
+            items.codes,
+            offsets,
+            [(f"{x}:{y}", 1.0) if type(x) is type(y) is str else _attribute(x, y) for x, y in items.values],
+        )
     except TypeError:
         pass
     found: list[tuple[str, float]] = []
@@ -79,6 +85,22 @@ def _coded(tokens: list[Any], locate: Locate) -> tuple[Array, Offsets, list[tupl
     return items.codes, np.array(ends), list(items.values)
 
 
+@kernel
+def _sum_repeats(codes: Codes, amounts: Floats, offsets: Offsets, kept_before: Offsets) -> None:
+    kept = position = 0
+    for row in range(1, len(offsets)):
+        while position < offsets[row]:
+            code = codes[position]
+            if kept_before[code] > offsets[row - 1]:
+                amounts[kept_before[code] - 1] += amounts[position]
+            else:
+                codes[kept], amounts[kept] = code, amounts[position]
+                kept += 1
+                kept_before[code] = kept
+            position += 1
+        offsets[row] = kept
+
+
 def attribute_table(X: Any) -> Table:
     """Attributes whose value is 0 or False are listed too."""
     tokens, starts = flattened(X, "X")
@@ -86,11 +108,9 @@ def attribute_table(X: Any) -> Table:
     codes, offsets, items = _coded(tokens, locate)
     names = Column.of([name for name, _ in items])
     amounts = np.array([amount for _, amount in items], np.float64)
-    matrix = csr_array((amounts[codes], names.codes[codes], offsets), (len(tokens), len(names.values)))
-    matrix.sum_duplicates()
-    column = Column(
-        matrix.indices.astype(np.int32), names.values, matrix.indptr.astype(np.int64), matrix.data
-    )
+    codes, amounts = names.codes[codes], amounts[codes]
+    _sum_repeats(codes, amounts, offsets, np.zeros(len(names.values), np.int64))
+    column = Column(codes[: offsets[-1]], names.values, offsets, amounts[: offsets[-1]])
     return Table({FIELD: column}, len(tokens), starts, locate)
 
 

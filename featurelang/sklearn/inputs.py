@@ -47,7 +47,7 @@ def input_errors() -> Iterator[None]:
 
 
 def validated(estimator: Any, X: Any, reset: bool) -> Any:
-    """X as a data frame or a list. An array's or a frame's columns must be those that `fit` saw."""
+    """X as a frame, an array of floats or a list. Named or numbered columns must be those that `fit` saw."""
     _refuse_sparse(X)
     for name in ("n_features_in_", "feature_names_in_") if reset else ():
         vars(estimator).pop(name, None)  # A list has no columns to replace those of an earlier fit.
@@ -62,7 +62,7 @@ def validated(estimator: Any, X: Any, reset: bool) -> Any:
             return X.tolist()
         X = check_array(X, dtype=None, ensure_all_finite=False)
     validate_data(estimator, X, reset=reset, skip_check_array=True)
-    return X if is_frame(X) else list(map(tuple, X.tolist()))
+    return X if is_frame(X) or X.dtype.kind == "f" else list(map(tuple, X.tolist()))
 
 
 def _refuse_sparse(X: Any) -> None:
@@ -125,7 +125,7 @@ class Inputs:
 
     def sized(self, X: Any) -> "Inputs":
         """Columns that go by number must be as many in prediction as they are in this training data."""
-        if self.order is None and self._numbered and isinstance(X, list) and X and isinstance(X[0], _ROWS):
+        if self.order is None and self._numbered and not is_frame(X) and len(X) and isinstance(X[0], _ROWS):
             return replace(self, order=self._order(len(X[0])))
         return self
 
@@ -134,16 +134,17 @@ class Inputs:
         return all(map(_NUMBERED.fullmatch, self.wanted))
 
     def rows(self, X: Any, fitting: bool, locate: Locate = by_number) -> Table:
-        """Independent examples, from a data frame or a list."""
+        """Independent examples, from what `validated` gives."""
+        kinds: set[type] = set(map(type, X)) if isinstance(X, list) else {tuple}
         if is_frame(X):
             columns, names = frame_columns(X, self.wanted, locate)
-        elif all(issubclass(kind, Mapping) for kind in set(map(type, X))):
+        elif all(issubclass(kind, Mapping) for kind in kinds):
             columns, names = record_columns(X, self.wanted, locate)
             # A small batch may lack a rare key, but one with none of the keys is a mistake.
             if not X or (columns and not fitting):
                 columns = {name: missing_column(len(X)) for name in self.wanted} | columns
         else:
-            columns, names = self._unnamed(X, locate)
+            columns, names = self._unnamed(X, kinds, locate)
         for name in self.wanted:
             if name not in columns:
                 raise InputError(f"the spec reads {name}, and X has no such field", hint=nearest(name, names))
@@ -158,8 +159,9 @@ class Inputs:
         tokens, starts = flattened(own, "X")
         return replace(self.rows(tokens, fitting, token_locator(starts)), starts=starts)
 
-    def _unnamed(self, rows: list[Any], locate: Locate) -> tuple[dict[str, Column], tuple[str, ...]]:
-        kinds = set(map(type, rows))
+    def _unnamed(
+        self, rows: Any, kinds: set[type], locate: Locate
+    ) -> tuple[dict[str, Column], tuple[str, ...]]:
         # Where the spec reads one field, a list is that field's bag, unless the columns have names.
         are_lists_rows = len(self.wanted) > 1 or self._numbered or len(self.order or ()) > 1
         forms = _ROWS if are_lists_rows else tuple
@@ -169,14 +171,15 @@ class Inputs:
                 raise InputError(message, hint="Give dicts, tuples or a data frame.")
             return {name: column_of_values(rows, name, locate) for name in self.wanted}, self.wanted
         order = self._order(len(rows[0]))
-        if set(map(len, rows)) != {len(order)}:
+        is_array = isinstance(rows, np.ndarray)
+        if set(map(len, rows[:1] if is_array else rows)) != {len(order)}:
             row = next(row for row, values in enumerate(rows) if len(values) != len(order))
             raise InputError(f"{len(rows[row])} values for the fields {', '.join(order)}", locate(row))
         places = {fold_name(name): place for place, name in enumerate(order)}
+        found = {name: places[fold_name(name)] for name in self.wanted if fold_name(name) in places}
         return {
-            name: column_of_values(list(map(itemgetter(places[fold_name(name)]), rows)), name, locate)
-            for name in self.wanted
-            if fold_name(name) in places
+            name: column_of_values(rows[:, at] if is_array else list(map(itemgetter(at), rows)), name, locate)
+            for name, at in found.items()
         }, order
 
     def _order(self, width: int) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -14,11 +15,11 @@ from featurelang.language import Field
 from featurelang.model import Recipe
 from featurelang.model.recipe import SpecLike
 from featurelang.plugin import Task, find_candidates
-from featurelang.runtime import Array, SpecError, State, using_threads
+from featurelang.runtime import Array, Codes, SpecError, State, using_threads
 from featurelang.sklearn.inputs import InputError, Inputs, input_errors, validated
 from featurelang.sklearn.supervised import with_settings
-from featurelang.sparse import Dataset, FeatureMatrix, feature_vectors
-from featurelang.table import Column, Table
+from featurelang.sparse import FeatureMatrix
+from featurelang.table import Column, Table, offsets_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +30,22 @@ class _Columns:
     learnt: Learnt
     features: FeatureSet
 
+    @cached_property
+    def _of_attributes(self) -> Codes:
+        """Each attribute's column, or -1 if a selector dropped it."""
+        layout = self.features.layout
+        return np.where(
+            np.diff(layout.starts) > 0, np.append(layout.weights, np.int32(0))[layout.starts[:-1]], -1
+        )
+
     def matrix(self, found: FeatureMatrix) -> csr_matrix:
-        stand_in = np.zeros(len(found), np.int32)
-        rows = feature_vectors(Dataset(found, self.features.layout, stand_in), stand_in)
-        # Built from its arrays, it gets the 32-bit indices that much of scikit-learn insists on.
-        return csr_matrix((rows.data, rows.indices, rows.indptr), rows.shape, np.float64)
+        columns, offsets = self._of_attributes.take(found.attributes), found.offsets
+        values = np.ones(len(columns)) if found.values is None else found.values.astype(np.float64)
+        if not (kept := columns >= 0).all():
+            columns, values, offsets = columns[kept], values[kept], offsets_of(kept)[offsets]
+        matrix = csr_matrix((values, columns, offsets), (len(found), len(self.features)))
+        matrix.sort_indices()
+        return matrix
 
     def __reduce__(self) -> tuple[Any, ...]:
         text, fields = self.recipe.document.source.text, self.recipe.fields

@@ -6,6 +6,7 @@ from featurelang.table.byte_spans import (
     bytes_of,
     code_spans,
     copy_span,
+    intern_spans,
     spans_between,
     splice,
 )
@@ -22,6 +23,7 @@ from featurelang.table.column import (
     take_runs,
 )
 from featurelang.table.frames import frame_columns, is_frame
+from featurelang.table.numbers import Numerals, code_numbers
 from featurelang.table.python_data import SKIPPED, listed, table_from_python
 from featurelang.table.source import Source
 from featurelang.table.spans import (
@@ -39,8 +41,10 @@ from featurelang.table.spans import (
 from featurelang.table.splitting import find_lines, find_runs, split_characters, split_lines, split_runs
 from featurelang.table.table import Table, concatenate_columns, merge_values
 from featurelang.table.values import (
+    column_of_values,
     compose,
     fold_name,
+    keyed_columns,
     match_fields,
     normalised,
     record_columns,

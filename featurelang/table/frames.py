@@ -1,6 +1,7 @@
 """pandas, Polars and Arrow tables. None of those libraries is imported unless the user's data needs it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ def frame_columns(
     for name, index in match_fields(header, wanted).items():
         try:
             if hasattr(frame, "iloc"):
-                columns[name] = _pandas_column(frame.iloc[:, index], name, locate)
+                columns[name] = _pandas_column(frame[header[index]], name, locate)
             else:
                 columns[name] = _arrow_column(frame[header[index]], name, locate)
         except DataError:
@@ -37,10 +38,17 @@ def _recode(codes: Any, values: list[Any], name: str, locate: Callable[[int], st
     distinct = column_of_values(values, name, lambda value: locate(int(np.argmax(codes == value))))
     if distinct.offsets is not None:
         return None
-    return Column(Column(codes.astype(np.int32), values).translate(distinct.codes), distinct.values)
+    column = Column(codes.astype(np.int32), distinct.values)
+    return (
+        column
+        if len(distinct.values) == len(values)
+        else replace(column, codes=column.translate(distinct.codes))
+    )
 
 
 def _pandas_column(series: Any, name: str, locate: Callable[[int], str]) -> Column:
+    if series.dtype.kind == "f":
+        return column_of_values(series.to_numpy(np.float64, na_value=np.nan), name, locate)
     if series.dtype.kind != "O" or series.dtype.name in ("str", "string", "category"):
         codes, values = series.factorize()
         if (column := _recode(codes, values.tolist(), name, locate)) is not None:
@@ -52,6 +60,8 @@ def _arrow_column(series: Any, name: str, locate: Callable[[int], str]) -> Colum
     import pyarrow as pa
 
     array = pa.chunked_array([series] if isinstance(series, pa.Array) else series)
+    if pa.types.is_floating(array.type):
+        return column_of_values(array.to_numpy(), name, locate)
     if pa.types.is_dictionary(array.type):
         parts = [part.dictionary.to_pylist() for part in array.chunks]
         bases = offsets_of(np.array([len(part) for part in parts], np.int64))

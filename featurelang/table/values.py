@@ -4,12 +4,14 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import chain, filterfalse, groupby
+from types import NoneType
 from typing import Any
 
 import numpy as np
 
-from featurelang.runtime import DataError, Offsets, warn
+from featurelang.runtime import Array, DataError, Offsets, warn
 from featurelang.table.column import MISSING, Column, offsets_of
+from featurelang.table.numbers import column_of_numbers, numeral
 
 _LONG_TEXT = 1000
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -50,7 +52,7 @@ def text_of(value: Any) -> str | None:
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, float):
-        return None if value != value else repr(value + 0.0).removesuffix(".0")
+        return None if value != value else numeral(value)
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return None
     if isinstance(value, (Mapping, bytes, bytearray, *_BAGS)):
@@ -58,8 +60,12 @@ def text_of(value: Any) -> str | None:
     return compose(str(value))
 
 
-def column_of_values(items: Sequence[Any], name: str, locate: Callable[[int], str]) -> Column:
+def column_of_values(items: Sequence[Any] | Array, name: str, locate: Callable[[int], str]) -> Column:
     """A field's Python values as a column of text, or of bags where some are lists."""
+    if isinstance(items, np.ndarray):
+        if items.dtype.kind == "f":
+            return column_of_numbers(items)
+        items = items.tolist()
     try:
         return _column_of_scalars(items)
     except TypeError:
@@ -87,6 +93,8 @@ def _as_bag(item: Any) -> Sequence[Any]:
 
 
 def _column_of_scalars(items: Sequence[Any]) -> Column:
+    if items and type(items[0]) is float and set(map(type, items)) <= {float, NoneType}:
+        return column_of_numbers(np.array(items, np.float64))
     column = Column.of(items)
     try:
         others = list(filterfalse(str.isascii, column.values))
@@ -127,11 +135,13 @@ def match_fields(
     return found
 
 
-def record_columns(
-    records: Sequence[Mapping[Any, Any]], wanted: Iterable[str] | None, locate: Callable[[int], str]
+def keyed_columns(
+    keys: Collection[Any], wanted: Iterable[str] | None, column: Callable[[str, list[Any]], Column]
 ) -> tuple[dict[str, Column], tuple[str, ...]]:
-    """The wanted fields that some record has, and the names of all their fields."""
-    keys = dict.fromkeys(chain.from_iterable(records))
+    """The wanted fields that some key spells, and the names of all the keys' fields.
+
+    `column` makes a field from its name and its keys, the most exact first.
+    """
     fields = tuple(dict.fromkeys(compose(str(key)).strip() for key in keys))
     spellings: dict[str, list[Any]] = {}
     for key in keys:
@@ -143,16 +153,27 @@ def record_columns(
         if not alike:
             continue
         alike.sort(key=lambda key, name=name: key != name)  # type: ignore[misc]
-        first = alike[0]
-        items = [record.get(first) for record in records]
-        for key in alike[1:]:
-            items = [i if first in r else r.get(key, i) for i, r in zip(items, records, strict=True)]
         try:
-            columns[name] = column_of_values(items, name, locate)
+            columns[name] = column(name, alike)
         except DataError:
             if wanted is not None:
                 raise
     return columns, fields
+
+
+def record_columns(
+    records: Sequence[Mapping[Any, Any]], wanted: Iterable[str] | None, locate: Callable[[int], str]
+) -> tuple[dict[str, Column], tuple[str, ...]]:
+    """The wanted fields that some record has, and the names of all their fields."""
+
+    def column(name: str, keys: list[Any]) -> Column:
+        last = keys[-1]
+        items = [record.get(last) for record in records]
+        for key in reversed(keys[:-1]):
+            items = [record.get(key, item) for item, record in zip(items, records, strict=True)]
+        return column_of_values(items, name, locate)
+
+    return keyed_columns(dict.fromkeys(chain.from_iterable(records)), wanted, column)
 
 
 def starts_by(column: Column, name: str, locate: Callable[[int], str]) -> Offsets:

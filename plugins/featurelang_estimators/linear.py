@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -16,9 +17,38 @@ from featurelang.sparse import (
     Scorer,
     chain_objective,
     classifier_objective,
+    index_rows,
 )
 from featurelang.table import offsets_of, take_runs
 from featurelang_estimators.dictionary import TagDictionary
+
+_CELLS_AT_ONCE = 1 << 22
+_ROWS_AT_ONCE = 1024
+
+
+def _evidence(names: list[str], labels: list[str], scores: list[float]) -> list[Evidence]:
+    """Scores grouped by name."""
+    if names and names.count(names[0]) == len(names) == len(own := dict(zip(labels, scores, strict=True))):
+        return [Evidence(names[0], own)]
+    evidence: dict[str, dict[str, float]] = {}
+    for name, label, score in zip(names, labels, scores, strict=True):
+        own = evidence.setdefault(name, {})
+        own[label] = own.get(label, 0.0) + score
+    return [Evidence(name, own) for name, own in evidence.items()]
+
+
+def _scaled(evidence: list[Evidence], amount: float) -> list[Evidence]:
+    if amount == 1:
+        return evidence
+    return [Evidence(one.name, {x: score * amount for x, score in one.scores.items()}) for one in evidence]
+
+
+def _merged(evidence: list[Evidence]) -> list[Evidence]:
+    """Features of different templates can have one name once their label is left out."""
+    if len({one.name for one in evidence}) == len(evidence):
+        return evidence
+    triples = [(one.name, label, score) for one in evidence for label, score in one.scores.items()]
+    return _evidence(*map(list, zip(*triples, strict=True)))
 
 
 class LinearModel:
@@ -79,11 +109,11 @@ class LinearModel:
 
     def expectations(self, examples: Examples, labels: Codes, weights: Floats | None) -> tuple[Array, Array]:
         layout, starts = self.features.layout, examples.starts
-        if chain := self._chain and layout.depth:  # Only a whole path has observed values.
+        if whole := self._chain and layout.depth:  # Only a whole path has observed values.
             gaps = np.diff(offsets_of(labels < 0)[starts])
             labels = np.where(np.repeat(gaps, np.diff(starts)) > 0, np.int32(-1), labels)
         dataset = Dataset(self._matrix(examples), layout, labels, starts, weights)
-        objective = (chain_objective if chain else classifier_objective)(dataset)
+        objective = (chain_objective if whole else classifier_objective)(dataset)
         excess = np.empty_like(self.weights)
         objective.value_and_gradient(self.weights, excess)
         return objective.observed, objective.observed + excess
@@ -95,7 +125,7 @@ class LinearModel:
         """All that changes with a row's label while the others stay, so the next labels' scores too."""
         matrix, starts = self._matrix(examples), examples.starts
         for row, evidence in zip(rows.tolist(), self._own_evidence(examples, path, rows), strict=True):
-            sequence = int(np.searchsorted(starts, row, side="right"))
+            sequence = int(starts.searchsorted(row, side="right"))
             first, end = starts[sequence - 1 : sequence + 1].tolist()
             if not self.features.layout.depth or row + 1 == end:
                 yield evidence
@@ -108,14 +138,37 @@ class LinearModel:
         matrix, layout = self._matrix(examples), self.features.layout
         steps = range(layout.depth)
         history = [history_symbols(path, examples.starts, len(self.labels), -back - 1) for back in steps]
-        for row in rows.tolist():
-            cells, schemes, scores = self._cells(matrix, row)
-            if layout.contexts is not None:
-                contexts = sum(layout.context_codes[:, back, history[back][row]] for back in steps)
-                active = layout.contexts[cells] == np.take(contexts, schemes)
-                cells, scores = cells[active], scores[active]
-            names = self.features.names(layout.weights[cells], with_label=False)
-            yield self._evidence(names, layout.labels[cells], scores)
+        widest = int(np.diff(matrix.offsets).max(initial=0)) * int(np.diff(layout.starts).max(initial=0))
+        size = max(min(_CELLS_AT_ONCE // max(widest, 1), _ROWS_AT_ONCE), 1)
+        for first in range(0, len(rows), size):
+            entries, offsets = take_runs(matrix.offsets, rows[first : first + size])
+            attributes, owners = (
+                matrix.attributes[entries],
+                rows[first : first + size].repeat(np.diff(offsets)),
+            )
+            contexts = np.zeros(len(entries), np.int64)
+            for back in steps:
+                contexts += layout.context_codes[layout.schemes[attributes], back, history[back][owners]]
+            found = self._attribute_evidence(attributes, contexts)
+            if matrix.values is not None:
+                found = list(map(_scaled, found, matrix.values[entries].tolist()))
+            for start, end in pairwise(offsets.tolist()):
+                yield _merged(list(chain.from_iterable(found[start:end])))
+
+    def _attribute_evidence(self, attributes: Codes, contexts: Array) -> list[list[Evidence]]:
+        """What each attribute gives in its context at the value 1. Repeats are worked out once."""
+        layout = self.features.layout
+        distinct, numbers = np.unique(contexts, return_inverse=True)
+        places, units = index_rows(np.array([attributes, numbers], np.int32))
+        cells, offsets = take_runs(layout.starts, units[:, 0])
+        if layout.contexts is not None:
+            active = layout.contexts[cells] == distinct[units[:, 1]].repeat(np.diff(offsets))
+            cells, offsets = cells[active], offsets_of(active)[offsets]
+        names = self.features.names(layout.weights[cells], with_label=False)
+        labels = np.array(self.labels, object)[layout.labels[cells]].tolist()
+        scores = self.weights[layout.weights[cells]].tolist()
+        found = [_evidence(names[a:b], labels[a:b], scores[a:b]) for a, b in pairwise(offsets.tolist())]
+        return [found[place] for place in places.tolist()]
 
     def _next_transitions(self, matrix: FeatureMatrix, row: int, label: int) -> list[Evidence]:
         """The features that give `label` at `row`, under each label before it."""
@@ -126,7 +179,8 @@ class LinearModel:
         contexts = layout.context_codes[schemes[own], 0, : len(self.labels)]
         places, earlier = np.nonzero(contexts == layout.contexts[cells[own], None])
         names = self.features.names(layout.weights[cells[own[places]]])
-        return self._evidence([f"next: {name}" for name in names], earlier, scores[own[places]])
+        labels = [self.labels[code] for code in earlier.tolist()]
+        return _evidence([f"next: {name}" for name in names], labels, scores[own[places]].tolist())
 
     def _later_labels(self, matrix: FeatureMatrix, path: Codes, row: int, first: int, end: int) -> Evidence:
         """The log-probability of the labels that look back at `row`, under each label there."""
@@ -151,13 +205,6 @@ class LinearModel:
             1 if matrix.values is None else matrix.values[entries]
         )
         return cells, layout.schemes[matrix.attributes[entries]], scores
-
-    def _evidence(self, names: Sequence[str], labels: Array, scores: Array) -> list[Evidence]:
-        evidence: dict[str, dict[str, float]] = {}
-        for name, label, score in zip(names, labels.tolist(), scores.tolist(), strict=True):
-            own = evidence.setdefault(name, {})
-            own[self.labels[label]] = own.get(self.labels[label], 0.0) + score
-        return [Evidence(name, own) for name, own in evidence.items()]
 
     def state(self) -> State:
         dictionary = self._dictionary and self._dictionary.state()

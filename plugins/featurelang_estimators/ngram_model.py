@@ -85,6 +85,10 @@ class NgramModel:
             raise DataError(message, examples.table.locate(row), "Train without closed=true to allow for it.")
         return TextScores(self._model.score(stream)[events], unknown)
 
+    def score_tokens(self, tokens: Sequence[str]) -> float:
+        words = map(self._index.get, tokens, repeat(self._unknown))
+        return self._model.score_sequence(words, len(tokens))
+
     def next_tokens(self, history: Sequence[str]) -> tuple[Sequence[str], Floats]:
         recent = history[max(len(history) - self._model.trie.order, 0) :]
         stream = np.append(np.int32(self._start), self._words(recent)[:-1])

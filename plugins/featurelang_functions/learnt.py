@@ -130,7 +130,7 @@ class Standard:
         require(self._deviation > 0, "standard deviation")
 
     def __call__(self, x: Numbers) -> Real:
-        scores = (np.array([*x.values, self._mean], np.float64) - self._mean) / self._deviation
+        scores = (np.append(x.values, self._mean) - self._mean) / self._deviation
         return as_real(x, scores.take(x.codes, mode="clip"))
 
 

@@ -51,14 +51,14 @@ class Folders(BaseReader):
                 raise DataError(message, source.name, "Give the folder that holds one folder for each label.")
             return [(source, {"name": source.name})]
         groups: dict[str, list[_Document]] = {}
-        for path in _files(source.path):
-            *folders, name = path.relative_to(source.path).parts
-            names = {"label": folders[0]} if folders else {}
-            names["name"] = "/".join([*folders[1:], name])
-            record: _Record = {
-                key: os.fsencode(value).decode(errors="replace") for key, value in names.items()
-            }
-            groups.setdefault(names.get("label", ""), []).append((Source.of_path(path), record))
+        for folder, files in _files(source.path):
+            folders = folder.relative_to(source.path).parts
+            label = {"label": _decoded(folders[0])} if folders else {}
+            prefix = "".join(f"{part}/" for part in folders[1:])
+            for file in files:
+                path = folder / file
+                record: _Record = {**label, "name": _decoded(prefix + file)}
+                groups.setdefault(label.get("label", ""), []).append((Source(str(path), path), record))
         documents = list(chain.from_iterable(groups.values()))
         if self.limit_for(request):  # Taking turns gives every label its share of the limit.
             documents = list(filter(None, chain.from_iterable(zip_longest(*groups.values()))))
@@ -67,8 +67,12 @@ class Folders(BaseReader):
         return documents
 
 
-def _files(root: Path) -> Iterator[Path]:
-    """Every file below `root` in order of name, but for hidden ones."""
+def _decoded(name: str) -> str:
+    return os.fsencode(name).decode(errors="replace")
+
+
+def _files(root: Path) -> Iterator[tuple[Path, list[str]]]:
+    """Each folder below `root` with its files, in order of name, but for hidden ones."""
 
     def refuse(error: OSError) -> NoReturn:
         raise DataError(f"cannot read the folder: {error.strerror}", error.filename)
@@ -80,7 +84,7 @@ def _files(root: Path) -> Iterator[Path]:
     for folder, folders, files in os.walk(root, onerror=refuse, followlinks=True):
         visited.add(os.path.realpath(folder))  # A link may lead back.
         folders[:] = [n for n in visible(folders) if os.path.realpath(Path(folder, n)) not in visited]
-        yield from (Path(folder, name) for name in visible(files))
+        yield Path(folder), visible(files)
 
 
 def _table(records: list[_Record], places: list[str], request: Request) -> Table:

@@ -1,24 +1,34 @@
 """JSON Lines: one object a line."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TextIO, cast
+from typing import TextIO, cast
 
 import numpy as np
 
 from featurelang.plugin import Predictions, Request
-from featurelang.runtime import DataError, nearest, warn
-from featurelang.table import Chunk, Chunks, Source, Table, missing_column, record_columns, without_blanks
+from featurelang.runtime import Array, DataError, nearest, warn
+from featurelang.table import (
+    Chunk,
+    Chunks,
+    Column,
+    Source,
+    Table,
+    column_of_values,
+    find_lines,
+    keyed_columns,
+    missing_column,
+    without_blanks,
+)
 from featurelang_readers.base import RecordReader, chunk_size, result_name
-
-_parse = json.JSONDecoder(strict=False).decode
+from featurelang_readers.json_members import OBJECT, OTHER, Members, parse_json
 
 
 @dataclass(frozen=True)
 class _Original:
-    lines: list[str]
-    examples: list[int]
+    data: bytes
+    examples: Array
     result_name: str
 
 
@@ -37,26 +47,34 @@ class Jsonl(RecordReader):
         seen: dict[str, None] = {}
         found: set[str] = set()
         for chunk in chunks:
-            lines = chunk.data.decode().split("\n")[:-1]
-            examples = [index for index, line in enumerate(lines) if line and not line.isspace()]
-            locate = chunk.locator(np.array(examples, np.int32))
-            columns, fields = record_columns(_records(chunk, lines, examples), wanted, locate)
+            members = Members.of(chunk.data)
+            examples = np.flatnonzero(members.kinds == OBJECT)
+            locate = chunk.locator(examples)
+            try:
+                columns, fields = _columns(members, examples, wanted, locate)
+            except (ValueError, RecursionError, DataError) as error:
+                _check_lines(chunk)
+                if isinstance(error, DataError):
+                    raise
+                raise DataError(f"this is not JSON: {error}", chunk.place(0)) from None
+            if (members.kinds == OTHER).any():
+                _check_lines(chunk)
             seen |= dict.fromkeys(fields)
             found |= columns.keys()
             columns |= {name: missing_column(len(examples)) for name in expected if name not in columns}
             if request.label in columns:
                 columns[request.label] = without_blanks(columns[request.label])
             table = Table(columns, len(examples), None, locate, tuple(seen))
-            starts = self.sequence_starts(table)
+            starts, data = self.sequence_starts(table), chunk.data
             if starts is not None and len(starts) > 1 and not chunk.last:  # The last sequence may go on.
                 starts = starts[:-1]
-                end, examples = examples[starts[-1]], examples[: starts[-1]]
-                chunks.put_back("\n".join([*lines[end:], ""]).encode())
-                lines, table = lines[:end], table.take_rows(np.arange(len(examples)))
-            if request.labelled and examples:
+                end, examples = find_lines(data)[examples[starts[-1]], 0], examples[: starts[-1]]
+                chunks.put_back(data[end:])
+                data, table = data[:end], table.take_rows(np.arange(len(examples)))
+            if request.labelled and len(examples):
                 yield replace(table, starts=starts)
-            elif not request.labelled and lines:
-                original = _Original(lines, examples, result_name(request.label, seen))
+            elif not request.labelled and data:
+                original = _Original(data, examples, result_name(request.label, seen))
                 yield replace(table, starts=starts, original=original)
         for name in expected:
             if seen and name not in found:
@@ -67,18 +85,46 @@ class Jsonl(RecordReader):
         endings = [
             json.dumps({original.result_name: label}, ensure_ascii=False)[1:] for label in predictions.labels
         ]
-        lines = [*original.lines, ""]
-        for index, code in zip(original.examples, predictions.best.tolist(), strict=True):
+        lines = original.data.decode().split("\n")
+        for index, code in zip(original.examples.tolist(), predictions.best.tolist(), strict=True):
             opening = lines[index].rstrip()[:-1].rstrip()
             lines[index] = f"{opening}{'' if opening.endswith('{') else ', '}{endings[code]}"
         sink.write("\n".join(lines))
 
 
-def _records(chunk: Chunk, lines: list[str], examples: list[int]) -> list[dict[str, Any]]:
-    records = []
-    for index in examples:
+def _columns(
+    members: Members, examples: Array, wanted: Sequence[str] | None, locate: Callable[[int], str]
+) -> tuple[dict[str, Column], tuple[str, ...]]:
+    spellings, texts = members.parsed(members.keys)
+    keys = Column(spellings, texts).with_values(texts)  # Escapes can spell one key in several ways.
+    codes = {key: code for code, key in enumerate(keys.values)}
+    unread = np.ones(len(keys), bool)
+
+    def column(name: str, alike: list[str]) -> Column:
+        on_line = np.full(len(members.kinds), -1, np.int32)
+        for key in reversed(alike):
+            own = np.flatnonzero(keys.codes == codes[key])
+            on_line[members.lines[own]] = own
+        chosen = on_line[examples]
+        present = chosen[chosen >= 0]
+        found, values = members.parsed(members.values.take(present, axis=0))
+        unread[present] = False
+        places = np.full(len(chosen), len(values))
+        places[chosen >= 0] = found
+        distinct = column_of_values([*values, None], name, lambda at: locate(int(np.argmax(places == at))))
+        return distinct.take(places)
+
+    found = keyed_columns(keys.values, wanted, column)
+    members.parsed(members.values[unread])  # They too must be JSON.
+    return found
+
+
+def _check_lines(chunk: Chunk) -> None:
+    """Refuses the first line that is neither blank nor an object, in the parser's own words."""
+    lines = chunk.data.decode().split("\n")
+    for index in (index for index, line in enumerate(lines) if line.strip()):
         try:
-            record = _parse(lines[index])
+            record = parse_json(lines[index])
         except (ValueError, RecursionError) as error:
             cause = (
                 f"{error.msg} (column {error.colno})" if isinstance(error, json.JSONDecodeError) else error
@@ -86,8 +132,6 @@ def _records(chunk: Chunk, lines: list[str], examples: list[int]) -> list[dict[s
             raise _refusal(chunk, lines, index, f"this line is not JSON: {cause}") from None
         if not isinstance(record, dict):
             raise _refusal(chunk, lines, index, "this line is not a JSON object")
-        records.append(record)
-    return records
 
 
 def _refusal(chunk: Chunk, lines: list[str], index: int, message: str) -> DataError:

@@ -31,9 +31,15 @@ class Parquet(RecordReader):
         with source.open() as stream:
             try:
                 # The index of a Parquet file is at its end, so a pipe has to be read whole.
-                file = pq.ParquetFile(
-                    stream if stream.seekable() and not source.compressed else BytesIO(stream.read())
-                )
+                whole = stream if stream.seekable() and not source.compressed else BytesIO(stream.read())
+                file = pq.ParquetFile(whole)
+                if request.labelled:  # The file's own codes spare us hashing every row's text.
+                    texts = [
+                        field.name
+                        for field in file.schema_arrow
+                        if field.type in (pa.string(), pa.large_string())
+                    ]
+                    file = pq.ParquetFile(whole, metadata=file.metadata, read_dictionary=texts)
                 yield from self._tables(file, source.name, request)
             except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
                 raise DataError(f"cannot read this as Parquet: {error}", source.name) from None

@@ -103,6 +103,12 @@ class Tokens(_RunningText):
     def split(self, lines: Sequence[str]) -> Column:
         return split_runs(lines, NOT_BLANK)
 
+    def plain_tokens(self, line: str) -> list[str] | None:
+        """The tokens of a line that has no edge mark, and no white space but spaces."""
+        if "s>" in line or not line.isprintable():
+            return None
+        return (line if line.isascii() else compose(line)).split()
+
     def split_chunk(self, chunk: Chunk) -> Column:
         return split_lines(chunk.data, NOT_BLANK)
 

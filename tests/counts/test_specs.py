@@ -72,3 +72,28 @@ def test_the_manuals_smoother_works():
     )
     model = fit(["a b", "a b", "a b", "a b"], 2, scope["featurelang_smoothers"]()["root"]()).predictor
     assert after(model, ["a"])["b"] == pytest.approx(3 / 4)
+
+
+@pytest.mark.parametrize("settings", [[], ["label: lower(word)"], ["model: ngram(1)"], ["data: characters"]])
+def test_one_sentence_scores_as_it_does_in_a_list(settings):
+    text = "the cat sleeps\nthe caf\u00e9 is shut\na cat is a cat\n"
+    model = featurelang.train("data: tokens\nmodel: ngram(3)", text, settings=settings)
+    lines = [
+        "",
+        " The  cat ",
+        "the\tdog",
+        "<s> a cat </s>",
+        "the cafe\u0301",
+        "a\u00a0cat",
+        "<unk> cat",
+        "a cat " * 900,
+    ]
+    assert list(map(model.score_sentence, lines)) == pytest.approx(model.score(lines))
+    assert model.score_sentence(("a", "cat")) == pytest.approx(model.score([["a", "cat"]])[0])
+
+
+def test_one_sentence_is_refused_as_it_is_in_a_list():
+    model = featurelang.train("data: tokens\nmodel: ngram(2, closed=true)", "a b\nb a\n")
+    for line, message in (("a c", "closed vocabulary"), ("a <s> b", "may only open")):
+        with pytest.raises(featurelang.FeaturelangError, match=message):
+            model.score_sentence(line)

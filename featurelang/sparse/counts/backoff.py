@@ -1,7 +1,9 @@
 """The one form of every smoothed n-gram model, and its queries."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from struct import pack
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,7 @@ from featurelang.runtime import (
     parallel_map,
     require,
 )
-from featurelang.sparse.counts.trie import SEARCH_BLOCK, Trie, prefetch, search
+from featurelang.sparse.counts.trie import END_WORD, SEARCH_BLOCK, Trie, prefetch, search
 
 MOST_ORDER = 32
 _TASK = 16 * SEARCH_BLOCK
@@ -39,14 +41,22 @@ class BackoffModel:
 
     def score(self, stream: Codes) -> Floats:
         """The log-probability of each word, given those before it in its sequence."""
-        scores = np.empty(len(stream))
-        model = (*self.trie, self.log_probs, self.backoffs)
+        scores, model = np.empty(len(stream)), self._parts
         if len(stream) <= _TASK:
             _score(*model, stream, 0, scores)
         else:
             firsts = range(0, len(stream), _TASK)
             parallel_map(lambda first: _score(*model, stream, first, scores[first : first + _TASK]), firsts)
         return scores
+
+    def score_sequence(self, words: Iterable[int], count: int) -> float:
+        """The log-probability of `count` words as one whole sequence."""
+        # Packing bytes takes a third of the time that making an array does.
+        return _total(*self._parts, pack(f"{count + 2}i", self.trie.bins, *words, END_WORD))
+
+    @cached_property
+    def _parts(self) -> tuple[Codes, Codes, int, int, Singles, Singles]:
+        return (*self.trie, self.log_probs, self.backoffs)
 
     def histories(self, stream: Codes) -> Codes:
         """For each position, the nodes that end there and can be continued, shortest first, or -1."""
@@ -126,6 +136,16 @@ def _score(
             nodes, longer = longer, nodes
         totals = scores[done : done + size - lead]
         _sum_scores(log_probs, backoffs, longest, histories, matched, lead, totals)
+
+
+@kernel
+def _total(
+    words: Codes, starts: Codes, bins: int, order: int, log_probs: Singles, backoffs: Singles, packed: bytes
+) -> float:
+    stream = np.frombuffer(packed, np.int32).copy()
+    scores = np.empty(len(stream) - 1)
+    _score(words, starts, bins, order, log_probs, backoffs, stream, np.int64(1), scores)  # type: ignore[arg-type]
+    return float(scores.sum())
 
 
 @kernel
