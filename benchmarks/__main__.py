@@ -24,7 +24,11 @@ def _all_jobs(place: Place) -> list[Job]:
 
 def _described(measurement: Measurement) -> str:
     results = measurement.results
-    parts = [f"{measurement.seconds:.3g} s", f"{measurement.megabytes:,.0f} MB"]
+    parts = [f"{measurement.seconds:.3g} s"]
+    if measurement.megabytes:
+        parts.append(f"{measurement.megabytes:,.0f} MB")
+    if "agrees" in results:
+        parts.append("results agree" if results["agrees"] else "RESULTS DIFFER")
     if results.get("loss") is not None:
         parts.append(f"loss {results['loss']:,.2f}")
     parts += [f"{name} {results[name]:.5g}" for name in _QUALITIES if results.get(name) is not None][:1]

@@ -1,6 +1,8 @@
-"""Running the two sides of a job alternately, each in a process of its own."""
+"""Running the two sides of a job alternately: as processes of their own, or as calls in one process."""
 
+import gc
 import json
+import multiprocessing
 import os
 import shutil
 import statistics
@@ -8,14 +10,21 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
+
+from benchmarks.sides import Race, timed
 
 Command = Sequence[str | Path]
 
 _ROOT = Path(__file__).parent.parent
+_SHORTEST_LAP = 0.05
 
 
 def featurelang(*arguments: str | Path) -> Command:
@@ -90,11 +99,23 @@ class Side:
     """Run once afterwards, off the clock, for further results such as accuracy."""
 
 
+class Calls:
+    """Sides too short for a process each: the `Race` that `module.function` of benchmarks.sides prepares."""
+
+    def __init__(self, function: str, *arguments: Any) -> None:
+        self.function, self.arguments = function, arguments
+
+    def prepare(self) -> Race:
+        module, name = self.function.rsplit(".", 1)
+        race: Race = getattr(import_module(f"benchmarks.sides.{module}"), name)(*self.arguments)
+        return race
+
+
 @dataclass(frozen=True)
 class Job:
     name: str
     peer: str
-    sides: Callable[[], tuple[Side, Side]]
+    sides: Callable[[], tuple[Side, Side]] | Calls
     """Ours and the peer's. It prepares their inputs."""
     programs: Sequence[str] = ()
     """What must be on PATH."""
@@ -124,7 +145,37 @@ class Measurement:
         return max(one.megabytes for one in self.runs)
 
 
+@cache
+def _racetrack() -> ProcessPoolExecutor:
+    """One process for all races. A child of this one would report our memory as its own."""
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+
+def _lap(work: Callable[[], Any]) -> tuple[Run, Any]:
+    """Short work is repeated, and its median counts."""
+    gc.collect()
+    seconds, result = timed(work)
+    times = [seconds]
+    while sum(times) < _SHORTEST_LAP:
+        times.append(timed(work)[0])
+    return Run(statistics.median(times), 0, {}), result
+
+
+def _race(calls: Calls, repeats: int) -> tuple[Measurement, Measurement]:
+    warnings.simplefilter("ignore")
+    race, ours, theirs = calls.prepare(), Measurement(), Measurement()
+    race.ours()  # Loads the kernels, as the peer has loaded its libraries.
+    for _ in range(repeats):
+        (our_run, our_result), (their_run, their_result) = _lap(race.ours), _lap(race.theirs)
+        ours.runs.append(our_run)
+        theirs.runs.append(their_run)
+    ours.results["agrees"] = bool(race.agree(our_result, their_result))
+    return ours, theirs
+
+
 def measure(job: Job, repeats: int) -> tuple[Measurement, Measurement]:
+    if isinstance(job.sides, Calls):
+        return _racetrack().submit(_race, job.sides, repeats).result()
     sides, measurements = job.sides(), (Measurement(), Measurement())
     run(sides[0].timed)  # Compiles the kernels.
     for _ in range(repeats):

@@ -19,8 +19,9 @@ def tag(saved: str, data: str, warm_up: str, in_a_batch: bool) -> Results:
 def score(saved: str, text: str, in_a_batch: bool) -> Results:
     model, lines = featurelang.load(saved), Path(text).read_text("utf-8").splitlines()
     model.score(["a first sentence", "and a second"])
+    model.score_sentence("and a third")
     seconds, scores = timed(
-        lambda: model.score(lines) if in_a_batch else [model.score([x])[0] for x in lines]
+        lambda: model.score(lines) if in_a_batch else list(map(model.score_sentence, lines))
     )
     events = sum(len(line.split()) + 1 for line in lines)
     return {"seconds": seconds, "perplexity": exp(-sum(scores) / events)}
