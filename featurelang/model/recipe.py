@@ -157,8 +157,8 @@ class Recipe:
 
     @cached_property
     def _fields_read_as_numbers(self) -> frozenset[str]:
-        spec = self.spec
-        wholes = [spec.weight, spec.label, *(x.expression for x in (*spec.templates, *spec.constraints))]
+        wholes = [self.spec.weight, self.spec.label, *(x.expression for x in self.spec.templates)]
+        wholes += [x.expression for x in self.spec.constraints]
         nodes = (node for whole in wholes if whole is not None for node in whole.walk())
         return frozenset(
             x.operand.name for x in nodes if isinstance(x, Convert) and isinstance(x.operand, Field)
