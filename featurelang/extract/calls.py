@@ -111,7 +111,7 @@ class BoundCall:
         except Exception:
             with blaming(self.call.function.name, self.call):  # Entered late, as it costs more than the call.
                 raise
-        return map(bool, results) if self._is_test else results  # type: ignore[no-any-return]
+        return map(bool, results) if self._is_test else results
 
     @cached_property
     def _is_test(self) -> bool:

@@ -31,6 +31,7 @@ class Examples:
         """Where a shard stands in its corpus."""
         self.elsewhere: Elsewhere | None = None
         self._evaluated: dict[Expr, Evaluated] = {}
+        self._assumed: dict[Expr, Evaluated] = {}
         self._remembered: dict[Any, Any] | None = {} if retain else None
 
     def under(self, learnt: Learnt) -> "Examples":
@@ -38,6 +39,7 @@ class Examples:
         variant = Examples(self.table, learnt, self.training)
         variant.first_unit, variant.elsewhere = self.first_unit, self.elsewhere
         variant._evaluated, variant._remembered = self._evaluated, self._remembered
+        variant._assumed = self._assumed
         return variant
 
     @property
@@ -64,7 +66,13 @@ class Examples:
 
     def assume(self, expression: Expr, column: Column) -> None:
         """Gives `expression` these values."""
-        self._evaluated[expression] = Evaluated.fresh(column)
+        self._evaluated[expression] = self._assumed[expression] = Evaluated.fresh(column)
+
+    def release(self) -> None:
+        """Frees the columns computed so far, unless these examples retain their work."""
+        if self._remembered is None:
+            self._evaluated.clear()
+            self._evaluated.update(self._assumed)
 
     def remember(self, key: Any, work: Callable[[], Result]) -> Result:
         """The result of `work`, which is done once if these examples retain it."""

@@ -95,7 +95,8 @@ class Matcher:
 
     def _route(self, are_bags: tuple[bool, ...]) -> _Route:
         numbers: dict[tuple[Expr, int], int] = {}
-        meanings, tables, others = [], [], []
+        meanings: list[_Meaning] = []
+        tables, others = [], []
         sources = {source: number for number, source in enumerate(self._sources)}
         for number, block in enumerate(self._blocks):
             shifts = list(map(unshifted, block.inputs.parts))

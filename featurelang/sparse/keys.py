@@ -52,7 +52,7 @@ def differs(codes: Codes, row: int, keys: Codes, number: int) -> bool:
 
 
 @inline_kernel
-def probe(codes: Codes, row: int, keys: Codes, slots: Codes, slot: int) -> int:
+def probe(codes: Codes, row: int, keys: Codes, slots: Codes, slot: np.int64) -> np.int64:
     """The slot of a hashed table that holds a column of `codes`, or the empty one where it belongs."""
     while slots[slot] != EMPTY and differs(codes, row, keys, slots[slot]):
         slot = (slot + 1) & (len(slots) - 1)

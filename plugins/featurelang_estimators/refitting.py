@@ -62,6 +62,7 @@ class Refitter(ABC):
             return self._latest, Trained(self._last[1], np.nan, 0, False, True, [])
         finally:
             self._task = task
+        self.examples.release()
         return candidates, self.train(candidates)
 
     def __call__(self, candidates: Candidates, start: Array | None = None, rough: bool = False) -> Array:
