@@ -35,7 +35,8 @@ _STAGES = {
 def jobs(place: Place) -> Iterator[Job]:
     def job(name: str, peer: str, function: str, *arguments: Any) -> Job:
         needed = ["sklearn", "pandas", *([_MODULES[peer]] if peer in _MODULES else [])]
-        return Job(name, peer, Calls(function, place, *arguments), modules=list(dict.fromkeys(needed)))
+        programs = ["lmplz"] if peer == "kenlm" else []
+        return Job(name, peer, Calls(function, place, *arguments), programs, list(dict.fromkeys(needed)))
 
     for size, small in (("small", True), ("large", False)):
         for kind, peer in _READERS.items():
@@ -69,6 +70,7 @@ def jobs(place: Place) -> Iterator[Job]:
     for name in _CLASSIFIERS:
         for way in ("batch", "one", "wrapped-one"):
             yield job(f"predict-{name}-{way}", _SCIKIT, "classifying.predict", name, way)
+    yield job("predict-numbers-file", "pandas and scikit-learn", "classifying.predict_file")
     yield job("predict-probabilities", _SCIKIT, "classifying.probabilities")
     yield job("explain", "scikit-learn and a loop", "classifying.explain")
     for form in ("csv", "json"):

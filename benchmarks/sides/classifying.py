@@ -132,6 +132,22 @@ def predict(place: Place, name: str, way: str) -> Race:
     )
 
 
+def predict_file(place: Place) -> Race:
+    """A CSV file of numbers."""
+    import pandas as pd
+
+    (wrapper, pipeline), rows = fitted(place, "numbers"), _data(place, "numbers", "test")[0]
+    path = place.made(
+        "numbers.csv", lambda path: pd.DataFrame(rows).add_prefix("x").round(5).to_csv(path, index=False)
+    )
+    model = wrapper.model_.reading("csv")
+    return Race(
+        lambda: model.predict(path),
+        lambda: pipeline.predict(pd.read_csv(path).to_numpy()),
+        lambda ours, theirs: _alike(ours, map(str, theirs)),
+    )
+
+
 def probabilities(place: Place) -> Race:
     (wrapper, pipeline), test = fitted(place, "words"), _data(place, "intents", "test")[0]
     return Race(

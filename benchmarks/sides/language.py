@@ -2,13 +2,12 @@
 
 import math
 from collections import Counter
-from functools import cache
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 import featurelang
-from benchmarks.harness import Place
+from benchmarks.harness import Place, call, run
+from benchmarks.jobs.ngrams import corpus
 from benchmarks.sides import Race, inputs
 
 
@@ -31,18 +30,12 @@ def smooth(place: Place, smoother: str, size: int) -> Race:
     )
 
 
-@cache
-def _arpa(place: Place, part: str) -> Path:
-    spec = "data: tokens\nmodel: ngram(5)"
-    return place.made(
-        f"ptb-{part}-5.arpa", lambda path: featurelang.train(spec, inputs.lines(place, part)).export(path)
-    )
-
-
 def load_arpa(place: Place, part: str) -> Race:
     import kenlm
 
-    path, line, quiet = _arpa(place, part), inputs.lines(place, "test")[0], kenlm.Config()
+    text = corpus(place, "ptb", part)
+    path = place.made(f"lmplz-{part}.arpa", lambda path: run(call("ken.build", text, path, None)))
+    line, quiet = inputs.lines(place, "test")[0], kenlm.Config()
     quiet.show_progress, quiet.arpa_complain = False, kenlm.ARPALoadComplain.NONE
     return Race(
         lambda: featurelang.load(path).score([line])[0],

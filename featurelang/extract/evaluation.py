@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 
 
 def compute(node: Expr, examples: "Examples") -> Evaluated:
-    if (moved := _moved(node, examples)) is not None:
+    if any(node.input_offsets) and (moved := _moved(node, examples)) is not None:
         return moved
     match node:
         case Field():
@@ -100,10 +100,10 @@ def _converted(conversion: Convert, examples: "Examples") -> Evaluated:
     if conversion.to is Kind.TEXT:
         return Evaluated(column.with_values(map(render_literal, column.values)), operand.frame)
     numbers = operations.numbers_in(column)
-    if numbers.codes is column.codes or not (lost := numbers.codes != column.codes).any():
+    if numbers.codes is column.codes or not (lost := (numbers.codes < 0) & (column.codes >= 0)).any():
         return Evaluated(numbers, operand.frame)
     filled = as_test(column, [bool(text.strip()) for text in column.values]).codes == 1
-    for position in np.flatnonzero(lost & (numbers.codes == MISSING) & filled)[:1]:
+    for position in np.flatnonzero(lost & filled)[:1]:
         row = position if operand.frame is None else operand.frame.rows[position]
         text = render_literal(column.values[column.codes[position]][:60])
         message = f"{render(conversion.operand)} is {text}, which is not a finite number"

@@ -24,7 +24,7 @@ def as_test(column: Column, truths: Sequence[Value] | None = None) -> Column:
     """`column` as a test, each value being true or false by `truths`. A marker is false."""
     truths = column.values if truths is None else truths
     # Two more entries serve the markers, clipped to -2, and MISSING.
-    table = np.array([*(MISSING if truth is None else bool(truth) for truth in truths), 0, MISSING], np.int32)
+    table = np.array([*[MISSING if x is None else 1 if x else 0 for x in truths], 0, MISSING], np.int32)
     return Column(table[np.maximum(column.codes, -2)], TRUTHS, column.offsets, column.amounts)
 
 

@@ -47,7 +47,7 @@ def input_errors() -> Iterator[None]:
 
 
 def validated(estimator: Any, X: Any, reset: bool) -> Any:
-    """X as a frame, an array of floats or a list. Named or numbered columns must be those that `fit` saw."""
+    """X as a frame, a numeric array or a list. Named or numbered columns must be those that `fit` saw."""
     _refuse_sparse(X)
     for name in ("n_features_in_", "feature_names_in_") if reset else ():
         vars(estimator).pop(name, None)  # A list has no columns to replace those of an earlier fit.
@@ -62,7 +62,7 @@ def validated(estimator: Any, X: Any, reset: bool) -> Any:
             return X.tolist()
         X = check_array(X, dtype=None, ensure_all_finite=False)
     validate_data(estimator, X, reset=reset, skip_check_array=True)
-    return X if is_frame(X) or X.dtype.kind == "f" else list(map(tuple, X.tolist()))
+    return X if is_frame(X) or X.dtype.kind in "fiu" else list(map(tuple, X.tolist()))
 
 
 def _refuse_sparse(X: Any) -> None:

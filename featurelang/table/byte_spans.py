@@ -145,7 +145,12 @@ def _intern(text: Array, spans: Spans, codes: Codes) -> tuple[Array, Spans]:
     bits = 5
     slots = np.zeros((0, 2), np.uint64)
     while done < len(spans):
+        # Where nearly every text is new, the table goes at once to the size that holds them all.
         bits += 2
+        while count > 1000 and 10 * count > 9 * done and 1 << bits <= 2 * len(spans):
+            bits += 1
+        while bits > 2 and 1 << bits - 1 > 2 * len(spans) + 2:
+            bits -= 1
         mask = (1 << bits) - 1
         smaller, slots = slots, np.zeros((mask + 1, 2), np.uint64)
         for old in range(len(smaller)):

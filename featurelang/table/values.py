@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import deque
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import chain, filterfalse, groupby
 from types import NoneType
@@ -14,6 +15,7 @@ from featurelang.table.column import MISSING, Column, offsets_of
 from featurelang.table.numbers import column_of_numbers, numeral
 
 _LONG_TEXT = 1000
+_EXACT = 2**53
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BAGS = (list, tuple, set, frozenset, np.ndarray)
 
@@ -60,10 +62,17 @@ def text_of(value: Any) -> str | None:
     return compose(str(value))
 
 
+def _are_floats(array: Array) -> bool:
+    """Whether floats hold its items, and spell them the same."""
+    if array.dtype.kind in "iu":
+        return bool(array.min(initial=0) > -_EXACT and array.max(initial=0) < _EXACT)
+    return array.dtype.kind == "f"
+
+
 def column_of_values(items: Sequence[Any] | Array, name: str, locate: Callable[[int], str]) -> Column:
     """A field's Python values as a column of text, or of bags where some are lists."""
     if isinstance(items, np.ndarray):
-        if items.dtype.kind == "f":
+        if _are_floats(items):
             return column_of_numbers(items)
         items = items.tolist()
     try:
@@ -173,7 +182,9 @@ def record_columns(
             items = [record.get(key, item) for item, record in zip(items, records, strict=True)]
         return column_of_values(items, name, locate)
 
-    return keyed_columns(dict.fromkeys(chain.from_iterable(records)), wanted, column)
+    every_key: dict[Any, Any] = {}
+    deque(map(every_key.update, records), maxlen=0)
+    return keyed_columns(every_key, wanted, column)
 
 
 def starts_by(column: Column, name: str, locate: Callable[[int], str]) -> Offsets:

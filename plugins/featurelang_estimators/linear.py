@@ -1,7 +1,7 @@
 """A fitted log-linear model: a classifier, a MEMM or a CRF."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain, pairwise
 
 import numpy as np
@@ -124,13 +124,18 @@ class LinearModel:
     def explain(self, examples: Examples, path: Codes, rows: Array) -> Iterator[Sequence[Evidence]]:
         """All that changes with a row's label while the others stay, so the next labels' scores too."""
         matrix, starts = self._matrix(examples), examples.starts
+        looks_back = self.features.layout.schemes[matrix.attributes] > 0
+        transitions = lru_cache(_ROWS_AT_ONCE)(self._next_transitions)
         for row, evidence in zip(rows.tolist(), self._own_evidence(examples, path, rows), strict=True):
             sequence = int(starts.searchsorted(row, side="right"))
             first, end = starts[sequence - 1 : sequence + 1].tolist()
             if not self.features.layout.depth or row + 1 == end:
                 yield evidence
             elif self._chain:
-                yield [*evidence, *self._next_transitions(matrix, row + 1, path[row + 1])]
+                entries = np.arange(matrix.offsets[row + 1], matrix.offsets[row + 2])
+                entries = entries[looks_back[entries]]
+                amounts = (1.0,) * len(entries) if matrix.values is None else tuple(matrix.values[entries])
+                yield [*evidence, *transitions(tuple(matrix.attributes[entries]), amounts, path[row + 1])]
             else:
                 yield [*evidence, self._later_labels(matrix, path, row, first, end)]
 
@@ -170,12 +175,16 @@ class LinearModel:
         found = [_evidence(names[a:b], labels[a:b], scores[a:b]) for a, b in pairwise(offsets.tolist())]
         return [found[place] for place in places.tolist()]
 
-    def _next_transitions(self, matrix: FeatureMatrix, row: int, label: int) -> list[Evidence]:
-        """The features that give `label` at `row`, under each label before it."""
+    def _next_transitions(
+        self, attributes: Sequence[int], amounts: Sequence[float], label: int
+    ) -> list[Evidence]:
+        """The features that give `label` to these attributes, under each label before it."""
         layout = self.features.layout
         assert layout.contexts is not None
-        cells, schemes, scores = self._cells(matrix, row)
-        own = np.flatnonzero((layout.labels[cells] == label) & (schemes > 0))
+        cells, offsets = take_runs(layout.starts, np.array(attributes, np.int32))
+        schemes = layout.schemes[list(attributes)].repeat(np.diff(offsets))
+        scores = self.weights[layout.weights[cells]] * np.repeat(amounts, np.diff(offsets))
+        own = np.flatnonzero(layout.labels[cells] == label)
         contexts = layout.context_codes[schemes[own], 0, : len(self.labels)]
         places, earlier = np.nonzero(contexts == layout.contexts[cells[own], None])
         names = self.features.names(layout.weights[cells[own[places]]])
@@ -195,16 +204,6 @@ class LinearModel:
         )
         later = logs.reshape(paths.shape)[:, window > row].sum(axis=1)
         return Evidence("next: the labels that follow", dict(zip(self.labels, later.tolist(), strict=True)))
-
-    def _cells(self, matrix: FeatureMatrix, row: int) -> tuple[Array, Array, Array]:
-        """The cells of a row's attributes in any context, with their schemes and scores."""
-        layout, entries = self.features.layout, np.arange(matrix.offsets[row], matrix.offsets[row + 1])
-        cells, offsets = take_runs(layout.starts, matrix.attributes[entries])
-        entries = np.repeat(entries, np.diff(offsets))
-        scores = self.weights[layout.weights[cells]] * (
-            1 if matrix.values is None else matrix.values[entries]
-        )
-        return cells, layout.schemes[matrix.attributes[entries]], scores
 
     def state(self) -> State:
         dictionary = self._dictionary and self._dictionary.state()

@@ -39,7 +39,7 @@ def _read(file: Path) -> str:
 
 def _fields(line: str) -> list[str]:
     """Splits at ASCII spaces only: other white space may be part of a word."""
-    return [field for field in line.split(" ") if field]
+    return list(filter(None, line.split(" ")))
 
 
 def _rows(file: Path) -> Iterator[tuple[int, list[str]]]:
@@ -69,13 +69,13 @@ class Lookup:
         entries: dict[str, str] = {}
         conflicts = []
         for number, row in _rows(file):
-            cells = [cell.strip(" ") for cell in row]
-            if not any(cells):
+            if not "".join(row).strip(" "):
                 continue
-            if len(cells) <= column:
+            if len(row) <= column:
                 hint = "Put tabs or spaces between the columns, or commas in a .csv file."
                 raise DataError(f"the row has no column {column} after its key", f"{file}:{number}", hint)
-            if cells[column] and entries.setdefault(cells[0], cells[column]) != cells[column]:
+            value = row[column].strip(" ")
+            if value and entries.setdefault(row[0].strip(" "), value) != value:
                 conflicts.append(number)
         if conflicts:
             message = f"{len(conflicts)} row(s) give an earlier key another value; the first value is used"

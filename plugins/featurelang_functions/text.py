@@ -28,7 +28,7 @@ def code_points(text: str) -> Array:
 def lower(text: list[str]) -> list[str]:
     """The text in lower case."""
     # A few letters compose with their accent only in lower case.
-    return [unicodedata.normalize("NFC", value.lower()) for value in text]
+    return [x.lower() if x.isascii() else unicodedata.normalize("NFC", x.lower()) for x in text]
 
 
 def strip(text: str, characters: Option[str | None] = None) -> str:
