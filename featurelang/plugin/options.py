@@ -136,6 +136,11 @@ def describe_option(option: inspect.Parameter) -> OptionInfo:
     )
 
 
+def _usage(options: Sequence[inspect.Parameter]) -> str:
+    shown = ", ".join(str(describe_option(option)) for option in options)
+    return f"It takes {shown}." if options else "It has no options."
+
+
 def _split_keyword(argument: Node) -> tuple[Node | None, Node]:
     """The name and the value of `name=value`, where the value may go on with `&`, `|` or `+`."""
     if argument.keyword:
@@ -157,8 +162,6 @@ class OptionReader:
     folder: Path
 
     def arguments(self, call: Node, options: Sequence[inspect.Parameter]) -> tuple[list[Any], dict[str, Any]]:
-        shown = ", ".join(str(describe_option(option)) for option in options)
-        usage = f"It takes {shown}." if options else "It has no options."
         named = {o.name: o for o in options if o.kind in (o.POSITIONAL_OR_KEYWORD, o.KEYWORD_ONLY)}
         waiting = [option for option in options if option.kind is not option.KEYWORD_ONLY]
         positional, keywords, given = [], {}, set()
@@ -171,14 +174,16 @@ class OptionReader:
                 keywords[option.name] = self._read(value, option.annotation, option.name)
             elif name and (keywords or not waiting or Templates not in alternatives(waiting[0].annotation)):
                 raise SpecError(
-                    f"{call.text} has no option {name.text}", name.span, nearest(name.text, named) or usage
+                    f"{call.text} has no option {name.text}",
+                    name.span,
+                    nearest(name.text, named) or _usage(options),
                 )
             elif keywords:
                 raise SpecError(
-                    "an option without a name cannot follow one with a name", argument.span, usage
+                    "an option without a name cannot follow one with a name", argument.span, _usage(options)
                 )
             elif not waiting:
-                raise SpecError(f"{call.text} is given too many options", argument.span, usage)
+                raise SpecError(f"{call.text} is given too many options", argument.span, _usage(options))
             else:
                 option = waiting[0] if waiting[0].kind is inspect.Parameter.VAR_POSITIONAL else waiting.pop(0)
                 positional.append(self._read(argument, option.annotation, option.name))
@@ -189,7 +194,7 @@ class OptionReader:
                 and option.kind is not option.VAR_POSITIONAL
                 and option.name not in given
             ):
-                raise SpecError(f"{call.text} needs its option {option.name}", call.span, usage)
+                raise SpecError(f"{call.text} needs its option {option.name}", call.span, _usage(options))
         return positional, keywords
 
     def _read(self, node: Node, annotation: Any, name: str) -> Any:
