@@ -96,18 +96,23 @@ class BoundCall:
 
     @property
     def maps_values(self) -> bool:
-        """Whether it gives one value for each value of one expression, and needs nothing else."""
+        """Whether it gives one value for each value of at most one expression, and needs nothing else."""
         function = self.function
         needs_more = function.takes_table or any(isinstance(slot, SetExpr) for slot in self.positional)
         gives_more = function.returns_bag or function.returns_column
-        by_value = function.mode in (Mode.VALUE, Mode.BATCH) and len(self.inputs) == 1
+        by_value = function.mode in (Mode.VALUE, Mode.BATCH) and self.inputs == self.positional[:1]
         return by_value and not (needs_more or gives_more or self.keywords)
 
     def map_values(self, values: Sequence[Value]) -> Iterable[Value]:
         """The result for each value, where it `maps_values`."""
         try:
-            results = self._results(self.target, self.positional, [values])
-            self._require(len(results) == len(values), "a result per value")
+            if not self.inputs:
+                results = [self.target()] * len(values)
+            elif self.function.mode is Mode.BATCH:
+                results = self.target(list(values), *self.positional[1:])
+                self._require(len(results) == len(values), "a result per value")
+            else:
+                results = list(map(self.target, values, *map(repeat, self.positional[1:])))
         except Exception:
             with blaming(self.call.function.name, self.call):  # Entered late, as it costs more than the call.
                 raise
@@ -133,14 +138,12 @@ class BoundCall:
         if not columns:
             return _composed(Column(np.zeros(size, np.int32), [0]), None, self._coded([target(*slots)], 1))
         distinct, shares = combined(columns)
-        results = self._results(target, slots, shares)
-        return _composed(distinct, frame, self._coded(results, len(distinct.values)))
-
-    def _results(self, target: Target, slots: Sequence[Any], shares: Sequence[Sequence[Value]]) -> Any:
         if self.function.mode is Mode.BATCH:
-            return target(*_filled(slots, [x if isinstance(x, list) else list(x) for x in shares]))
-        repeated = [slot if isinstance(slot, Expr) else repeat(slot) for slot in slots]
-        return list(map(target, *_filled(repeated, shares)))
+            results = target(*_filled(slots, [x if isinstance(x, list) else list(x) for x in shares]))
+        else:
+            repeated = [slot if isinstance(slot, Expr) else repeat(slot) for slot in slots]
+            results = list(map(target, *_filled(repeated, shares)))
+        return _composed(distinct, frame, self._coded(results, len(distinct.values)))
 
     def _on_sequences(
         self, target: Target, slots: list[Any], columns: list[Column], table: Table

@@ -59,6 +59,7 @@ class FeatureSet:
             contexts=contexts,
             schemes=np.repeat(schemes, np.diff(self.first_attributes)),
             context_codes=np.array(list(distinct.values())),
+            steady_history=not any(block.side.depth and block.inputs.parts for block in self.blocks),
         )
 
     def _matcher_for(self, examples: Examples) -> Matcher:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise, repeat
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,32 +12,19 @@ from featurelang.extract.examples import Examples
 from featurelang.extract.factors import codes_by_value, line_up, with_labels
 from featurelang.extract.learning import Learnt
 from featurelang.extract.shifts import unshifted
-from featurelang.language.expressions import Call, Expr
-from featurelang.runtime import Codes, Offsets, parallel_map, thread_count
-from featurelang.sparse import FeatureMatrix, Hits, KeyIndex, KeyTable, assemble, translate_rows
-from featurelang.table import MISSING, Column, Value
+from featurelang.extract.translation import Meaning, Translator
+from featurelang.language.expressions import Call, Constant, Expr
+from featurelang.runtime import Offsets, parallel_map, thread_count
+from featurelang.sparse import FeatureMatrix, Hits, KeyIndex, KeyTable, assemble
 
 _LOOK_UPS_WORTH_A_THREAD = 50_000
-
-
-Vocabulary = dict[Value, int]
-
-
-@dataclass(frozen=True, eq=False)
-class _Meaning:
-    """How the values of a source column become the codes of a factor."""
-
-    source: int
-    call: BoundCall | None
-    """The factor's last step, where it maps single values. Its results then need no codes of their own."""
-    vocabulary: Vocabulary
 
 
 @dataclass(frozen=True, eq=False)
 class _Route:
     """How to match a table. The blocks with no bags or amounts go through one index together."""
 
-    meanings: list[_Meaning]
+    translator: Translator
     index: KeyIndex
     others: list[int]
 
@@ -55,7 +42,7 @@ class Matcher:
         self._steps = {base: (base, None) if base in reused else _last_step(base, learnt) for base in bases}
         self._sources = list(dict.fromkeys(source for source, _ in self._steps.values()))
         self._routes: dict[tuple[bool, ...], _Route] = {}
-        self._own: dict[int, tuple[KeyIndex, list[_Meaning]]] = {}
+        self._own: dict[int, tuple[KeyIndex, Translator]] = {}
 
     def matrix(self, examples: Examples) -> FeatureMatrix:
         columns = list(map(examples.column, self._sources))
@@ -63,7 +50,7 @@ class Matcher:
         if (route := self._routes.get(are_bags)) is None:
             route = self._routes[are_bags] = self._route(are_bags)
         size, starts = examples.table.size, examples.starts
-        codes = _known_codes(columns, size, route.meanings)
+        codes = route.translator(columns, size)
         grid = np.empty((len(route.index), size), np.int32)
         if grid.size < _LOOK_UPS_WORTH_A_THREAD:
             route.index.look_up(codes, starts, grid)
@@ -80,22 +67,24 @@ class Matcher:
     def hits(self, number: int, examples: Examples) -> list[Hits]:
         """The keys of one block in each example, for each of its variants."""
         block = self._blocks[number]
-        if (own := self._own.get(number)) is None:
+        if number not in self._own:
             listed = list(enumerate(block.inputs.vocabularies))
-            index = KeyIndex([KeyTable(block.inputs.keys, [(part, 0) for part, _ in listed])])
-            own = self._own[number] = index, [_Meaning(part, None, self._codes[id(x)]) for part, x in listed]
+            self._own[number] = (
+                KeyIndex([KeyTable(block.inputs.keys, [(part, 0) for part, _ in listed])]),
+                Translator([Meaning(part, None, self._codes[id(values)]) for part, values in listed]),
+            )
+        index, translator = self._own[number]
         found = []
         for labels in block.side.variants:
             factors = line_up([with_labels(part, labels) for part in block.inputs.parts], examples)
-            flat = [Column(column.codes, column.values) for column in factors.columns]
             ids = np.empty((1, factors.size), np.int32)
-            own[0].look_up(_known_codes(flat, factors.size, own[1]), np.array([0, factors.size]), ids)
+            index.look_up(translator(factors.columns, factors.size), np.array([0, factors.size]), ids)
             found.append(Hits(ids[0], factors.offsets, factors.amounts).once_each(len(block.inputs)))
         return found
 
     def _route(self, are_bags: tuple[bool, ...]) -> _Route:
         numbers: dict[tuple[Expr, int], int] = {}
-        meanings: list[_Meaning] = []
+        meanings: list[Meaning] = []
         tables, others = [], []
         sources = {source: number for number, source in enumerate(self._sources)}
         for number, block in enumerate(self._blocks):
@@ -108,10 +97,10 @@ class Matcher:
                 source, call = self._steps[base]
                 if (base, id(values)) not in numbers:
                     numbers[base, id(values)] = len(meanings)
-                    meanings.append(_Meaning(sources[source], call, self._codes[id(values)]))
+                    meanings.append(Meaning(sources[source], call, self._codes[id(values)]))
                 reads.append((numbers[base, id(values)], by))
             tables.append(KeyTable(block.inputs.keys, reads, self._firsts[number]))
-        return _Route(meanings, KeyIndex(tables), others)
+        return _Route(Translator(meanings), KeyIndex(tables), others)
 
 
 def _is_simple(block: Block) -> bool:
@@ -121,22 +110,5 @@ def _is_simple(block: Block) -> bool:
 def _last_step(factor: Expr, learnt: Learnt) -> tuple[Expr, BoundCall | None]:
     """The factor as a function of the single values of another expression, or else as itself."""
     if isinstance(factor, Call) and (call := learnt.bound(factor, None)).maps_values:
-        return call.inputs[0], call
+        return (call.inputs[0] if call.inputs else Constant("")), call
     return factor, None
-
-
-def _known_codes(columns: Sequence[Column], size: int, meanings: Sequence[_Meaning]) -> Codes:
-    """A row of codes for each meaning, in its vocabulary."""
-    codes = np.empty((len(columns), size), np.int32)
-    for row, column in enumerate(columns):
-        if column.offsets is None:
-            codes[row] = column.codes
-    found, firsts = [], [0]
-    for meaning in meanings:
-        values = columns[meaning.source].values
-        results = values if meaning.call is None else meaning.call.map_values(values)
-        found.append(map(meaning.vocabulary.get, results, repeat(MISSING)))
-        firsts.append(firsts[-1] + len(values))
-    sources = np.array([meaning.source for meaning in meanings], np.int64)
-    translations = np.fromiter(chain.from_iterable(found), np.int32, firsts[-1])
-    return translate_rows(codes, sources, translations, np.array(firsts))

@@ -42,13 +42,18 @@ def shift_codes(codes: Codes, starts: Offsets, by: int) -> Codes:
 
 
 @kernel
-def translate_rows(codes: Codes, sources: Offsets, meanings: Codes, firsts: Offsets) -> Codes:
-    """Row r is the row `sources[r]` of `codes`, with each code c from 0 up as `meanings[firsts[r] + c]`."""
-    translated = np.empty((len(sources), codes.shape[1]), np.int32)
-    for number, source in enumerate(sources):
+def translate_rows(codes: Codes, counts: Offsets, sources: Offsets, order: Offsets, tables: Codes) -> Codes:
+    """Row r is the row `sources[r]` of `codes`, with each code from 0 up replaced by a table of its own.
+
+    `tables` holds them end to end in the given order. Row s of `codes` has `counts[s]` values.
+    """
+    translated, first = np.empty((len(sources), codes.shape[1]), np.int32), 0
+    for number in order:
+        source = sources[number]
         for row in range(codes.shape[1]):
             code = codes[source, row]
-            translated[number, row] = code if code < 0 else meanings[np.uint64(firsts[number] + code)]
+            translated[number, row] = code if code < 0 else tables[np.uint64(first + code)]
+        first += counts[source]
     return translated
 
 

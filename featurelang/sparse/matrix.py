@@ -42,6 +42,8 @@ class Layout:
     context_codes: Offsets
     """Shape (schemes, depth, label_count + depth). Under scheme s the context of a history is the sum
     over d of `context_codes[s, d, label d + 1 places back]`, where `label_count + k - 1` is START(k)."""
+    steady_history: bool = False
+    """Whether every row has the same attributes that read the history, as with plain transitions."""
 
     @property
     def attribute_count(self) -> int:

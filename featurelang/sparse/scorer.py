@@ -18,7 +18,16 @@ from featurelang.sparse.history import (
     state_units,
 )
 from featurelang.sparse.matrix import FeatureMatrix, Layout
-from featurelang.sparse.scoring import Places, Wiring, arrays_of, blank_row, exponentiate, route, score
+from featurelang.sparse.scoring import (
+    Places,
+    Wiring,
+    arrays_of,
+    blank_row,
+    exponentiate,
+    route,
+    rows_of,
+    score,
+)
 from featurelang.sparse.vectors import Lanes, lanes_for, padded
 
 # A model does not keep its attributes' counts.
@@ -36,6 +45,7 @@ class Scorer:
         self._weights = np.array(weights, np.float32)
         self._blank = blank_row(layout.label_count)
         self._contexts = contexts_of(layout)
+        self._steady_tables: Singles | None = None
 
     @cached_property
     def history(self) -> History:
@@ -63,12 +73,22 @@ class Scorer:
         return scores
 
     def edge_scores(self, matrix: FeatureMatrix) -> Edges:
-        """What the others give each pair of labels, for a history of one label. Padding is 0."""
+        """What the others give each pair of labels, for a history of one label. Padding is 0.
+
+        The tables may be shared between calls, so they must not be changed.
+        """
+        if not (self.layout.steady_history and len(matrix)):
+            return self._edge_scores(matrix)
+        if self._steady_tables is None:
+            self._steady_tables = self._edge_scores(rows_of(matrix, 0, 1)).tables
+        return Edges(self._steady_tables, np.zeros(len(matrix), np.int32))
+
+    def _edge_scores(self, matrix: FeatureMatrix) -> Edges:
         part, rows = arrays_of(self.history_part(matrix)), np.arange(len(matrix))
         index, examples, _ = find_patterns(*part, rows, np.array([0, len(rows)]))
         tables = np.empty((len(examples), self.layout.label_count + 1, self.width), np.float32)
         places, table, blank = self._edges
-        score(self.lanes, route(places, *part, examples), 0, len(examples), table, blank, tables.reshape(-1))
+        _score_rows(self.lanes, *places, *part, examples, table, blank, tables.reshape(-1))
         return Edges(tables, index)
 
     def log_probabilities(
@@ -134,14 +154,25 @@ class Scorer:
 
     def _score(self, units: FeatureMatrix, first: int, scores: Singles) -> None:
         places, table = self._states
-        routes = route(places, *arrays_of(units), np.arange(first, first + len(scores)))
-        score(self.lanes, routes, 0, len(scores), table, self._blank, scores.reshape(-1))
+        rows = np.arange(first, first + len(scores))
+        _score_rows(self.lanes, *places, *arrays_of(units), rows, table, self._blank, scores.reshape(-1))
 
     def _normalised(self, units: FeatureMatrix, first: int, last: int) -> Singles:
         scores = np.empty((last - first, self.width), np.float32)
         self._score(units, first, scores)
         _log_normalise(self.lanes, scores)
         return scores
+
+
+@kernel
+def _score_rows(
+    lanes: Lanes, width: int, slots: Array, singles: Codes, columns: Codes, first_single: int,
+    offsets: Offsets, units: Codes, values: Singles, rows: Offsets, table: Singles, blank: Singles,
+    scores: Singles,
+) -> None:  # fmt: skip
+    """Takes plain arrays, as handing tuples in and out of kernels costs more than scoring a sentence."""
+    routes = route(Places(width, slots, singles, columns, first_single), offsets, units, values, rows)
+    score(lanes, routes, 0, len(rows), table, blank, scores)
 
 
 @kernel

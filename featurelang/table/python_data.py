@@ -72,13 +72,14 @@ def table_from_python(
             rows, starts, locate = _flatten(rows)
             kinds = set(map(type, rows))
         size = len(rows)
-        if _name_their_fields(kinds, inputs, label if labelled else None):
+        tuples = kinds == {tuple}  # The commonest form, spared the slow checks of the others.
+        if not tuples and _name_their_fields(kinds, inputs, label if labelled else None):
             rows, kinds = [row._asdict() for row in rows], {dict}
-        if all(issubclass(kind, dict) or issubclass(kind, Mapping) for kind in kinds):
+        if not tuples and all(issubclass(kind, dict) or issubclass(kind, Mapping) for kind in kinds):
             columns, names = record_columns(rows, with_by, locate)
             if not size or (not labelled and any(name in columns for name in inputs)):
                 columns = {name: missing_column(size) for name in inputs} | columns
-        elif kinds == {tuple} or (not (plain and list in kinds) and _are_rows(kinds)):
+        elif tuples or (not (plain and list in kinds) and _are_rows(kinds)):
             columns, names = _tuple_columns(rows, fields, wanted, label, locate)
         else:
             columns, names = _plain_columns(rows, kinds, inputs, plain, locate)

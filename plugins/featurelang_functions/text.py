@@ -9,7 +9,7 @@ import numpy as np
 from featurelang.extract import search_each
 from featurelang.plugin import Option, Tests, Values, vectorised
 from featurelang.runtime import Array
-from featurelang.table import MISSING, Column, Table
+from featurelang.table import MISSING, Column
 
 _SEPARATOR = "\0"
 _TRUTHS = (False, True)
@@ -128,6 +128,6 @@ def missing(x: Values) -> Tests:
     return Column((x.codes == MISSING).astype(np.int32), _TRUTHS, x.offsets)
 
 
-def bias(table: Table) -> Tests:
+def bias() -> bool:
     """A test that is always true."""
-    return Column(np.ones(table.size, np.int32), _TRUTHS)
+    return True

@@ -7,7 +7,7 @@ import pytest
 import regex
 
 import featurelang
-from featurelang.table import Column, Table
+from featurelang.table import Column
 from featurelang_functions import bags, text
 
 
@@ -63,7 +63,7 @@ def test_squeeze(alphabet):
 
 def test_missing_is_false_for_markers_and_bias_always_fires():
     assert text.missing(Column(np.array([0, -1, -2], np.int32), [""])).decode() == [False, True, False]
-    assert text.bias(Table({}, 2)).decode() == [True, True]
+    assert text.bias() is True
 
 
 def test_words_and_chars():
