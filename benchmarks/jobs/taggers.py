@@ -126,3 +126,7 @@ def jobs(place: Place) -> Iterator[Job]:
     for name in ("chunking", "names", "xpos"):
         yield job(f"tag-{name}-batch", sides=partial(known[name].tagging, place, True))
         yield job(f"tag-{name}-one", sides=partial(known[name].tagging, place, False))
+    usual = replace(known["chunking"], name="dictionaries", features="dictionaries")
+    job = partial(job, peer="python-crfsuite with dicts")
+    yield job("tag-chunking-batch-dicts", sides=partial(usual.tagging, place, True))
+    yield job("tag-chunking-one-dicts", sides=partial(usual.tagging, place, False))

@@ -29,6 +29,24 @@ def _chunking(sentence: Sentence) -> list[list[str]]:
     ]  # fmt: skip
 
 
+def _chunking_dictionaries(sentence: Sentence) -> list[dict[str, str]]:
+    """The same features in the slower and commoner form: a dict for each token."""
+    w, p = _padded([token[0] for token in sentence]), _padded([token[1] for token in sentence])
+    return [
+        {
+            "w[-2]": w[i - 2], "w[-1]": w[i - 1], "w[0]": w[i], "w[1]": w[i + 1], "w[2]": w[i + 2],
+            "w[-1]|w[0]": f"{w[i - 1]} {w[i]}", "w[0]|w[1]": f"{w[i]} {w[i + 1]}",
+            "p[-2]": p[i - 2], "p[-1]": p[i - 1], "p[0]": p[i], "p[1]": p[i + 1], "p[2]": p[i + 2],
+            "p[-2]|p[-1]": f"{p[i - 2]} {p[i - 1]}", "p[-1]|p[0]": f"{p[i - 1]} {p[i]}",
+            "p[0]|p[1]": f"{p[i]} {p[i + 1]}", "p[1]|p[2]": f"{p[i + 1]} {p[i + 2]}",
+            "p[-2]|p[-1]|p[0]": f"{p[i - 2]} {p[i - 1]} {p[i]}",
+            "p[-1]|p[0]|p[1]": f"{p[i - 1]} {p[i]} {p[i + 1]}",
+            "p[0]|p[1]|p[2]": f"{p[i]} {p[i + 1]} {p[i + 2]}",
+        }
+        for i in range(2, len(w) - 2)
+    ]  # fmt: skip
+
+
 def _names(sentence: Sentence) -> list[list[str]]:
     words = _padded([token[0] for token in sentence])
     w, p = _padded([token[0].lower() for token in sentence]), _padded([token[1] for token in sentence])
@@ -49,7 +67,8 @@ def _xpos(sentence: Sentence) -> list[list[str]]:
     ]
 
 
-FEATURES: dict[str, Callable[[Sentence], list[list[str]]]] = {
+FEATURES: dict[str, Callable[[Sentence], list[Any]]] = {
+    "dictionaries": _chunking_dictionaries,
     "chunking": _chunking,
     "names": _names,
     "xpos": _xpos,
