@@ -148,7 +148,13 @@ class Measurement:
 @cache
 def _racetrack() -> ProcessPoolExecutor:
     """One process for all races. A child of this one would report our memory as its own."""
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _use_one_blas_thread)
+
+
+def _use_one_blas_thread() -> None:
+    """At these sizes scikit-learn is faster so, and steadier."""
+    for name in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
+        os.environ.setdefault(name, "1")
 
 
 def _lap(work: Callable[[], Any]) -> tuple[Run, Any]:
