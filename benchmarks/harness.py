@@ -97,6 +97,8 @@ class Side:
     timed: Command
     scoring: Command | None = None
     """Run once afterwards, off the clock, for further results such as accuracy."""
+    warm_up: Command | None = None
+    """Something shorter than `timed` that compiles the same kernels."""
 
 
 class Calls:
@@ -183,7 +185,7 @@ def measure(job: Job, repeats: int) -> tuple[Measurement, Measurement]:
     if isinstance(job.sides, Calls):
         return _racetrack().submit(_race, job.sides, repeats).result()
     sides, measurements = job.sides(), (Measurement(), Measurement())
-    run(sides[0].timed)  # Compiles the kernels.
+    run(sides[0].warm_up or sides[0].timed)  # Compiles the kernels.
     for _ in range(repeats):
         for side, measurement in zip(sides, measurements, strict=True):
             measurement.runs.append(run(side.timed))

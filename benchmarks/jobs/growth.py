@@ -37,7 +37,7 @@ def tagged_novels(place: Place, millions: int) -> Path:
 def jobs(place: Place) -> Iterator[Job]:
     def growth() -> tuple[Side, Side]:
         large, small = (call("growing.passes", WORDS, tagged_novels(place, size), None) for size in (10, 1))
-        return Side(large), Side(small)
+        return Side(large, warm_up=small), Side(small)
 
     def threads(spec: str, data: Path | None) -> tuple[Side, Side]:
         two, one = (call("growing.passes", spec, data or tagged_novels(place, 1), count) for count in (2, 1))
