@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from featurelang.runtime import Bools, Codes, Floats, Offsets, Singles, inline_kernel, kernel
+from featurelang.runtime import Codes, Floats, Offsets, Singles, inline_kernel, kernel
 from featurelang.sparse.scoring import exponentiate, rescale
 from featurelang.sparse.vectors import (
     Lanes,
@@ -67,19 +67,12 @@ def chain_room(label_count: int, width: int, longest: int, patterns: int) -> Sin
     return aligned_zeros((3 * longest + (patterns + 1) * (2 * label_count + 2)) * width + longest)
 
 
-def chain_marginals(
-    states: Singles, edges: Edges, starts: Offsets, forbidden: Bools | None = None
-) -> tuple[Singles, Floats]:
+def chain_marginals(states: Singles, edges: Edges, starts: Offsets) -> tuple[Singles, Floats]:
     """Each row's marginals, and each sequence's log Z: -inf, with no marginals, if it has no path."""
     (tables, index), width = edges, states.shape[1]
     label_count = tables.shape[1] - 1
     lengths = starts[1:] - starts[:-1]
     marginals = states.copy()
-    if forbidden is not None:
-        tables = tables.copy()
-        np.copyto(tables[:, :, :label_count], -np.inf, where=forbidden[:, :label_count])
-        if forbidden[:label_count, label_count].any():
-            marginals[np.ix_(starts[1:][lengths > 0] - 1, forbidden[:label_count, label_count])] = -np.inf
     log_z = np.empty(len(lengths))
     weights, flat = np.ones(len(lengths)), marginals.reshape(-1)
     chains = Chains(label_count, width, starts, weights, index, tables.reshape(-1), flat, _NO_COUNTS, log_z)

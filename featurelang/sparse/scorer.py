@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from featurelang.runtime import Array, Bools, Codes, Floats, Offsets, Singles, kernel, parallel_map
-from featurelang.sparse.chain import Edges, chain_marginals
+from featurelang.runtime import Array, Codes, Floats, Offsets, Singles, kernel, parallel_map
+from featurelang.sparse.chain import Edges
 from featurelang.sparse.history import (
     History,
     contexts_of,
@@ -119,25 +119,6 @@ class Scorer:
         self._each_block(units, fill)
         found[labels < 0] = np.nan
         return found
-
-    def marginals(
-        self,
-        matrix: FeatureMatrix,
-        starts: Offsets,
-        allowed: Array | None = None,
-        forbidden: Bools | None = None,
-    ) -> tuple[Singles, Floats]:
-        """A chain's marginals, rows by labels, and each sequence's log Z.
-
-        `allowed` is a mask of rows by labels, or a label for each row with -1 for a free one. `forbidden`
-        marks pairs of labels; its last row is the start and its last column the end.
-        """
-        states = self.state_scores(matrix)
-        if allowed is not None:
-            if allowed.ndim == 1:
-                allowed = (allowed[:, None] == np.arange(self.layout.label_count)) | (allowed[:, None] < 0)
-            np.copyto(states[:, : self.layout.label_count], -np.inf, where=~allowed)
-        return chain_marginals(states, self.edge_scores(matrix), starts, forbidden)
 
     def _in_context(self, matrix: FeatureMatrix, labels: Codes, starts: Offsets | None) -> FeatureMatrix:
         return in_context(

@@ -5,7 +5,9 @@ import pytest
 from scipy.special import log_softmax, logsumexp
 
 from featurelang.runtime import kernel
-from featurelang.sparse import Scorer
+from featurelang.sparse import Constraints, Scorer
+from featurelang.sparse.chain import Edges, chain_marginals
+from featurelang.sparse.decoding.viterbi import forbid
 from featurelang.sparse.history import add_history_scores
 from log_linear_cases import local_features, paths, random_dataset, random_weights
 
@@ -66,7 +68,12 @@ def test_marginals_equal_enumeration(labels, depth, spread, limits):
     if allowed is not None:
         mask = allowed if allowed.ndim == 2 else np.r_[np.eye(labels, dtype=bool), mask[:1]][allowed]
     forbidden = rng.random((labels + 1, labels + 1)) < 0.3 if limits == "forbidden" else None
-    marginals, log_z = Scorer(data.layout, weights).marginals(data.matrix, data.starts, allowed, forbidden)
+    scorer = Scorer(data.layout, weights)
+    states, edges = scorer.state_scores(data.matrix), scorer.edge_scores(data.matrix)
+    (Constraints(fixed=allowed) if limits == "labels" else Constraints(allowed=allowed)).restrict(states, 0)
+    if forbidden is not None:
+        edges = Edges(forbid(states, edges.tables, data.starts, forbidden), edges.index)
+    marginals, log_z = chain_marginals(states, edges, data.starts)
     for sequence, (first, last) in enumerate(pairwise(data.starts)):
         found, sums = paths(data, first, last)
         legal = mask[np.arange(first, last), found].all(axis=1)
