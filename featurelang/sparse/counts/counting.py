@@ -10,15 +10,15 @@ from itertools import pairwise
 
 import numpy as np
 
-from featurelang.runtime import Codes, LimitError, Offsets, kernel, parallel_map, progress, thread_count
+from featurelang.runtime import Codes, LimitError, Offsets, kernel, parallel_map, progress
 from featurelang.sparse.counts.tables import Counts, CountTable, HeldOut, spaced
 from featurelang.sparse.counts.trie import END_WORD, MOST_NODES, Trie, pad_sequences
+from featurelang.sparse.scoring import shares
 from featurelang.table import take_runs
 
 # A record is an n-gram's number in the high half, then a flag for a word's first record, then a position.
 _POSITION = 2**31 - 1
 _FIRST = 2**31
-_SMALLEST_PART = 2**16
 
 
 def count_ngrams(
@@ -94,7 +94,7 @@ class _Sorter:
         self._records = np.empty(len(stream), np.int64)
         self._spare = np.empty(len(stream), np.int64)
         self._before = np.empty(len(stream), np.int32)
-        parts = self._split(len(stream))
+        parts = shares(len(stream))
         parallel_map(lambda part: _start(stream, part[0], part[1], self._records), parts)
         self._buckets = self._sort(len(stream))
         self.occurrences = np.diff(self._buckets).astype(np.int32)
@@ -107,21 +107,16 @@ class _Sorter:
         if last:  # The job's memory peaks here.
             del self._stream, self._records, self._spare, self._before
         records[buckets[:-1][buckets[:-1] < len(records)]] |= _FIRST
-        cuts = buckets[np.searchsorted(buckets, [first for first, _ in self._split(len(records))])]
+        cuts = buckets[np.searchsorted(buckets, [first for first, _ in shares(len(records))])]
         parts = [records[begin:end] for begin, end in pairwise([*cuts, len(records)])]
         firsts = np.cumsum([0, *parallel_map(_count_distinct, parts)])
         links, counts = np.empty(firsts[-1], np.int32), np.empty(firsts[-1], np.int32)
         parallel_map(lambda i: _renumber(parts[i], firsts[i], links, counts), range(len(parts)))
         return links, counts
 
-    @staticmethod
-    def _split(size: int) -> list[tuple[int, int]]:
-        count = max(min(thread_count(), size // _SMALLEST_PART), 1)
-        return list(pairwise(size * i // count for i in range(count + 1)))
-
     def _sort(self, size: int) -> Offsets:
         """Moves the first `size` records one place back and sorts them by the word there."""
-        parts = [slice(*part) for part in self._split(size)]
+        parts = [slice(*part) for part in shares(size)]
         records, before = self._records, self._before
         seen = np.zeros((len(parts), self._bins + 1), np.int64)
         each = range(len(parts))
