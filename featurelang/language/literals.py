@@ -110,6 +110,11 @@ def quote_pattern(pattern: str) -> str:
     return '"' + _PATTERN_PIECE.sub(lambda match: '\\"' if match[1] == '"' else match[0], pattern) + '"'
 
 
+def numeral(number: float) -> str:
+    """Its shortest spelling, which a spec and a table must share for their numbers to match as text."""
+    return repr(number + 0.0).removesuffix(".0")
+
+
 def render_literal(value: Scalar) -> str:
     """A value as it is written after `=`."""
     if isinstance(value, str):
@@ -118,7 +123,7 @@ def render_literal(value: Scalar) -> str:
         return str(value)
     if isinstance(value, bool):
         return "true" if value else "false"
-    return repr(float(value) + 0.0).removesuffix(".0")
+    return numeral(float(value))
 
 
 def render_label_value(text: str) -> str:

@@ -6,14 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from featurelang.language.literals import numeral
 from featurelang.runtime import Array, Codes, Floats
 from featurelang.table.byte_spans import bytes_of, intern_spans
 from featurelang.table.column import MISSING, Column
-
-
-def numeral(number: float) -> str:
-    """Its shortest spelling."""
-    return repr(number + 0.0).removesuffix(".0")
 
 
 class Numerals(Sequence[str]):

@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from featurelang.language.literals import numeral
 from featurelang.runtime import Array, DataError, Offsets, warn
 from featurelang.table.column import MISSING, Column, offsets_of
-from featurelang.table.numbers import column_of_numbers, numeral
+from featurelang.table.numbers import column_of_numbers
 
 _LONG_TEXT = 1000
 _EXACT = 2**53
