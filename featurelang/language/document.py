@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from featurelang.language.parser import parse_statements
 from featurelang.language.syntax import Definition, Setting, Statement
 from featurelang.runtime import SourceText, SpecError
+from featurelang.runtime.files import plain_text
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +45,8 @@ class Document:
 
 
 def cleaned(source: SourceText) -> SourceText:
-    """Without a byte-order mark, and with every line end a line feed."""
-    text = source.text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    """As `plain_text`, once it is seen to be valid Unicode."""
+    text = plain_text(source.text)
     try:
         text.encode()
     except UnicodeEncodeError as error:

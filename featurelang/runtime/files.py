@@ -26,8 +26,13 @@ def damaged_gzip(error: Exception, name: str) -> DataError:
     return DataError(message, name, "Copy it again, or drop .gz if it is not packed.")
 
 
+def plain_text(text: str) -> str:
+    """Without a byte-order mark, and with every line end a line feed."""
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
 def read_text(path: Path) -> str:
-    """A UTF-8 file such as a spec, perhaps .gz, less any byte-order mark, with every line end a line feed."""
+    """A UTF-8 file such as a spec, perhaps .gz, as `plain_text`."""
     try:
         content = path.read_bytes()
         if path.suffix.lower() == ".gz":
@@ -36,8 +41,7 @@ def read_text(path: Path) -> str:
         raise damaged_gzip(error, str(path)) from None
     except OSError as error:
         raise DataError(f"cannot read the file: {error.strerror}", str(path)) from None
-    text = decode(content, str(path), "Save the file as UTF-8.")
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return plain_text(decode(content, str(path), "Save the file as UTF-8."))
 
 
 @contextmanager
