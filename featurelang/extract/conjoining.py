@@ -39,7 +39,7 @@ class Conjoiner:
         """For each atom."""
         self._bags = list(map(self._bags_of, self._blocks))
         self._largest = _largest_values(atoms)
-        self._sides = {(x.family.outputs, x.family.mixed_offsets): x.side for x in self._blocks}
+        self._sides = {block.family.side_key: block.side for block in self._blocks}
         self._joined: dict[Shape, _Joined | None] = {}
 
     def shapes(self, conjunctions: Codes) -> tuple[Codes, list[Shape]]:
@@ -108,7 +108,7 @@ class Conjoiner:
             whole = And(tuple(operands)) if len(operands) > 1 else operands[0]
             (group,) = group_templates([whole], learnt.spec.label)
             family = with_bags_as_inputs(group.family, labels, learnt)
-            key = family.outputs, family.mixed_offsets
+            key = family.side_key
             try:
                 if key not in self._sides:
                     self._sides[key] = LabelSide(family, labels, learnt)

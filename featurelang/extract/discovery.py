@@ -128,10 +128,10 @@ def _jobs(examples: Examples, groups: Sequence[Group], labels: Column) -> list[_
         for part in group.family.outputs:
             examples.evaluate(part)
         family = with_bags_as_inputs(group.family, labels.values, examples.learnt)
-        if (shape := (family.outputs, family.mixed_offsets)) not in sides:
+        if family.side_key not in sides:
             side = LabelSide(family, labels.values, examples.learnt)
-            sides[shape] = side, side.truth(labels.codes, examples.starts)
-        side, truth = sides[shape]
+            sides[family.side_key] = side, side.truth(labels.codes, examples.starts)
+        side, truth = sides[family.side_key]
         variants = [[with_labels(part, known) for part in family.inputs] for known in side.variants]
         for part in chain.from_iterable(variants):
             examples.evaluate(part)

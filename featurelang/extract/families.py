@@ -123,6 +123,11 @@ class Family:
         """Where its inputs read the label."""
         return tuple(sorted({offset for part in self.inputs for offset in part.label_offsets}))
 
+    @property
+    def side_key(self) -> tuple[object, ...]:
+        """Families with the same one can share a `LabelSide`."""
+        return self.outputs, self.mixed_offsets
+
     def with_inputs(self, bags: Collection[Expr]) -> "Family":
         """With these outputs as inputs, which may have many values for one example."""
         moved = [part for part in self.outputs if part in bags]

@@ -1,7 +1,5 @@
 """A feature set as state for the model file, and back."""
 
-from typing import Any
-
 import numpy as np
 
 from featurelang.extract.blocks import Block
@@ -53,13 +51,13 @@ def restore_features(learnt: Learnt, state: State) -> FeatureSet:
     )
     for values in state["vocabularies"]:
         require(isinstance(values, list) and set(map(type, values)) <= {str, float, bool}, "vocabulary")
-    sides: dict[tuple[Any, ...], LabelSide] = {}
+    sides: dict[tuple[object, ...], LabelSide] = {}
     blocks = []
     for stored in state["blocks"]:
         (group,) = group_templates(learnt.spec.expressions(stored["template"]), learnt.spec.label)
         family = with_bags_as_inputs(group.family, labels, learnt)
-        if (side := sides.get((family.outputs, family.mixed_offsets))) is None:
-            side = sides[family.outputs, family.mixed_offsets] = LabelSide(family, labels, learnt)
+        if (side := sides.get(family.side_key)) is None:
+            side = sides[family.side_key] = LabelSide(family, labels, learnt)
         vocabularies = tuple(state["vocabularies"][number] for number in stored["vocabularies"])
         keys = checked_array(stored, "keys", np.int32, (None, len(family.inputs)))
         require(len(vocabularies) == len(family.inputs) and (keys != MISSING).all(), "keys")
