@@ -201,8 +201,10 @@ class _Scope:
             known, absence = self.domain.get(operand.name), "{} is not in this field's domain"
         else:
             return
-        for value in values if known is not None else ():
-            if isinstance(value, str) and known is not None and value not in known:
+        if known is None:
+            return
+        for value in values:
+            if isinstance(value, str) and value not in known:
                 raise SpecError(
                     absence.format(quote(value)), span, nearest(value, map(render_label_value, known))
                 )

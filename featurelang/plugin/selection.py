@@ -41,9 +41,8 @@ class Selector(Protocol):
     """A class attribute `shardable = True` lets it run on a cluster, where the candidates have no rows.
 
     It may then use their `occurrences`, `asked_by` and `keep`, and call `refit`.
+    One that sets `gains` on its result says so with a class attribute, `induces = True`.
     """
-
-    """One that sets `gains` on its result says so with a class attribute, `induces = True`."""
 
     def select(self, candidates: Candidates, refit: Refit) -> Candidates:
         """The features to train, usually `candidates.keep(mask)`."""
