@@ -79,7 +79,7 @@ def line_up(factors: Sequence[Expr], examples: Examples) -> Factors:
         with np.errstate(over="ignore", invalid="ignore"):
             amounts = cast(Floats, product_of_amounts(columns)).astype(np.float32)
         # Squares of the values are summed in training, so they too must stay finite.
-        if not (fits := np.abs(amounts) < 1e18).all():
+        if not (fits := np.abs(amounts) < LARGEST_VALUE).all():
             row = int(fits.argmin() if frame is None else frame.rows[fits.argmin()])
             raise DataError(
                 "a feature's value is too large", examples.table.locate(row), "Keep values below 1e18."

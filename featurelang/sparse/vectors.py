@@ -152,7 +152,6 @@ def _operation(result: str) -> Callable[[Callable[..., Any]], Any]:
                 lambda context, a: typed(a),
                 lambda context, a, b: typed(a, b),
                 lambda context, a, b, c: typed(a, b, c),
-                lambda context, a, b, c, d: typed(a, b, c, d),
             ]
             _vector_type()
             return extending.intrinsic(typers[write.__code__.co_argcount - 2])
@@ -211,12 +210,6 @@ def accumulate(code: _Code, array: Any, position: Any, vector: Any) -> None:
 @_operation("vector")
 def maximum(code: _Code, left: Any, right: Any) -> Any:
     return code.larger(code.vector(0), code.vector(1))
-
-
-@_operation("vector")
-def where_greater(code: _Code, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
-    greater = code.builder.fcmp_ordered(">", code.vector(0), code.vector(1))
-    return code.builder.select(greater, code.vector(2), code.vector(3))
 
 
 @_operation("float32")

@@ -14,7 +14,6 @@ from featurelang.sparse.vectors import (
     splat,
     store,
     total,
-    where_greater,
 )
 
 
@@ -25,7 +24,7 @@ def exercise(lanes, source, powers, mixed, sums):
         vector = load(lanes, source, at)
         store(powers, at, exp(vector))
         clipped = maximum(vector, -3)
-        accumulate(mixed, at, where_greater(vector, 0.5, clipped * 2 - 1, clipped * clipped))
+        accumulate(mixed, at, clipped * clipped * 2 - 1)
         running += clipped
     sums[0] = total(running)
     sums[1] = largest(running)
@@ -39,6 +38,6 @@ def test_operations_agree_with_numpy(labels):
     exercise(lanes_for(labels), source, powers, mixed, sums)
     clipped = np.maximum(source, -3)
     np.testing.assert_allclose(powers, np.exp(source), rtol=1e-5)
-    np.testing.assert_allclose(mixed, 1 + np.where(source > 0.5, 2 * clipped - 1, clipped**2), rtol=1e-6)
+    np.testing.assert_allclose(mixed, 2 * clipped**2, rtol=1e-6, atol=1e-6)
     by_lane = clipped.reshape(-1, min(padded(labels), 32)).sum(axis=0)
     np.testing.assert_allclose(sums, [by_lane.sum(), by_lane.max()], rtol=1e-4)
