@@ -123,7 +123,7 @@ def weights(strongest: Iterable[tuple[str, float]]) -> RenderableType:
     return table(("feature", "weight"), ((name, signed(weight)) for name, weight in strongest))
 
 
-def spec(text: str) -> RenderableType:
+def spec(text: str) -> Text:
     lines = safe_text(text).strip("\n").split("\n")
     return Text("\n").join(Text(line, "dim" if line.lstrip().startswith("#") else "") for line in lines)
 
@@ -131,7 +131,9 @@ def spec(text: str) -> RenderableType:
 def model(shown: Model, top: int = 20) -> RenderableType:
     """Its spec, its summary and its `top` strongest features."""
     has_weights = top > 0 and isinstance(shown.predictor, Weighted)
-    return sections(spec(shown.spec), training(shown), weights(shown.strongest(top)) if has_weights else None)
+    source = spec(shown.spec)
+    source.no_wrap, source.overflow = True, "ignore"  # A folded statement or comment would no longer parse.
+    return sections(source, training(shown), weights(shown.strongest(top)) if has_weights else None)
 
 
 def spec_report(report: SpecReport) -> RenderableType:

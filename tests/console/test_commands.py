@@ -241,3 +241,11 @@ def test_scores_by_what_the_model_never_learnt(run):
 
 def test_a_language_model_has_the_key_accuracy_and_no_value(run):
     assert run.json("eval", "words.flm", "text.txt")["accuracy"] is None
+
+
+def test_show_keeps_long_lines_of_the_spec_whole(run):
+    members = ", ".join(f"word{number}" for number in range(30))
+    spec = f"# {'a long comment ' * 12}ends\nlabel: topic\nwords(text) & !(words(text) in {{{members}}})\n"
+    Path("long.fl").write_text(spec)
+    run("train", "long.fl", "topics.csv")
+    assert run("show", "long.flm").stdout.startswith(spec)

@@ -82,7 +82,7 @@ class Job:
         self.reporter.clear()
         console = new_console()
         with console.capture() as captured:  # Left to write, rich would end the process at a closed pipe.
-            console.print(renderable)
+            console.print(renderable, crop=False)
         print("\n".join(line.rstrip(" ") for line in captured.get().split("\n")), end="")
 
 
