@@ -238,6 +238,8 @@ class Model:
 
     def explain(self, data: Any, *, errors: bool = False, limit: int | None = None) -> list[Explanation]:
         """Why each example got its label. `errors` keeps only the wrong ones, of labelled data."""
+        if limit is not None and limit < 0:
+            raise FeaturelangError("the limit cannot be negative", hint="Give None for no limit.")
         return Explanations(islice(self.explanations(data, errors=errors), limit))
 
     def explanations(self, data: Any, *, errors: bool = False) -> Iterator[Explanation]:

@@ -57,7 +57,7 @@ class Recipe:
                 if path.suffix == ".flm" or reader_named_by(path, registry):
                     error.hint = "By its name this is no spec. The spec comes first, and then the data."
                 raise
-        for statement in settings:
+        for statement in [settings] if isinstance(settings, str) else settings:
             recipe = recipe.amended(statement)
         return recipe
 

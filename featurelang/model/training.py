@@ -5,13 +5,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from featurelang.extract import Candidates
 from featurelang.language import render
 from featurelang.model.cluster import ClusterLike, sharded_corpus
 from featurelang.model.corpus import Corpus
 from featurelang.model.fitted import Model, Summary
 from featurelang.model.loading import load
 from featurelang.model.recipe import Recipe, SpecLike
-from featurelang.plugin import Featured, find_candidates
+from featurelang.plugin import Estimator, FeatureCounter, Featured, Task, find_candidates
 from featurelang.runtime import using_threads
 
 
@@ -38,7 +39,7 @@ def train(
     `settings` are statements that amend the spec. `start` is a model to take the first weights from.
     `cluster` is a `distributed.Client` or a scheduler's address. Its workers read the data's files.
     """
-    recipe = Recipe.of(spec, [settings] if isinstance(settings, str) else settings)
+    recipe = Recipe.of(spec, settings)
     first = start if start is None or isinstance(start, Model) else load(start, recipe.registry)
     with using_threads(threads):
         if cluster is None:
@@ -88,8 +89,19 @@ def check(spec: SpecLike | Recipe, data: Any = None, *, settings: Iterable[str] 
     task, estimator = corpus.task, corpus.recipe.estimator
     counted = SpecReport([], task.examples.table.size, len(task.labels.values) or None)
     if not task.plan.spec.templates:
+        if task.plan.spec.domain is not None:
+            estimator.fit(task)  # Only a fit says whether bare constraints can use data.
         return counted
-    found = estimator.candidates(task) if isinstance(estimator, Featured) else find_candidates(task, "seen")
-    sizes = zip(task.plan.spec.templates, found.template_sizes.tolist(), strict=True)
+    if isinstance(estimator, FeatureCounter):
+        each, total = estimator.count_features(task)
+    else:
+        found = candidates_of(estimator, task)
+        each, total = found.template_sizes.tolist(), len(found.features)
+    sizes = zip(task.plan.spec.templates, each, strict=True)
     templates = [TemplateReport(render(x.expression), x.span.line, size) for x, size in sizes]
-    return replace(counted, templates=templates, features=len(found.features))
+    return replace(counted, templates=templates, features=total)
+
+
+def candidates_of(estimator: Estimator, task: Task) -> Candidates:
+    """The estimator's own features or, if it lists none, the pairs that training shows."""
+    return estimator.candidates(task) if isinstance(estimator, Featured) else find_candidates(task, "seen")

@@ -14,6 +14,7 @@ from featurelang.plugin.estimators import (
     Expecting,
     Explainer,
     Exporter,
+    FeatureCounter,
     Featured,
     Fit,
     Labelling,

@@ -118,6 +118,14 @@ class Featured(Protocol):
     def candidates(self, task: Task) -> Candidates: ...
 
 
+@runtime_checkable
+class FeatureCounter(Protocol):
+    """An estimator whose weights are not one for each candidate."""
+
+    def count_features(self, task: Task) -> tuple[list[int], int]:
+        """How many weights each template gets, and the whole model."""
+
+
 # What some predictors can also do.
 
 

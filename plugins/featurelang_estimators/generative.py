@@ -1,5 +1,6 @@
 """Naive Bayes and the hidden Markov model: smoothed counts, decoded as a log-linear model is."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from featurelang.extract import (
     Block,
+    Candidates,
     FeatureSet,
     discover,
     group_templates,
@@ -23,6 +25,7 @@ from featurelang.plugin import (
     TableKind,
     Task,
     check_smoother,
+    find_candidates,
     require_classes,
     smooth_counts,
 )
@@ -80,8 +83,27 @@ class _Generative:
         check_smoother(plan.smoother, TableKind(2), plan.spans.get("smoother"))
 
     def fit(self, task: Task) -> Fit:
-        require_classes(task)
-        found = discover(task.examples, _emitted(task.plan), task.labels, "seen").features
+        model, details = self._model(task, _values(task).features)
+        return Fit(model, features=len(model.weights), details=details)
+
+    def count_features(self, task: Task) -> tuple[list[int], int]:
+        """The prior belongs to no template, and neither do transitions that the spec does not list."""
+        find_candidates(task, "seen")  # For its warnings about the templates.
+        found = _values(task)
+        features = self._model(task, found.features)[0].features
+        firsts = dict(zip(map(id, found.features.blocks), found.features.first_weights, strict=False))
+        events: Counter[Expr] = Counter()
+        for block, extras in zip(features.blocks, features.extras, strict=True):
+            askers = found.template_of[firsts[id(block)] + block.row_starts[:-1]]
+            for number, values in zip(*np.unique(askers, return_counts=True), strict=True):
+                events[found.templates[number]] += int(values)
+            events[found.templates[askers.min()]] += sum(extras)
+        labels, templates = len(features.labels), (x.expression for x in task.plan.spec.templates)
+        rows = [labels + 1 if -1 in template.label_offsets else events[template] for template in templates]
+        return [count * labels for count in rows], len(features)
+
+    def _model(self, task: Task, found: FeatureSet) -> tuple[GenerativeModel, dict[str, Any]]:
+        """Also returns what the smoother estimated."""
         if found.first_attributes[-1] * len(found.labels) > most_weights():
             raise LimitError("the spec has more values for each label than this machine's memory holds")
         counter = _Counter(task, self.reads_sequences)
@@ -95,8 +117,7 @@ class _Generative:
         tables.append(counter.transitions() if self.reads_sequences else counter.prior())
         weights = np.maximum(np.concatenate(tables, dtype=np.float32).ravel(), _LOG_ZERO)
         features = self._features(task.plan, FeatureSet(found.labels, blocks), extras)
-        predictor = GenerativeModel(features, weights, self.reads_sequences)
-        return Fit(predictor, features=len(weights), details=counter.details)
+        return GenerativeModel(features, weights, self.reads_sequences), counter.details
 
     def restore(self, plan: Plan, state: State) -> Predictor:
         values = restore_features(plan.learnt, state["features"])
@@ -126,6 +147,11 @@ class Hmm(_Generative):
         super().check(plan)
         if plan.schema.fields is not None and not plan.schema.sequences:
             raise SpecError("an HMM labels sequences, and this data has none", plan.spans.get("model"))
+
+
+def _values(task: Task) -> Candidates:
+    require_classes(task)
+    return discover(task.examples, _emitted(task.plan), task.labels, "seen")
 
 
 def _emitted(plan: Plan) -> list[Expr]:

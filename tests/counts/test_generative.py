@@ -147,3 +147,18 @@ def test_the_strongest_events_are_those_that_mark_a_label():
     marks = [("goal", "sport"), ("soup", "food"), ("salt", "food")]
     assert list(model.weights(3)) == [f'words(text)="{word}" & topic={topic}' for word, topic in marks]
     assert next(model.strongest())[1] == pytest.approx(np.log(10 / 22))
+
+
+@pytest.mark.parametrize(("model", "history", "rows"), [("naive_bayes", "", 1), ("hmm", "tag[-1]", 5)])
+def test_check_counts_the_weights_that_training_makes(model, history, rows):
+    spec = f'{HMM.replace("hmm", model)}bias\nword\nword ~ "s$"\n{history}'
+    report = featurelang.check(spec, TAGGED)
+    # Each of the 4 tags emits 8 words or another, and both outcomes of the test.
+    assert [x.features for x in report.templates] == [0, 9 * 4, 2 * 4] + [rows * 4] * bool(history)
+    assert report.features == featurelang.train(spec, TAGGED).summary.features == (11 + rows) * 4
+
+
+def test_check_shares_a_family_out_among_its_templates():
+    spec = HMM + "word=the\nword=dog\nsuffix(word, 3) & word[-1]\ntag[-1]"
+    report = featurelang.check(spec, TAGGED)
+    assert sum(x.features for x in report.templates) == featurelang.train(spec, TAGGED).summary.features

@@ -244,3 +244,15 @@ def test_arguments_of_the_wrong_kind_are_explained():
 def test_a_missing_field_named_like_a_function_lists_the_real_ones():
     with pytest.raises(featurelang.FeaturelangError, match=r"fields are .*body"):
         featurelang.train("data: csv\nlabel: y\nwords(text)", "body,y\nfun,good\ndull,bad")
+
+
+def test_explain_refuses_a_negative_limit():
+    data = [("a", "x"), ("b", "y")]
+    model = featurelang.train("label: y\nword", data)
+    assert model.explain(["a"], limit=0) == []
+    with pytest.raises(featurelang.FeaturelangError, match="negative"):
+        model.explain(["a"], limit=-1)
+
+
+def test_check_takes_one_setting_as_text():
+    assert [x.template for x in featurelang.check("label: y\na", settings="word").templates] == ["a", "word"]

@@ -353,3 +353,9 @@ def test_labels_are_ranked_by_their_probability(name):
     for ranked, own in zip(model.best_paths(WEATHER, 2), model.predict_proba(WEATHER), strict=True):
         assert [path.labels[0] for path in ranked] == sorted(own, key=own.get, reverse=True)
         assert [path.probability for path in ranked] == pytest.approx(sorted(own.values())[::-1], abs=1e-6)
+
+
+@pytest.mark.parametrize("job", [featurelang.check, featurelang.train])
+def test_bare_constraints_refuse_data(job):
+    with pytest.raises(DataError, match="would ignore the data"):
+        job(ABC + "P(y=a) = 0.5", [{"y": "a"}, {"y": "b"}])

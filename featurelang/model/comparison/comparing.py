@@ -42,9 +42,9 @@ def compare(
         raise FeaturelangError("a comparison needs either development data or a number of folds")
     if folds is not None and folds < 2:
         raise FeaturelangError("cross-validation needs at least 2 folds")
-    recipe = Recipe.of(spec, _listed(settings)).reading(data)
+    recipe = Recipe.of(spec, settings).reading(data)
     recipe.plan()
-    variants = [attempt(recipe, statements) for statements in _listed(tries)]
+    variants = [attempt(recipe, statements) for statements in ([tries] if isinstance(tries, str) else tries)]
     variants += ablations(recipe) if ablate else []
     variants += penalty_path(recipe) if search_penalty else []
     mapper = nullcontext(map_jobs) if cluster is None else cluster_mapper(cluster, recipe, variants)
@@ -102,7 +102,3 @@ def _is_comparable(name: str, outcome: Outcome, base: Outcome) -> bool:
         message = f"{name} has {outcome.unknown:,} unknown words, the spec {base.unknown:,}"
         warn(message, hint="Perplexities over different vocabularies do not measure the same thing.")
     return not odd and outcome.unknown == base.unknown
-
-
-def _listed(texts: Iterable[str]) -> list[str]:
-    return [texts] if isinstance(texts, str) else list(texts)

@@ -9,7 +9,7 @@ from featurelang.extract import Block, Candidates, FeatureSet, Learnt
 from featurelang.language import Template, render
 from featurelang.model.corpus import Corpus
 from featurelang.model.evaluation import spelled
-from featurelang.plugin import Featured, find_candidates
+from featurelang.model.training import candidates_of
 from featurelang.runtime import Array, Floats
 
 _VALUES_SHOWN = 5
@@ -66,8 +66,7 @@ def _candidates(corpus: Corpus, template: Template) -> Candidates:
     learnt = Learnt(replace(spec, templates=(template, *history[:1], *bias)), recipe.registry.functions)
     learnt.share(task.plan.learnt)
     task = replace(task, plan=replace(task.plan, learnt=learnt), examples=task.examples.under(learnt))
-    estimator = recipe.estimator
-    return estimator.candidates(task) if isinstance(estimator, Featured) else find_candidates(task, "seen")
+    return candidates_of(recipe.estimator, task)
 
 
 def _information(block: Block, by_pair: Array, totals: Array) -> Floats:
