@@ -22,6 +22,7 @@ from featurelang.language.expressions import (
     Scalar,
     SetExpr,
     WrittenSet,
+    fields_of,
 )
 from featurelang.language.literals import render_field, render_label_value, render_literal
 from featurelang.language.rendering import render

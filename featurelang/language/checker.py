@@ -19,6 +19,7 @@ from featurelang.language.expressions import (
     LearntSet,
     Member,
     WrittenSet,
+    fields_of,
 )
 from featurelang.language.limits import check_shift, collector_paused
 from featurelang.language.literals import quote, render_field, render_label_value
@@ -65,9 +66,9 @@ def check(
 
     values = None if label_values is None else dict.fromkeys(label_values)
     scope = _Scope(
-        Expander(callees, known, source, values, sequences), sizes, domain or {}, _fields_of(source)
+        Expander(callees, known, source, values, sequences), sizes, domain or {}, fields_of(source)
     )
-    reads = _Reads(dict.fromkeys([*scope.label_fields, *_fields_of(weight), *scope.domain]))
+    reads = _Reads(dict.fromkeys([*scope.label_fields, *fields_of(weight), *scope.domain]))
     reads.sequential = weight is not None and any(map(_reads_sequence, weight.walk()))
     templates, constraints = [], []
     scope.expander.repeated = {}
@@ -117,10 +118,6 @@ def _nodes(roots: Iterable[Expr]) -> Iterator[Expr]:
             seen.add(id(node))
             yield node
             pending += node.contents[::-1]
-
-
-def _fields_of(expression: Expr | None) -> tuple[str, ...]:
-    return tuple(node.name for node in expression.walk() if isinstance(node, Field)) if expression else ()
 
 
 def _reads_sequence(node: Expr) -> bool:

@@ -312,3 +312,8 @@ class LearntSet(SetExpr):
     @property
     def contents(self) -> tuple[Expr, ...]:
         return (self.element, self.condition)
+
+
+def fields_of(expression: Expr | None) -> tuple[str, ...]:
+    """The names of the fields that it reads."""
+    return tuple(node.name for node in expression.walk() if isinstance(node, Field)) if expression else ()

@@ -1,12 +1,13 @@
 """Training, the fitted model, its file, metrics and comparison."""
 
+from featurelang.model.answers import LabelSpan
 from featurelang.model.comparison import Change, Comparison, Contender, compare
 from featurelang.model.corpus import Corpus, read_labelled
 from featurelang.model.distribution import Distribution
 from featurelang.model.evaluation import Evaluation, Judgement, Scores
 from featurelang.model.expectations import Expectation
 from featurelang.model.explanation import Explanation, Reason
-from featurelang.model.fitted import LabelSpan, Model, RankedPath, Summary
+from featurelang.model.fitted import Model, RankedPath, Summary
 from featurelang.model.induction import InducedFeature, InducedTemplate, Induction
 from featurelang.model.loading import load, load_bytes
 from featurelang.model.recipe import Recipe

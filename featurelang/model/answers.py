@@ -1,9 +1,12 @@
 """Giving answers the shape of the data that was asked about."""
 
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
-from featurelang.table import Table
+import numpy as np
+
+from featurelang.plugin import Predictions
+from featurelang.table import Column, Scheme, Table, find_spans
 
 
 class Answers:
@@ -29,3 +32,20 @@ class Answers:
     @property
     def result(self) -> Any:
         return self._answers[0] if self._single and self._answers else self._answers
+
+
+class LabelSpan(NamedTuple):
+    """The tokens `start:end` of a sequence."""
+
+    start: int
+    end: int
+    type: str
+
+
+def spans_by_sequence(scheme: Scheme, table: Table, found: Predictions) -> list[list[LabelSpan]]:
+    starts = np.array([0, table.size]) if table.starts is None else table.starts
+    spans = find_spans(scheme, Column(found.best, found.labels), starts)
+    firsts = starts[np.searchsorted(starts, spans.begins, side="right") - 1]
+    types = map(spans.type_names.__getitem__, spans.types.tolist())
+    listed = list(map(LabelSpan, (spans.begins - firsts).tolist(), (spans.ends - firsts).tolist(), types))
+    return [listed[a:b] for a, b in pairwise(np.searchsorted(spans.begins, starts).tolist())]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from featurelang.extract import Examples, codes_by_value, recoded
-from featurelang.language import Field
+from featurelang.language import fields_of
 from featurelang.model.corpus import labels_of
 from featurelang.plugin import Decoding
 from featurelang.runtime import Codes, DataError, nearest
@@ -44,10 +44,10 @@ class Decodings:
 
 
 def _given_labels(examples: Examples, labels: Sequence[str]) -> Codes:
-    table, label = examples.table, examples.learnt.spec.label
-    for node in label.walk() if label else ():
-        if isinstance(node, Field) and node.name not in table.columns:
-            raise DataError(f"the data has no {node.name} field, so no labels to keep", table.locate(0))
+    table = examples.table
+    for name in fields_of(examples.learnt.spec.label):
+        if name not in table.columns:
+            raise DataError(f"the data has no {name} field, so no labels to keep", table.locate(0))
     given = labels_of(examples)
     codes = recoded(given, codes_by_value(labels))
     for row in np.flatnonzero((codes < 0) & (given.codes >= 0))[:1].tolist():

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from featurelang.extract import codes_by_value, recoded
-from featurelang.language import Field
+from featurelang.language import fields_of
 from featurelang.model.evaluation import Judgement
 from featurelang.model.explanation import Explanation, explain_rows
 from featurelang.model.fitted import Model
@@ -46,8 +46,7 @@ class Bin:
 
 def input_fields(model: Model) -> list[str]:
     """What the model reads to predict, in the order of the data."""
-    label = model.recipe.spec.label
-    hidden = {node.name for node in label.walk() if isinstance(node, Field)} if label else set()
+    hidden = fields_of(model.recipe.spec.label)
     read = [name for name in model.request.fields or () if name not in hidden]
     return [name for name in model.recipe.fields or read if name in read]
 

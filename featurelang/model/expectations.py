@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from featurelang.extract import Examples, codes_by_value, recoded
-from featurelang.language import Field
+from featurelang.language import fields_of
 from featurelang.model.corpus import labels_of, weights_of
 from featurelang.plugin import Expecting
 
@@ -23,8 +23,7 @@ def expectations(
     model: Expecting, labels: Sequence[str], examples: Examples, count: int | None
 ) -> list[Expectation]:
     """Examples count by their weights, if the data has the field for them."""
-    weight = examples.learnt.spec.weight
-    fields = set() if weight is None else {node.name for node in weight.walk() if isinstance(node, Field)}
+    fields = set(fields_of(examples.learnt.spec.weight))
     weights = weights_of(examples) if fields <= examples.table.columns.keys() else None
     codes = recoded(labels_of(examples), codes_by_value(labels))
     if not len(model.weights):

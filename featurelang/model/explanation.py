@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from featurelang.extract import Examples, codes_by_value, recoded
-from featurelang.language import Field
+from featurelang.language import fields_of
 from featurelang.model import markup
 from featurelang.model.corpus import labels_of
 from featurelang.plugin import (
@@ -79,7 +79,7 @@ def explain_rows(
     explainer = _explainer(predictor)
     assert predictions.probabilities is not None
     table, spec, labels = examples.table, examples.learnt.spec, predictor.labels
-    label_fields = [node.name for node in spec.label.walk() if isinstance(node, Field)] if spec.label else []
+    label_fields = fields_of(spec.label)
     true = labels_of(examples) if set(label_fields) <= table.columns.keys() else missing_column(table.size)
     codes = codes_by_value(labels)
     # A language model reads the text that is there, where a tagger reads its own predictions.

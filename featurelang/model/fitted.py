@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from itertools import islice, pairwise
+from itertools import islice
 from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from featurelang.extract import Examples, Learnt
-from featurelang.language import Call, Expr, Field, render
+from featurelang.language import Expr, Field, render
 from featurelang.model import generation, markup, weights
-from featurelang.model.answers import Answers
+from featurelang.model.answers import Answers, spans_by_sequence
 from featurelang.model.constraints import Constrainer
 from featurelang.model.container import write_state
 from featurelang.model.corpus import read_labelled
@@ -39,7 +39,7 @@ from featurelang.plugin import (
     read_all,
 )
 from featurelang.runtime import DataError, FeaturelangError, Floats, State, replacing
-from featurelang.table import Column, Scheme, Table, find_spans
+from featurelang.table import Column, Scheme, Table
 
 LabelPairs = Iterable[tuple[str, str]]
 
@@ -54,14 +54,6 @@ class Summary:
     iterations: int = 0
     converged: bool = True
     details: Mapping[str, Any] = field(default_factory=dict)
-
-
-class LabelSpan(NamedTuple):
-    """The tokens `start:end` of a sequence."""
-
-    start: int
-    end: int
-    type: str
 
 
 class RankedPath(NamedTuple):
@@ -136,16 +128,7 @@ class Model:
             raise FeaturelangError("this model's labels do not mark spans, as B-PER, I-PER and O would")
         answers = Answers(self._nests)
         for table, found in self.predictions(data, fixed=fixed, forbidden=forbidden):
-            starts = np.array([0, table.size]) if table.starts is None else table.starts
-            spans = find_spans(self.scheme, Column(found.best, found.labels), starts)
-            firsts = starts[np.searchsorted(starts, spans.begins, side="right") - 1]
-            types = map(spans.type_names.__getitem__, spans.types.tolist())
-            listed = list(
-                map(LabelSpan, (spans.begins - firsts).tolist(), (spans.ends - firsts).tolist(), types)
-            )
-            answers.add(
-                table, [listed[a:b] for a, b in pairwise(np.searchsorted(spans.begins, starts).tolist())]
-            )
+            answers.add(table, spans_by_sequence(self.scheme, table, found))
         return answers.result
 
     def best_paths(self, data: Any, count: int = 5, *, fixed: Any = None, forbidden: LabelPairs = ()) -> Any:
@@ -380,7 +363,7 @@ class Model:
         recipe = self.recipe
         return {
             "spec": self.spec,
-            "plugins": self._plugins(),
+            "plugins": recipe.plugins_needed(self.learnt.expressions()),
             "reader": recipe.implied_reader,
             "fields": recipe.fields and list(recipe.fields),
             "labels": recipe.label_values and list(recipe.label_values),
@@ -391,24 +374,6 @@ class Model:
             "predictor": self.predictor.state(),
             "gains": self.gains,
         }
-
-    def _plugins(self) -> list[tuple[str, str, str]]:
-        """The plugins that prediction needs."""
-        recipe = self.recipe
-        nodes = (node for expression in self.learnt.expressions() for node in expression.walk())
-        needed = {("function", node.function.name) for node in nodes if isinstance(node, Call)}
-        needed |= {
-            (key, name)
-            for key, x in recipe.document.settings.items()
-            if key in ("data", "model")
-            for name in x.names
-        }
-        entries = (entry for kind in ("data", "model", "function") for entry in recipe.registry.entries(kind))
-        return [
-            (entry.kind, entry.name, entry.provider)
-            for entry in entries
-            if (entry.kind, entry.name) in needed
-        ]
 
     def _as(self, capability: Any, purpose: str) -> Any:
         # A protocol check costs more than scoring a sentence does, so each is made once.

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from featurelang.extract import Learnt
-from featurelang.language import Document, Field, Spec, check, named_files, parse
+from featurelang.language import Call, Document, Expr, Field, Spec, check, fields_of, named_files, parse
 from featurelang.language.expressions import Convert
 from featurelang.model.formats import PythonData, reader_named_by
 from featurelang.plugin import Estimator, Optimizer, Plan, Reader, Registry, Request, Schema, default_registry
@@ -122,7 +122,7 @@ class Recipe:
 
         def noting(text: str) -> Any:
             expressions = self.spec.expressions(text)
-            found.extend(node.name for x in expressions for node in x.walk() if isinstance(node, Field))
+            found.extend(name for x in expressions for name in fields_of(x))
             return expressions
 
         if setting := self.document.settings.get("model"):
@@ -140,10 +140,17 @@ class Recipe:
                 names.append(node.text)
         return [self.folder / name for name in names]
 
+    def plugins_needed(self, expressions: Iterable[Expr]) -> list[tuple[str, str, str]]:
+        """The kind, name and provider of each plugin that prediction with these expressions needs."""
+        nodes = (node for expression in expressions for node in expression.walk())
+        needed = {("function", node.function.name) for node in nodes if isinstance(node, Call)}
+        for key in self.document.settings.keys() & {"data", "model"}:
+            needed |= {(key, name) for name in self.document.settings[key].names}
+        entries = (entry for kind in ("data", "model", "function") for entry in self.registry.entries(kind))
+        return [(x.kind, x.name, x.provider) for x in entries if (x.kind, x.name) in needed]
+
     def request(self, labelled: bool, training: bool = False) -> Request:
-        label = self.spec.label
-        names = [] if label is None else [node.name for node in label.walk() if isinstance(node, Field)]
-        fields = self.fields_read
+        names, fields = fields_of(self.spec.label), self.fields_read
         if not training and self.spec.weight is not None:
             fields = replace(
                 self, document=self.document.without(self.document.settings["weight"])

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from featurelang.extract import Candidates, Examples, FeatureSet, Learnt, features_state, restore_features
-from featurelang.language import Field
+from featurelang.language import fields_of
 from featurelang.model import Recipe
 from featurelang.model.recipe import SpecLike
 from featurelang.plugin import Task, find_candidates
@@ -119,7 +119,7 @@ class Vectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         for template in spec.templates:
             if any(node.label_offsets for node in template.expression.walk()):
                 raise SpecError("a Vectorizer has no labels, and this template reads them", template.span)
-        labels = [node.name for node in spec.label.walk() if isinstance(node, Field)] if spec.label else []
+        labels = fields_of(spec.label)
         self._inputs = Inputs.of(recipe, self.fields, labels[0] if labels else None)
         with using_threads(self.threads), input_errors():
             table = self._table(X, recipe, fitting=True)

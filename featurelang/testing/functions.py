@@ -59,9 +59,8 @@ def _registered(function: Callable[..., Any] | str) -> tuple[Subject, Function]:
             given.add("function", name, function)
         subject.require(not given.problems, "; ".join(given.problems))
     watched.add("function", name, _watched(subject, given.functions[name]))
-    return replace(subject, registry=subject.registry.copy(watched.entries("function"))), given.functions[
-        name
-    ]
+    registry = subject.registry.copy(watched.entries("function"))
+    return replace(subject, registry=registry), given.functions[name]
 
 
 def _watched(subject: Subject, function: Function) -> Callable[..., Any]:

@@ -19,6 +19,7 @@ from featurelang_estimators.arpa_writing import LOG_ZERO, START_OF_TEXT
 
 _HEAD = 2**16
 _PART = 2**22
+_GRAMS_AT_ONCE = 2**16
 _ABSENT = -100 * math.log(10)
 _DATA = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?[ \t]*\\data\\[ \t\r]*$")
 _COUNT = re.compile(rb"\s*ngram[ \t]+(\d{1,9})[ \t]*=[ \t]*(\d{1,18})[ \t\r]*$", re.MULTILINE)
@@ -241,7 +242,7 @@ def _nodes(trie: Trie, grams: Codes) -> Codes:
             nodes = trie.children(nodes, words)
         return np.asarray(nodes)
 
-    return np.concatenate(parallel_map(walk, np.array_split(grams, len(grams) // _HEAD + 1)))
+    return np.concatenate(parallel_map(walk, np.array_split(grams, len(grams) // _GRAMS_AT_ONCE + 1)))
 
 
 def _score_restored(model: BackoffModel, grams: Codes) -> None:

@@ -160,16 +160,11 @@ def plugins(job: Job, names: tuple[str, ...]) -> None:
     """
     from dataclasses import asdict
 
-    from featurelang.plugin import KINDS, default_registry
-    from featurelang.runtime import FeaturelangError, nearest
+    from featurelang.console.catalogue import entries_named
+    from featurelang.plugin import default_registry
 
     registry = default_registry()
-    entries = [entry for kind in KINDS for entry in registry.entries(kind)]
-    known = [*KINDS, *(entry.name for entry in entries)]
-    for name in names:
-        if name not in known:
-            raise FeaturelangError(f"nothing is registered as {name}", hint=nearest(name, known))
-    entries = [entry for entry in entries if not names or entry.kind in names or entry.name in names]
+    entries = entries_named(registry, names)
     if job.as_json:
         listed = [
             {"kind": x.kind, "name": x.name, "provider": x.provider, "summary": x.summary}

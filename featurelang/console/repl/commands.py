@@ -12,6 +12,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from featurelang.console import render
+from featurelang.console.catalogue import entries_named
 from featurelang.console.commands.job import sources
 from featurelang.console.comparisons import comparison
 from featurelang.console.induction import induction
@@ -24,7 +25,6 @@ from featurelang.console.outputs import (
 )
 from featurelang.console.repl import views
 from featurelang.model.workbench import Workbench
-from featurelang.plugin import KINDS
 from featurelang.runtime import FeaturelangError, nearest
 
 Takes = Literal["language", "files", "plugins", "commands", "text"]
@@ -307,12 +307,8 @@ def save(bench: Workbench, argument: str) -> RenderableType:
 @command("plugins", "[NAME]", "plugins")
 def plugins(bench: Workbench, argument: str) -> RenderableType:
     """List what a spec can name: all, one kind, or one."""
-    entries = [entry for kind in KINDS for entry in bench.recipe.registry.entries(kind)]
-    chosen = [entry for entry in entries if argument in ("", entry.kind, entry.name)]
-    if not chosen:
-        known = [*KINDS, *(entry.name for entry in entries)]
-        raise FeaturelangError(f"nothing is registered as {argument}", hint=nearest(argument, known))
-    return render.plugins(chosen, [argument])
+    names = [argument] if argument else []
+    return render.plugins(entries_named(bench.recipe.registry, names), names)
 
 
 @command("help", "[COMMAND]", "commands")

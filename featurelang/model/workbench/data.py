@@ -68,11 +68,7 @@ class Data:
         """The recipe, knowing this data's format and fields."""
         if self.training is None:
             return replace(recipe, fields=None, sequences=None, label_values=None)
-        table = self.training.table
-        recipe = recipe.reading(self.training.source)
-        return replace(
-            recipe, fields=table.field_names, sequences=table.starts is not None, label_values=None
-        )
+        return recipe.reading(self.training.source).knowing(self.training.table)
 
     def bench(self, recipe: Recipe, variants: Sequence[Variant] = ()) -> Bench:
         """The split that suits the spec and these variants of it."""
