@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 
 import pytest
-from small_models import CASES
 
 import featurelang
 from featurelang.model.container import VERSION
+from small_models import CASES
 
 RELEASED = Path(__file__).parent / "released"
 FILES = sorted(RELEASED.glob("*/*.flm"))
