@@ -14,6 +14,14 @@ def corpora():
     return Path(folder)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_notice_of_compiling():
+    """It would reach whichever test is first on a cold cache. tests/runtime checks it apart."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("featurelang.runtime.compiler._notice_once", lambda message: None)
+        yield
+
+
 def pytest_addoption(parser):
     parser.addoption("--fuzz-seed", type=int, default=0, help="the first seed of the fuzz tests")
     parser.addoption(

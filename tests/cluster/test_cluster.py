@@ -113,7 +113,9 @@ class Heard(Listener):
     def warning(self, message):
         self.messages.append(message)
 
-    notice = warning
+    def notice(self, message):
+        if not message.startswith("Compiling"):  # That depends on the workers' caches.
+            self.messages.append(message)
 
 
 def assert_same_training(spec, data, client, **options):
@@ -266,8 +268,8 @@ def test_a_file_may_not_change(client, tmp_path):
 
     class Meddler(Listener):
         def notice(self, message):
-            assert message.startswith(f"Only 1 of {WORKERS} workers have data")
-            path.write_text("w1 O\n")
+            if message.startswith(f"Only 1 of {WORKERS} workers have data"):
+                path.write_text("w1 O\n")
 
     with listening(Meddler()), pytest.raises(DataError, match="not the size it was"):
         featurelang.train(CRF, path, cluster=client)

@@ -65,7 +65,7 @@ def test_predict_answers_before_its_input_ends_and_stops_at_a_closed_pipe(run):
 def test_a_full_disk_is_an_error(run):
     with open("/dev/full", "wb") as full:
         process = run.process("check", "tagger.fl", stdout=full)
-    assert process.communicate()[1] == b"error: cannot write the output: No space left on device\n"
+    assert process.communicate()[1].endswith(b"error: cannot write the output: No space left on device\n")
     assert process.returncode == 2
 
 

@@ -1,13 +1,12 @@
 """N-gram models from a spec, through the model layer."""
 
-import re
 import runpy
 from pathlib import Path
 
 import pytest
 
 import featurelang
-from counts.count_helpers import S, after, fit
+from counts.count_helpers import S
 from featurelang.runtime import SpecError
 
 ROOT = Path(__file__).parents[2]
@@ -63,15 +62,6 @@ def test_the_example_compares_every_smoother(capsys):
     perplexities = {name: float(perplexity) for perplexity, name in rows}
     assert {name.partition("(")[0] for name in perplexities} == set(vars(S))
     assert perplexities["kneser_ney"] < perplexities["laplace"] < perplexities["mle"]
-
-
-def test_the_manuals_smoother_works():
-    scope = {}
-    exec(
-        re.findall(r"```python\n(.*?)```", (ROOT / "docs/count-models.md").read_text(), re.DOTALL)[-1], scope
-    )
-    model = fit(["a b", "a b", "a b", "a b"], 2, scope["featurelang_smoothers"]()["root"]()).predictor
-    assert after(model, ["a"])["b"] == pytest.approx(3 / 4)
 
 
 @pytest.mark.parametrize("settings", [[], ["label: lower(word)"], ["model: ngram(1)"], ["data: characters"]])

@@ -46,5 +46,7 @@ def test_expectations():
     assert "-0.6000" in run("show", "in.flm", "--expectations", "pairs.csv")
 
 
-def test_a_check_counts_no_labels_where_there_is_no_label():
-    assert "label" not in run("check", "in.fl", "pairs.csv")
+def test_a_check_counts_no_labels_where_there_is_no_label(tmp_path):
+    (tmp_path / "fields.fl").write_text("model: joint\nx\ny\n")
+    counted = run("check", "fields.fl", "pairs.csv")
+    assert "4 examples" in counted and "label" not in counted
