@@ -138,11 +138,12 @@ def _chain_view(
 ) -> tuple[Singles, _Arrivals]:
     states, edges = scorer.state_scores(matrix), scorer.edge_scores(matrix)
     marginals = chain_marginals(states, edges, starts)[0]
-    for scores, axes in ((states, 1), (edges.tables, (1, 2))):
+    factors = edges.tables.copy()
+    for scores, axes in ((states, 1), (factors, (1, 2))):
         scores -= scores.max(axis=axes, keepdims=True)
         np.exp(np.maximum(scores, -40, out=scores), out=scores)
     before = np.zeros((len(matrix), marginals.shape[1] + 1), np.float32)
-    arrivals = _Arrivals(before, edges.tables, edges.index, np.ascontiguousarray(previous))
+    arrivals = _Arrivals(before, factors, edges.index, np.ascontiguousarray(previous))
     _forward(states, starts, arrivals)
     return marginals, arrivals
 

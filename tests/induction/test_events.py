@@ -116,3 +116,11 @@ def test_below_keeps_only_the_uncertain_examples():
     right = np.bincount(every.rows, every.probabilities * (every.labels == truth))
     assert 0 < len(some.weights) < len(every.weights)
     assert np.unique(some.rows).tolist() == np.flatnonzero(right <= 0.5).tolist()
+
+
+def test_plain_transitions_give_the_same_events_in_every_block(monkeypatch):
+    spec, data = "label: y\nmodel: crf\nw\ny[-1]", sequences() * 10
+    whole = fitted(spec, data)[2]
+    monkeypatch.setattr(events, "_BLOCK_SCORES", 1)
+    assert whole.rows.max() > 200
+    assert fitted(spec, data)[2].probabilities == pytest.approx(whole.probabilities, abs=1e-5)

@@ -270,3 +270,13 @@ def test_prepositional_attachment(corpora):
     model = featurelang.train(spec + "select: gain(5000)", corpora / "ppattach/training")
     assert model.summary.features <= 5000
     assert model.evaluate(corpora / "ppattach/test").accuracy >= 0.83
+
+
+@pytest.mark.filterwarnings("ignore:(?s).*training never saw")
+def test_chunking_from_its_atoms(corpora):
+    spec = (
+        "data: columns(word, pos, chunk)\nlabel: chunk\nmodel: crf\npenalty: l2(0.4)\nselect: gain(45000)\n"
+    )
+    model = featurelang.train(spec + "word[-2..2]\npos[-2..2]\nchunk[-1]", corpora / "conll2000/train.txt")
+    assert model.summary.features <= 45_000
+    assert model.evaluate(corpora / "conll2000/test.txt").f1 >= 0.935
