@@ -72,9 +72,15 @@ def _restored(state: State, registry: Registry) -> Model:
     plan = recipe.prediction_plan(state["learnt"])
     plan.learnt.replay()
     predictor = recipe.estimator.restore(plan, state["predictor"])
-    scheme = state["scheme"] and Scheme(state["scheme"])
+    labels = predictor.labels
+    require(not isinstance(labels, str | dict) and all(isinstance(label, str) for label in labels), "labels")
+    summary = Summary(**state["summary"])
+    counts = summary.examples, summary.features, summary.iterations
+    require(all(isinstance(count, int) for count in counts), "summary")
+    require(isinstance(summary.loss, float | int | None) and isinstance(summary.details, dict), "summary")
+    scheme = None if state["scheme"] is None else Scheme(state["scheme"])
     gains = state.get("gains")
     if gains is not None:
         size = len(predictor.weights) if isinstance(predictor, Weighted) else -1
         gains = checked_array(state, "gains", np.float64, (size,), (-1e300, 1e300))
-    return Model(recipe, plan.learnt, predictor, scheme, Summary(**state["summary"]), gains=gains)
+    return Model(recipe, plan.learnt, predictor, scheme, summary, gains=gains)

@@ -7,7 +7,7 @@ import numpy as np
 
 from featurelang.extract import Examples, FeatureSet, Learnt, codes_by_value, recoded
 from featurelang.plugin import END_OF_TEXT, UNKNOWN_WORD, Decoding, Evidence, Predictions, Task, TextScores
-from featurelang.runtime import Array, Codes, Floats, Offsets, Singles
+from featurelang.runtime import Array, Codes, Floats, Offsets, Singles, require
 from featurelang.table import Column, Table
 from featurelang_estimators.linear import LinearModel
 
@@ -37,6 +37,7 @@ class LinearLanguageModel(LinearModel):
         super().__init__(features, weights)
         self._learnt = learnt
         self._codes = codes_by_value(features.labels)
+        require(END_OF_TEXT in self._codes and UNKNOWN_WORD in self._codes, "labels")
 
     def score_text(self, examples: Examples, tokens: Column) -> TextScores:
         extended, events = self._events(tokens, examples.starts)

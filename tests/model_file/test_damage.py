@@ -72,6 +72,26 @@ def test_another_kind_of_file_is_refused(tmp_path, content):
         featurelang.load(tmp_path / "other")
 
 
+@pytest.mark.parametrize(
+    ("name", "path", "value"),
+    [
+        ("crf", ["scheme"], {}),
+        ("crf", ["summary", "features"], "x"),
+        ("knn", ["predictor", "labels"], "xyz"),
+        ("log_linear_text", ["predictor", "features", "labels", -1], "x"),
+    ],
+)
+def test_a_part_of_the_wrong_kind_is_refused_on_opening(name, path, value, tmp_path):
+    state = node = copy.deepcopy(CASES[name].train().state())
+    for key in path[:-1]:
+        node = node[key]
+    node[path[-1]] = value
+    with (tmp_path / "model.flm").open("wb") as file:
+        write_state(state, file)
+    with pytest.raises(ModelFileError, match="damaged"):
+        featurelang.load(tmp_path / "model.flm")
+
+
 def places(node):
     """Every (container, key) in a state, with only the ends of a long list."""
     keys = node if isinstance(node, dict) else {0, len(node) - 1} if isinstance(node, list) and node else ()
