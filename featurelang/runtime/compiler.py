@@ -13,6 +13,7 @@ from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 
 from featurelang.runtime.events import notice
+from featurelang.runtime.linker import MachineCode
 
 # Reassociation lets sums vectorise. Infinities and NaN keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
@@ -70,3 +71,20 @@ def compiled(function: FunctionType, inline: bool) -> Callable[..., Any]:
         except RuntimeError:
             _notice_once("Compiling the kernels. To keep them, set NUMBA_CACHE_DIR to a writable folder.")
     return dispatcher  # type: ignore[no-any-return]
+
+
+def machine_code(dispatcher: Any, arguments: tuple[Any, ...]) -> MachineCode | None:
+    """The code for these arguments, if Numba's cache holds it and it can run without the compiler."""
+    kinds = tuple(map(numba.typeof, arguments))
+    dispatcher.compile(kinds)
+    kept = dispatcher._cache
+    if not isinstance(kept, _KernelCache):
+        return None
+    if (saved := kept._cache_file.load(kept._index_key(kinds, dispatcher.targetctx.codegen()))) is None:
+        return None
+    (_, _, (object_file, _)), description, environment, signature, _, lifted, _, initialisers, others = saved
+    # Two processes that save at once can leave Numba's index pointing at each other's code.
+    if signature.args != kinds or lifted or initialisers:
+        return None
+    constants = {one.env_name: list(one.consts) for one in (environment, *others)}
+    return MachineCode(object_file, description.llvm_cpython_wrapper_name, constants)

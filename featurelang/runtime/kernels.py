@@ -1,9 +1,10 @@
 """Numba kernels that cost nothing until they are called.
 
-Importing a module of kernels does not import Numba. The first call compiles that kernel alone, or
-loads it from Numba's cache.
+Importing a module of kernels does not import Numba, and nor does calling one whose machine code is
+kept. Otherwise the first call compiles that kernel alone.
 """
 
+import os
 import threading
 import zlib
 from collections.abc import Callable
@@ -12,9 +13,15 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
+import numpy as np
+
+from featurelang.runtime.cache import Kept
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _building = threading.RLock()
+_fingerprint: Callable[..., int | None] = lambda *_: None  # noqa: E731
+"""Tells kinds of arguments apart, once there is a linker."""
 
 
 class Deferred:
@@ -51,26 +58,86 @@ def _checksum(file: str) -> int:
     return zlib.crc32(Path(file).read_bytes()) if Path(file).is_file() else 0
 
 
-def _defer(function: Function, inline: bool) -> Function:
-    def build() -> Any:
-        from featurelang.runtime.compiler import compiled
+def _kind(value: Any) -> Any:
+    """All that Numba's type for a plain value depends on. For any other value it raises a TypeError."""
+    kind = type(value)
+    if kind is np.ndarray and value.dtype.kind in "biufc" and value.dtype.isnative and value.flags.aligned:
+        flags = value.flags
+        return value.dtype.str, value.ndim, flags.c_contiguous, flags.f_contiguous, flags.writeable
+    if isinstance(value, tuple):
+        return kind.__module__, kind.__qualname__, getattr(kind, "_fields", ()), *map(_kind, value)
+    if kind in (bool, float, bytes, type(None)) or (kind is int and value.bit_length() < 64):
+        return kind.__name__
+    if isinstance(value, np.generic) and value.dtype.kind in "biufc":
+        return value.dtype.str
+    raise TypeError
 
-        source = cast(FunctionType, function)
-        scope = source.__globals__ | {name: used.resolve() for name, used in deferred.uses.items()}
-        twin = FunctionType(source.__code__, scope, source.__name__, source.__defaults__)
-        # Numba's cache notices edits to the kernel's own file only, so the name covers its callees'.
-        twin.__qualname__ += f"_{sum(map(_checksum, deferred.files)):x}"
-        return compiled(twin, inline)
 
-    deferred = Deferred(build, function)
-    return cast(Function, deferred)
+def _dispatcher(function: FunctionType, deferred: Deferred, inline: bool) -> Any:
+    from featurelang.runtime.compiler import compiled
+
+    scope = function.__globals__ | {name: used.resolve() for name, used in deferred.uses.items()}
+    twin = FunctionType(function.__code__, scope, function.__name__, function.__defaults__)
+    # Numba's cache notices edits to the kernel's own file only, so the name covers its callees'.
+    twin.__qualname__ += f"_{sum(map(_checksum, deferred.files)):x}"
+    return compiled(twin, inline)
+
+
+class _Kernel(Deferred):
+    def __init__(self, function: Any) -> None:
+        super().__init__(lambda: _dispatcher(function, self, inline=False), function)
+        self._versions: dict[int | None, Callable[..., Any]] = {}
+        self._classes: list[Any] = []
+
+    def __call__(self, *arguments: Any) -> Any:
+        return (self._versions.get(_fingerprint(*arguments)) or self._version_for(arguments))(*arguments)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_versions": {}, "_classes": []}
+
+    def _version_for(self, arguments: tuple[Any, ...]) -> Callable[..., Any]:
+        from featurelang.runtime.linker import shared_linker
+
+        global _fingerprint
+        with _building:
+            linker = shared_linker()
+            _fingerprint = linker.fingerprint if linker else _fingerprint
+            key = _fingerprint(*arguments)
+            if key not in self._versions:
+                code = linker and self._machine_code(arguments, linker.setting)
+                self._versions[key] = (linker and code and linker.link(code)) or self.resolve()
+                self._hold_classes(arguments)
+            return self._versions[key]
+
+    def _hold_classes(self, value: Any) -> None:
+        """A fingerprint knows a class by its address, which no other class must get."""
+        self._classes.append(type(value))
+        for member in value if isinstance(value, tuple) else ():
+            self._hold_classes(member)
+
+    def _machine_code(self, arguments: tuple[Any, ...], setting: object) -> Any:
+        source = self._source.__code__
+        try:
+            kinds, status = _kind(arguments), os.stat(source.co_filename)
+        except (TypeError, OSError):
+            return None
+        edition = status.st_mtime_ns, sorted(map(_checksum, self.files))
+        name = self._source.__module__, source.co_qualname, source.co_firstlineno, source.co_code
+        kept = Kept(source.co_filename, (name, edition, kinds, setting))
+        if (code := kept.read()) is None and len(arguments) == source.co_argcount:
+            from featurelang.runtime.compiler import machine_code
+
+            if code := machine_code(self.resolve(), arguments):
+                kept.write(code)
+        return code
 
 
 def kernel(function: Function) -> Function:
     """A cached Numba function that releases the GIL. Call it with positional arguments."""
-    return _defer(function, inline=False)
+    return cast(Function, _Kernel(function))
 
 
 def inline_kernel(function: Function) -> Function:
     """A small helper that is compiled into each kernel that calls it."""
-    return _defer(function, inline=True)
+    deferred: Deferred = Deferred(lambda: _dispatcher(cast(Any, function), deferred, inline=True), function)
+    return cast(Function, deferred)
