@@ -48,8 +48,8 @@ class Distribution:
 
     def entropy(self) -> float:
         """In nats."""
-        possible = self.probabilities[self.probabilities > 0]
-        return abs(float(possible @ np.log(possible)))
+        logs = np.maximum(self.probabilities, np.finfo(float).tiny)
+        return abs(float(self.probabilities @ np.log(logs, out=logs)))
 
     def probability(self, test: str) -> float:
         return self._probability(self._test(test))

@@ -30,8 +30,11 @@ def require_classes(task: Task) -> None:
         warn(message, label.span or table.locate(0), "It looks like an id or free text, not a label.")
 
 
-def find_candidates(task: Task, pairs: Pairs) -> Candidates:
-    """The features of the spec's templates, with a warning for each template that looks mistaken."""
+def find_candidates(task: Task, pairs: Pairs, size: int | None = None) -> Candidates:
+    """The features of the spec's templates, with a warning for each template that looks mistaken.
+
+    `size` is the number of training examples, where the task's own examples only stand for them.
+    """
     templates = task.plan.spec.templates
     candidates = discover(task.examples, [template.expression for template in templates], task.labels, pairs)
     idle = [templates[number] for number in np.flatnonzero(candidates.template_sizes == 0)]
@@ -46,7 +49,7 @@ def find_candidates(task: Task, pairs: Pairs) -> Candidates:
     for template in templates:
         values = vocabularies.get(template.expression, ())
         _warn_of_numbers(template, values)
-        _warn_of_whole_texts(template, values, task.examples.size)
+        _warn_of_whole_texts(template, values, task.examples.size if size is None else size)
     return candidates
 
 
