@@ -1,6 +1,6 @@
 """The contracts of a model of one distribution over every combination of some fields' values."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -31,13 +31,22 @@ class Domain:
     @cached_property
     def table(self) -> Table:
         """A row for each cell."""
-        codes = np.indices(self.shape, np.int32).reshape(len(self.shape), -1)
-        columns = map(Column, codes, self.values.values())
-        return Table(dict(zip(self.values, columns, strict=True)), self.size, locate=self.describe)
+        return self.margins([range(len(self.shape))])
 
-    def describe(self, cell: int) -> str:
-        places = zip(self.values.items(), map(int, np.unravel_index(cell, self.shape)), strict=True)
-        return " & ".join(f"{render_field(name)}={render_literal(own[at])}" for (name, own), at in places)
+    def margins(self, field_numbers: Iterable[Collection[int]]) -> Table:
+        """For each set of fields in turn, a row for each combination. Other fields have their first value."""
+        parts = [np.zeros((len(self.shape), 0), np.int32)]
+        for own in field_numbers:
+            shape = [size if field in own else 1 for field, size in enumerate(self.shape)]
+            parts.append(np.indices(shape, np.int32).reshape(len(shape), -1))
+        codes = np.concatenate(parts, axis=1)
+
+        def describe(row: int) -> str:
+            places = zip(self.values.items(), codes[:, row].tolist(), strict=True)
+            return " & ".join(f"{render_field(name)}={render_literal(own[at])}" for (name, own), at in places)
+
+        columns = map(Column, codes, self.values.values())
+        return Table(dict(zip(self.values, columns, strict=True)), codes.shape[1], locate=describe)
 
     def measure(self, expression: Expr, learnt: Learnt, training: bool = False) -> Floats:
         """A test or a number in each cell. It is 0 where nothing fires, and a bag's numbers add up."""

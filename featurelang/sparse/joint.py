@@ -1,6 +1,7 @@
 """The negative log-likelihood of one distribution over a list of cells, in double precision."""
 
 import math
+from abc import ABC, abstractmethod
 from functools import cached_property
 
 import numpy as np
@@ -8,22 +9,27 @@ import numpy as np
 from featurelang.runtime import Array, Floats, kernel
 from featurelang.sparse.explicit import Sparse
 from featurelang.sparse.levels import choose_levels, place_on_levels, require_non_negative
+from featurelang.sparse.margins import MarginTree
 
 
-class JointObjective:
-    """`count` · (log Z - w·targets). Row i of `values` stands for `sizes[i]` cells with equal features."""
+class _Likelihood(ABC):
+    """`count` · (log Z - w·targets). `values` has the features of rows, each standing for some cells."""
 
     dtype = np.dtype(np.float64)
-    offers = frozenset(["batches", "feature sums"])
+    offers = frozenset(["batches"])
     batch_count = 1
     """The data enters only through `targets`, so a stochastic step has nothing to sample."""
 
-    def __init__(self, values: Sparse, sizes: Array, targets: Floats, count: float) -> None:
+    def __init__(self, values: Sparse, bases: Floats, targets: Floats, count: float) -> None:
+        """`bases` are the rows' scores when every weight is 0."""
         self.size, self.observed, self._count = len(targets), count * targets, count
         self.example_count = math.ceil(count)
         self.copies = np.ones(self.size)
-        self._values, self._log_sizes = values, np.log(sizes)
-        self._columns = values.T.tocsr()
+        self._values, self._bases = values, bases
+
+    @abstractmethod
+    def _normalise(self, scores: Floats) -> tuple[Floats, float]:
+        """The probability of each row, and log Z."""
 
     @cached_property
     def support(self) -> Array:
@@ -35,13 +41,9 @@ class JointObjective:
 
     def probabilities(self, weights: Array) -> tuple[Floats, float]:
         """The probability of each row's cells together, and the objective's value."""
-        scores = self._values @ weights + self._log_sizes
-        top = scores.max()
-        with np.errstate(invalid="ignore"):
-            powers = np.exp(scores - top)
-        total = powers.sum()
-        value = self._count * (top + np.log(total)) - self.observed @ weights
-        return powers / total, float(value) if np.isfinite(value) else np.inf
+        probabilities, log_z = self._normalise(self._values @ weights + self._bases)
+        value = self._count * log_z - self.observed @ weights
+        return probabilities, float(value) if math.isfinite(value) else math.inf
 
     def value_and_gradient(self, weights: Array, gradient: Array) -> float:
         probabilities, value = self.probabilities(weights)
@@ -53,6 +55,40 @@ class JointObjective:
         value = self.value_and_gradient(weights, gradient)
         weights -= (first_rate + last_rate) / 2 * steps * gradient
         return value
+
+    @cached_property
+    def _columns(self) -> Sparse:
+        return self._values.T.tocsr()
+
+    @cached_property
+    def _even_counts(self) -> Floats:
+        return self._count * self.probabilities(np.zeros(self.size))[0]
+
+
+class MarginObjective(_Likelihood):
+    """Its rows are those of a tree, and each feature lives on one margin."""
+
+    def __init__(
+        self, tree: MarginTree, values: Sparse, bases: Floats, targets: Floats, count: float
+    ) -> None:
+        super().__init__(values, bases, targets, count)
+        self._tree = tree
+
+    def _normalise(self, scores: Floats) -> tuple[Floats, float]:
+        return self._tree.normalise(scores)
+
+
+class JointObjective(_Likelihood):
+    """A row is all the cells that have the same features, and its base is the log of their number."""
+
+    offers = _Likelihood.offers | {"feature sums"}
+
+    def _normalise(self, scores: Floats) -> tuple[Floats, float]:
+        top = scores.max()
+        with np.errstate(invalid="ignore"):
+            powers = np.exp(scores - top)
+        total = powers.sum()
+        return powers / total, top + np.log(total)
 
     def sum_levels(self, most: int) -> Floats:
         require_non_negative(self._values.data)
@@ -68,10 +104,6 @@ class JointObjective:
     @cached_property
     def _sums(self) -> Floats:
         return np.asarray(self._values @ np.ones(self.size))
-
-    @cached_property
-    def _even_counts(self) -> Floats:
-        return self._count * self.probabilities(np.zeros(self.size))[0]
 
 
 @kernel

@@ -1,33 +1,24 @@
 """The joint estimator: maximum entropy under constraints, and maximum likelihood from data."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from featurelang.extract import Candidates, Examples
 from featurelang.language import render
-from featurelang.plugin import (
-    Domain,
-    Fit,
-    Plan,
-    Predictor,
-    Task,
-    Trained,
-    find_candidates,
-    minimize_objective,
-)
-from featurelang.runtime import Array, Bools, DataError, FeaturelangError, Floats, SpecError, State
-from featurelang.sparse import Events, JointObjective, Sparse, column_sizes, equal_rows, joint_events
+from featurelang.plugin import Domain, Fit, Plan, Predictor, Task, Trained, find_candidates
+from featurelang.runtime import Array, DataError, FeaturelangError, Floats, SpecError, State
+from featurelang.sparse import Events, JointObjective, joint_events
+from featurelang.table import Column
 from featurelang_estimators import joint_cells
 from featurelang_estimators.infinity import report_infinite
+from featurelang_estimators.joint_margins import MarginProblem, Margins
 from featurelang_estimators.joint_model import JointTable
-from featurelang_estimators.linear_fitting import fit_of, negative_feature
+from featurelang_estimators.joint_problem import CellProblem, Goal
 from featurelang_estimators.refitting import Refitter
-from featurelang_estimators.support import contradiction, find_support, reachable
-
-_LARGEST_PROGRAM = 300_000
-_VISIBLE_MISS = 1e-5
+from featurelang_estimators.support import contradiction
 
 
 class Joint:
@@ -67,67 +58,6 @@ class Joint:
         return JointTable.restore(plan.learnt, state)
 
 
-@dataclass(frozen=True, eq=False)
-class _Solved:
-    trained: Trained
-    probabilities: Floats
-    infinite: Bools
-
-    def fit(self, model: JointTable) -> Fit:
-        return fit_of(self.trained, model, {"zero_cells": int(np.count_nonzero(self.probabilities == 0))})
-
-
-class _Problem:
-    """Features over cells, with the mean that each should have."""
-
-    def __init__(self, plan: Plan, values: Sparse, targets: Floats, scales: Floats, count: float) -> None:
-        assert plan.penalty is not None
-        self._plan, self._targets, self._scales, self._count = plan, targets, scales, count
-        firsts, self._groups = equal_rows(values)
-        self.values = values[firsts]
-        # A penalty is the price of missing a target. Only one that grows linearly sets a hard bound.
-        terms = plan.penalty.terms(scales)
-        free = np.where(np.greater(terms.quadratic, 0) | bool(terms.smooth), np.inf, 0)
-        self.low, self.high = targets - terms.above / count - free, targets + terms.below / count + free
-
-    def solve(
-        self, start: Array | None, names: Callable[[Array], list[str]], seen: Bools | None
-    ) -> _Solved | None:
-        """None if no distribution fits. `seen` marks the cells that the data has."""
-        plan, groups, targets = self._plan, self._groups, self._targets
-        assert plan.penalty is not None and plan.optimizer is not None
-        if "feature sums" in plan.optimizer.requires and self.values.data.min(initial=0) < 0:
-            raise negative_feature(
-                names(self.values.indices[[self.values.data.argmin()]])[0], plan.spans.get("optimizer")
-            )
-        possible, infinite = np.ones(self.values.shape[0], bool), np.zeros(len(targets), bool)
-        if seen is None or ((self.low == targets) | (self.high == targets)).any():
-            known, most = (
-                (None, np.inf) if seen is None else (np.bincount(groups, seen) > 0, _LARGEST_PROGRAM)
-            )
-            support = find_support(self.values, self.low, self.high, known, most)
-            possible, infinite = support.possible, support.forcing
-        if not possible.any():
-            return None
-        sizes, values = np.bincount(groups), self.values[possible]
-        if exact := seen is None and not plan.penalty.needs:
-            targets = reachable(values, targets)
-        objective = JointObjective(values, sizes[possible], targets, self._count)
-        if len(targets):
-            trained = minimize_objective(objective, self._scales, plan.penalty, plan.optimizer, start)
-        else:
-            trained = Trained(targets, objective.probabilities(targets)[1], 0, True, False, [])
-        shares = np.zeros(len(sizes))
-        shares[possible] = objective.probabilities(trained.weights)[0]
-        if exact and trained.converged:
-            miss = np.abs(shares @ self.values - self._targets) / column_sizes(self.values)
-            if miss.max(initial=0) > _VISIBLE_MISS:
-                message = f"the fit cannot meet the constraint on {names(miss.argmax(keepdims=True))[0]}"
-                hint = "The constraints nearly contradict each other, or their numbers differ hugely in size."
-                raise SpecError(message, plan.spec.source.name, hint)
-        return _Solved(trained, (shares / sizes)[groups], infinite)
-
-
 def _fit_constraints(task: Task) -> Fit:
     plan, constraints = task.plan, task.plan.spec.constraints
     if task.examples.table.size:
@@ -135,12 +65,12 @@ def _fit_constraints(task: Task) -> Fit:
         raise DataError("a joint model with no templates would ignore the data", plan.spec.source.name, hint)
     domain, names = Domain(plan.spec.domain or {}), joint_cells.constraint_names(plan.spec)
     if plan.spec.label is not None:
-        Examples(domain.table, plan.learnt, training=True).column(plan.spec.label)  # It may read a file.
-        joint_cells.cell_labels(domain, plan.learnt)
+        joint_cells.cell_labels(Examples(domain.table, plan.learnt, training=True))  # It may read a file.
     values = joint_cells.constraint_values(domain, plan.learnt, training=True)
-    sums, counts = (np.bincount(values.indices, x, len(names)) for x in (values.data**2, None))
     targets = np.array([constraint.target for constraint in constraints], np.float64)
-    problem = _Problem(plan, values, targets, np.where(counts, sums / np.maximum(counts, 1), 1.0), 1.0)
+    problem = CellProblem(
+        Goal(plan, targets, joint_cells.mean_squares(values, np.arange(len(names))), 1.0), values
+    )
     start = None
     if isinstance(task.start, JointTable):
         known = dict(
@@ -149,9 +79,7 @@ def _fit_constraints(task: Task) -> Fit:
         start = np.array([known.get(name, 0.0) for name in names])
     solved = problem.solve(start, lambda indices: [names[index] for index in indices], None)
     if solved is None:
-        clashing = [
-            constraints[number] for number in contradiction(problem.values, problem.low, problem.high)
-        ]
+        clashing = [constraints[number] for number in contradiction(problem.values, *problem.goal.bounds)]
         lines = "".join(dict.fromkeys(f"\n  line {one.span.line}: {one.span.text}" for one in clashing))
         if len(clashing) == 1:
             raise SpecError("no distribution over the domain meets this constraint", clashing[0].span)
@@ -164,7 +92,7 @@ class _DataFitter(Refitter):
     """The `Refit` of a joint model."""
 
     def __init__(self, task: Task) -> None:
-        spec, learnt = task.plan.spec, task.plan.learnt
+        spec = task.plan.spec
         if not task.examples.table.size:
             hint = f"Give data, or write constraints such as P({render(spec.templates[0].expression)}) = 0.5."
             raise DataError("templates need training data", spec.templates[0].span, hint)
@@ -173,31 +101,31 @@ class _DataFitter(Refitter):
             task, None if known is None or known.features is None else (known.features, known.weights)
         )
         self._domain = joint_cells.domain_of(task)
-        self._cell_of = joint_cells.training_cells(self._domain, task.examples)
-        for template in spec.templates:
-            task.examples.column(
-                template.expression
-            )  # Sets and functions learn from the data, not the cells.
-        self._cells = Examples(self._domain.table, learnt)
-        self._labels = joint_cells.cell_labels(self._domain, learnt)
-        self._probabilities = np.full(self._domain.size, 1 / self._domain.size)
+        self._places = joint_cells.training_places(self._domain, task.examples)
+        for template in spec.templates:  # Sets and functions learn from the data, not the cells.
+            task.examples.column(template.expression)
+        self._margins = Margins(self._domain, task.plan.learnt, [x.expression for x in spec.templates])
+        self._probabilities = np.broadcast_to(1 / self._domain.size, self._domain.size)
 
     def candidates(self) -> Candidates:
         """The features that the domain has, placed on the data, where a selector counts them."""
-        found = find_candidates(replace(self._task, examples=self.examples, labels=self._labels), "all")
-        examples, labels = self._task.examples, self._labels.take(self._cell_of)
+        found, examples = self._on_margins(), self._task.examples
+        labels = self._labels.take(np.ravel_multi_index(tuple(self._places), self._domain.shape))
         return replace(found, examples=examples, labels=labels, matrix=found.features.matrix(examples))
 
-    @property
+    @cached_property
     def examples(self) -> Examples:
-        return self._cells
+        return Examples(self._domain.table, self._task.plan.learnt)
 
     def events(self, below: float = 1) -> Events:
         return joint_events(self._labels.codes, self._probabilities, self._counts(self._task.example_weights))
 
     def fit(self) -> Fit:
         plan = self._task.plan
-        candidates, trained = self.select_and_train(self.candidates())
+        if plan.selector is None:
+            trained = self.train(candidates := self._on_margins())
+        else:
+            candidates, trained = self.select_and_train(self.candidates())
         solved, features = replace(self._solved, trained=trained), candidates.features
         fit = solved.fit(
             JointTable(self._domain, solved.probabilities, plan.learnt, features, solved.trained.weights)
@@ -207,15 +135,35 @@ class _DataFitter(Refitter):
         details = {**fit.details, **candidates.details, **infinite}
         return replace(fit, details=details, gains=candidates.gains)
 
+    def _on_margins(self) -> Candidates:
+        cells = self._margins.cells
+        task = replace(self._task, examples=cells, labels=joint_cells.cell_labels(cells))
+        found = find_candidates(task, "all", self._task.examples.size)
+        if found.matrix.values is None:
+            return found
+        # A template has rows in the margins of the others too, which must not count.
+        return replace(
+            found, scales=joint_cells.mean_squares(self._margins.values(found.features), found.template_of)
+        )
+
+    @cached_property
+    def _labels(self) -> Column:
+        return joint_cells.cell_labels(self.examples)
+
     def _counts(self, example_weights: Floats | None) -> Floats:
-        return np.bincount(self._cell_of, example_weights, self._domain.size).astype(np.float64)
+        return joint_cells.count_cells(self._domain, self._places, example_weights, range(len(self._places)))
 
     def _minimize(self, candidates: Candidates, start: Array | None) -> Trained:
-        counts = self._counts(self._task.example_weights)
-        features, count = candidates.features, float(counts.sum())
-        values = joint_cells.feature_values(features, self.examples, self._labels.codes)
-        problem = _Problem(self._task.plan, values, counts @ values / count, candidates.scales, count)
-        solved = problem.solve(start, features.names, counts > 0)
+        plan, weights, features = self._task.plan, self._task.example_weights, candidates.features
+        margins = self._margins = self._margins.covering(features)
+        counts = margins.counts(self._places, weights)
+        total = float(self._places.shape[1] if weights is None else weights.sum())
+        values = margins.values(features)
+        goal = Goal(plan, counts @ values / total, candidates.scales, total)
+        solved = MarginProblem(goal, margins, features, values, counts / total).solve(start)
+        if solved is None:
+            problem = CellProblem(goal, joint_cells.feature_values(features, self.examples))
+            solved = problem.solve(start, features.names, self._counts(weights) > 0)
         assert solved is not None, "the data's own distribution fits"
         self._solved, self._probabilities = solved, solved.probabilities
         return solved.trained

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from featurelang.extract import Examples, FeatureSet, Learnt, features_state, restore_features
-from featurelang.language import Field
+from featurelang.language import fields_of
 from featurelang.plugin import Decoding, Domain, Evidence, Labelling, Predictions
 from featurelang.runtime import Array, Codes, FeaturelangError, Floats, State, checked_array, require
 from featurelang.sparse import Sparse
@@ -24,12 +24,8 @@ class JointTable:
         weights: Floats,
     ) -> None:
         """Without `features`, the weights are those of the spec's constraints."""
-        self.domain, self.probabilities, self.features, self.weights = (
-            domain,
-            probabilities,
-            features,
-            weights,
-        )
+        self.domain, self.probabilities = domain, probabilities
+        self.features, self.weights = features, weights
         self._learnt = learnt
 
     @staticmethod
@@ -82,7 +78,8 @@ class JointTable:
         return independent.label_logs(self._posteriors(examples), labels)
 
     def expectations(self, examples: Examples, labels: Codes, weights: Floats | None) -> tuple[Array, Array]:
-        counts = np.bincount(joint_cells.training_cells(self.domain, examples), weights, self.domain.size)
+        places = joint_cells.training_places(self.domain, examples)
+        counts = joint_cells.count_cells(self.domain, places, weights, range(len(places)))
         return counts @ self._values, counts.sum() * (self.probabilities @ self._values)
 
     def explain(self, examples: Examples, path: Codes, rows: Array) -> Iterator[Sequence[Evidence]]:
@@ -108,12 +105,11 @@ class JointTable:
         """Cells by weights."""
         if self.features is None:
             return joint_cells.constraint_values(self.domain, self._learnt)
-        cells = Examples(self.domain.table, self._learnt)
-        return joint_cells.feature_values(self.features, cells, self._cell_labels.codes)
+        return joint_cells.feature_values(self.features, Examples(self.domain.table, self._learnt))
 
     @cached_property
     def _cell_labels(self) -> Column:
-        return joint_cells.cell_labels(self.domain, self._learnt)
+        return joint_cells.cell_labels(Examples(self.domain.table, self._learnt))
 
     @cached_property
     def _by_input(self) -> tuple[list[str], Array]:
@@ -122,8 +118,7 @@ class JointTable:
             raise FeaturelangError(
                 "this joint model has no label to predict", hint="Train it with label: FIELD."
             )
-        hidden = {node.name for node in label.walk() if isinstance(node, Field)}
-        names = [name for name in self.domain.values if name not in hidden]
+        names = [name for name in self.domain.values if name not in fields_of(label)]
         shape = [*(len(self.domain.values[name]) for name in names), len(self.labels)]
         places = [*(self.domain.table.columns[name].codes for name in names), self._cell_labels.codes]
         return names, np.bincount(np.ravel_multi_index(places, shape), self.probabilities).reshape(shape)

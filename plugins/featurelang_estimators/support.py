@@ -3,6 +3,7 @@
 No finite weights make a cell impossible, so such cells are found first and left out of the fit.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,14 +29,48 @@ def find_support(
     values: Sparse, low: Floats, high: Floats, seen: Bools | None = None, most_entries: float = np.inf
 ) -> Support:
     """`seen` marks rows that are known to be possible. Past `most_entries`, only the quick tests are made."""
-    possible, forcing = np.ones(values.shape[0], bool), np.zeros(values.shape[1], bool)
-    while (ruled := _at_extremes(values[possible], low, high)) is not None:
-        possible[possible], forcing = ruled.possible, forcing | ruled.forcing
+    quick = at_extremes(values, low, high, [0, values.shape[0]], lambda rows: rows)
+    possible, forcing = quick.possible, quick.forcing
     rest = values[possible]
     if possible.any() and rest.nnz <= most_entries and (seen is None or not seen[possible].all()):
         ruled = _by_sample(rest, low, high) or _by_program(rest, low, high)
         if seen is None or ruled.possible[seen[possible]].all():
             possible[possible], forcing = ruled.possible, forcing | ruled.forcing
+    return Support(possible, forcing)
+
+
+def at_extremes(
+    values: Sparse, low: Floats, high: Floats, bounds: Sequence[int], narrow: Callable[[Bools], Bools]
+) -> Support:
+    """A mean that must be a feature's least or greatest value rules out every row with another value.
+
+    `bounds` cuts the rows into margins, and a feature lives on one of them. `narrow` says which rows are
+    left, in all the margins, when only the given ones are allowed.
+    """
+    (size, width), margins = values.shape, len(bounds) - 1
+    rows, margin_of_row = (
+        np.repeat(np.arange(size), np.diff(values.indptr)),
+        np.repeat(np.arange(margins), np.diff(bounds)),
+    )
+    margin_of = np.zeros(width, np.int64)
+    margin_of[values.indices] = margin_of_row[rows]
+    possible, forcing = np.ones(size, bool), np.zeros(width, bool)
+    while possible.any():
+        live = possible[rows] & (values.data != 0)
+        owners, features, amounts = rows[live], values.indices[live], values.data[live]
+        everywhere = np.bincount(features, None, width) == np.bincount(margin_of_row, possible)[margin_of]
+        least, most = np.where(everywhere, np.inf, 0), np.where(everywhere, -np.inf, 0)
+        np.minimum.at(least, features, amounts)
+        np.maximum.at(most, features, amounts)
+        at_least = high <= least + _ROUNDING * np.abs(least)
+        forced = (least < most) & (at_least | (low >= most - _ROUNDING * np.abs(most)))
+        if not forced.any():
+            break
+        # A row must store each wanted value that is not zero, and no other.
+        wanted = np.where(at_least, least, most) * forced
+        marks = np.where(forced[features], np.where(amounts == wanted[features], 1, -np.inf), 0)
+        needed = np.bincount(margin_of, wanted != 0, margins)[margin_of_row]
+        possible, forcing = narrow(possible & (np.bincount(owners, marks, size) == needed)), forcing | forced
     return Support(possible, forcing)
 
 
@@ -86,22 +121,6 @@ def _by_sample(values: Sparse, low: Floats, high: Floats) -> Support | None:
             return Support(np.ones(rows, bool), np.zeros(features, bool))
         size *= 4
     return None
-
-
-def _at_extremes(values: Sparse, low: Floats, high: Floats) -> Support | None:
-    """A mean that must be a feature's least or greatest value rules out every row with another value."""
-    if not values.shape[0] or not values.shape[1]:
-        return None
-    least, most = (extreme(axis=0).toarray().ravel() for extreme in (values.min, values.max))
-    at_least = high <= least + _ROUNDING * np.abs(least)
-    forcing = (least < most) & (at_least | (low >= most - _ROUNDING * np.abs(most)))
-    if not forcing.any():
-        return None
-    own, wanted = values[:, forcing], np.where(at_least, least, most)[forcing]
-    # A row must store each wanted value that is not zero, and no other.
-    own.eliminate_zeros()
-    own.data = np.where(own.data == wanted[own.indices], 1.0, -np.inf)
-    return Support(own.sum(axis=1) == np.count_nonzero(wanted), forcing)
 
 
 def _by_program(values: Sparse, low: Floats, high: Floats) -> Support:
