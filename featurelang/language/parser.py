@@ -1,10 +1,6 @@
-"""Tokens to statements, by the Lark grammar."""
+"""Tokens to statements."""
 
-from functools import cache
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import featurelang_grammars
+from featurelang.language.grammar import LEAVES, Shape, shape_of
 from featurelang.language.limits import MAX_NESTING, collector_paused, too_deep
 from featurelang.language.literals import is_number, normalised, read_number, unquote
 from featurelang.language.syntax import (
@@ -20,39 +16,22 @@ from featurelang.language.syntax import (
 from featurelang.language.tokens import QUOTING_HINT, Token, statements
 from featurelang.runtime import SourceText, Span, SpecError, nearest
 
-if TYPE_CHECKING:
-    from lark import Lark
-
-_Shape = tuple[Any, int, int, tuple["_Shape", ...]]
-"""A parse tree over the places of tokens: a form, its first and last token, and its parts."""
-
-_LEAVES = {"WORD": "word", "FIELD": "field", "STRING": "string"}
 _COMPARISONS = ("=", "!=", "<", "<=", ">", ">=", "in", "~")
 _IN_WORDS = {"and": "&", "or": "|", "not": "!"}
 
 
-@cache
-def _grammar() -> tuple["Lark", dict[str, str]]:
-    """The parser, and its name for each symbol."""
-    from lark import Lark
-
-    text = Path(featurelang_grammars.__file__).with_name("featurelang.lark").read_text("utf-8")
-    parser = Lark(text, parser="lalr", lexer="basic", start="statement", keep_all_tokens=True)
-    return parser, {terminal.pattern.value: terminal.name for terminal in parser.terminals}
-
-
 @collector_paused()
 def parse_statements(source: SourceText) -> list[Statement]:
-    # A long spec repeats a few kinds of statement, so each run of token kinds is parsed once.
-    shapes: dict[tuple[str, ...], _Shape] = {}
     parsed: list[Statement] = []
     for tokens in statements(source):
-        kinds = tuple([token[0] for token in tokens])
-        if kinds not in shapes:
-            shapes[kinds] = _parse(source, tokens)
-        form, _, _, parts = shapes[kinds]
-        nodes = [_node(part, source, tokens) for part in parts]
+        shape = shape_of(tuple([token[0] for token in tokens]))
+        if isinstance(shape, int):
+            raise _unexpected(source, tokens, shape)
+        form, _, _, parts, height = shape
         span = Span(source, tokens[0][1], tokens[-1][2])
+        if height > MAX_NESTING + 1:
+            raise too_deep(span)
+        nodes = [_node(part, source, tokens) for part in parts]
         if form == "setting":
             parsed.append(_setting(nodes[0], nodes[1], span))
         elif form == "definition":
@@ -60,28 +39,6 @@ def parse_statements(source: SourceText) -> list[Statement]:
         else:
             parsed.append(_template_or_constraint(nodes[0], span))
     return parsed
-
-
-def _parse(source: SourceText, tokens: list[Token]) -> _Shape:
-    import lark
-
-    def shape(tree: Any, level: int) -> _Shape:
-        if isinstance(tree, lark.Token):
-            return _LEAVES.get(tree.type), tree.value, tree.value, ()
-        if level > MAX_NESTING:
-            raise too_deep(Span(source, tokens[0][1], tokens[-1][2]))
-        under = [shape(child, level + 1) for child in tree.children]
-        parts = tuple(part for part in under[tree.data == "call" :] if part[0])
-        return str(tree.data), under[0][1], under[-1][2], parts
-
-    grammar, names = _grammar()
-    parser = grammar.parse_interactive("")
-    for place, (kind, _, _) in enumerate([*tokens, ("$END", 0, 0)]):
-        try:
-            tree = parser.feed_token(lark.Token(names.get(kind, kind), place))
-        except lark.UnexpectedToken:
-            raise _unexpected(source, tokens, place) from None
-    return shape(tree, 0)
 
 
 def _unexpected(source: SourceText, tokens: list[Token], place: int) -> SpecError:
@@ -104,7 +61,7 @@ def _unexpected(source: SourceText, tokens: list[Token], place: int) -> SpecErro
         hint = "To go on from the line above, put the whole expression in brackets."
     elif span.text.startswith("-"):
         hint = "There is no arithmetic. A shift is written word[-1]."
-    elif kind in _LEAVES and tokens[place - 1][0] in (*_LEAVES, ")", "]", "}"):
+    elif kind in LEAVES and tokens[place - 1][0] in (*LEAVES, ")", "]", "}"):
         hint = f"Is & or a comma missing? {QUOTING_HINT}"
         if place == 1 and before.text in SETTINGS:
             hint = f"A setting needs a colon, as in {before.text}: {span.text}."
@@ -117,8 +74,8 @@ def _unexpected(source: SourceText, tokens: list[Token], place: int) -> SpecErro
     return SpecError(f"unexpected {span.text[:60]}", span, hint)
 
 
-def _node(shape: _Shape, source: SourceText, tokens: list[Token]) -> Node:
-    form, first, last, parts = shape
+def _node(shape: Shape, source: SourceText, tokens: list[Token]) -> Node:
+    form, first, last, parts, _ = shape
     _, start, end = tokens[first]
     span = Span(source, start, tokens[last][2])
     text = ""
