@@ -1,10 +1,12 @@
 """The few figures that sum up a result, as aligned lines. Nothing here needs rich."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from featurelang.console.text import counted, number, percent, safe_line
-from featurelang.model import Evaluation, Model
+
+if TYPE_CHECKING:
+    from featurelang.model import Evaluation, Model
 
 Facts = dict[str, str]
 
@@ -14,7 +16,7 @@ def lines(facts: Facts) -> str:
     return "\n".join(safe_line(f"{name:<{width}}  {value}") for name, value in facts.items())
 
 
-def training_facts(model: Model) -> Facts:
+def training_facts(model: "Model") -> Facts:
     summary = model.summary
     facts = {"model": model.recipe.name_of("model")}
     if summary.examples:
@@ -39,7 +41,7 @@ def _detail(name: str, value: Any) -> Facts:
     return {key: text for part, own in value.items() for key, text in _detail(f"{name} {part}", own).items()}
 
 
-def training_json(model: Model) -> dict[str, Any]:
+def training_json(model: "Model") -> dict[str, Any]:
     summary = model.summary
     return {
         "model": model.recipe.name_of("model"),
@@ -52,7 +54,7 @@ def training_json(model: Model) -> dict[str, Any]:
     }
 
 
-def evaluation_facts(found: Evaluation) -> Facts:
+def evaluation_facts(found: "Evaluation") -> Facts:
     facts = {"examples" if found.perplexity is None else "events": number(found.examples)}
     if found.unlabelled:
         facts["unlabelled"] = number(found.unlabelled)

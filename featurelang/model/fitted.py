@@ -1,30 +1,26 @@
 """A fitted model, as users hold it."""
 
+from __future__ import annotations
+
 import io
 import os
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from math import inf
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from featurelang.extract import Examples, Learnt
-from featurelang.language import Expr, Field, render
-from featurelang.model import generation, markup, weights
+from featurelang.language import Field, render
+from featurelang.model import generation, weights
 from featurelang.model.answers import Answers, spans_by_sequence
 from featurelang.model.constraints import Constrainer
 from featurelang.model.container import write_state
 from featurelang.model.corpus import read_labelled
-from featurelang.model.distribution import Distribution
-from featurelang.model.evaluation import Evaluation, Judgement, judge
-from featurelang.model.expectations import Expectation, expectations
-from featurelang.model.explanation import Explanation, Explanations, explain
-from featurelang.model.induction import Induction, LogLinear
 from featurelang.model.recipe import Recipe
 from featurelang.plugin import (
     Expecting,
@@ -39,7 +35,14 @@ from featurelang.plugin import (
     read_all,
 )
 from featurelang.runtime import DataError, FeaturelangError, Floats, State, replacing
-from featurelang.table import Column, Scheme, Table
+from featurelang.table import Scheme, Table
+
+if TYPE_CHECKING:  # Predicting needs none of these, so each is imported by the method that does.
+    from featurelang.model.distribution import Distribution
+    from featurelang.model.evaluation import Evaluation, Judgement
+    from featurelang.model.expectations import Expectation
+    from featurelang.model.explanation import Explanation
+    from featurelang.model.induction import Induction
 
 LabelPairs = Iterable[tuple[str, str]]
 
@@ -86,6 +89,8 @@ class Model:
         return f"<featurelang {self.recipe.name_of('model')}: {sizes}>"
 
     def _repr_html_(self) -> str:
+        from featurelang.model import markup
+
         return markup.for_notebook(markup.summary(self) + markup.spec(self.spec) + markup.strongest(self, 10))
 
     @property
@@ -96,7 +101,7 @@ class Model:
     def labels(self) -> Sequence[str]:
         return self.predictor.labels
 
-    def reading(self, reader: str) -> "Model":
+    def reading(self, reader: str) -> Model:
         """The same model for data in another format, such as `columns(word, tag, encoding="latin-1")`."""
         recipe = self.recipe
         if recipe.spec.label is not None and "label" not in recipe.document.settings:
@@ -188,45 +193,29 @@ class Model:
 
         Where it needs what the model never learnt, such as `frequency(word)`, give the `training` data.
         """
-        if training is not None and by is None:
-            raise FeaturelangError("training data serves only to give scores by an expression")
-        table = read_labelled(self.recipe.reading(data), data, training=False, every_field=by is not None)
-        expressions = (
-            () if by is None else replace(self.recipe, fields=table.field_names).spec.expressions(by)
-        )
-        if len(expressions) > 1:
-            raise FeaturelangError(
-                "scores can be given by one expression, not by a range of them", expressions[0].span
-            )
-        judged = self.judge(table)
-        if expressions:
-            examples = judged.examples.under(self._learnt_for(expressions[0], training))
-            judged = replace(judged, examples=examples)
-        return judged.evaluation(*expressions)
+        from featurelang.model.judging import evaluate
 
-    def _learnt_for(self, expression: Expr, training: Any) -> Learnt:
-        """A copy of what the model learnt, with what else the expression needs."""
-        learnt = self.learnt.copy()
-        if training is None:
-            Examples(Table({}, 0), learnt).read_files(expression)
-        else:
-            table = read_labelled(self.recipe.reading(training), training, training=True, every_field=True)
-            Examples(table, learnt, training=True).column(expression)
-        return learnt
+        return evaluate(self, data, by, training)
 
     def judge(self, table: Table) -> Judgement:
         """The predictions for labelled examples, beside the truth."""
+        from featurelang.model.evaluation import judge
+
         examples = self.examples(table, retain=True)
         return judge(self.predictor, examples, self._constrainer.default, self.scheme)
 
     def explain(self, data: Any, *, errors: bool = False, limit: int | None = None) -> list[Explanation]:
         """Why each example got its label. `errors` keeps only the wrong ones, of labelled data."""
+        from featurelang.model.explanation import Explanations
+
         if limit is not None and limit < 0:
             raise FeaturelangError("the limit cannot be negative", hint="Give None for no limit.")
         return Explanations(islice(self.explanations(data, errors=errors), limit))
 
     def explanations(self, data: Any, *, errors: bool = False) -> Iterator[Explanation]:
         """As `explain`, one at a time."""
+        from featurelang.model.explanation import explain
+
         if errors:
             tables: Iterable[Table] = [read_labelled(self.recipe.reading(data), data, training=False)]
         else:
@@ -271,7 +260,9 @@ class Model:
 
     def next_words(self, history: str | Sequence[str] = (), count: int = 10) -> list[tuple[str, float]]:
         """The likeliest events after the start of a sentence and `history`, with their probabilities."""
-        return generation.likeliest(self._as(LanguageModel, "predict text"), self._tokens(history), count)
+        return generation.likeliest(
+            self._as(LanguageModel, "predict text"), generation.tokens_of(self, history), count
+        )
 
     def sample(
         self,
@@ -283,13 +274,15 @@ class Model:
     ) -> list[str]:
         """Random sentences. The same seed gives the same ones."""
         model, separator = self._as(LanguageModel, "generate text"), self.recipe.reader.schema.text_separator
-        sampled = generation.sample(model, self._tokens(prefix), count, seed, most_tokens)
+        sampled = generation.sample(model, generation.tokens_of(self, prefix), count, seed, most_tokens)
         return [(" " if separator is None else separator).join(tokens) for tokens in sampled]
 
     # Joint models.
 
     def distribution(self, given: str | None = None) -> Distribution:
         """The whole distribution, or what is left of it where the test `given` holds."""
+        from featurelang.model.distribution import Distribution
+
         model = self._as(JointModel, "give a joint distribution")
         return Distribution(model.domain, model.probabilities, self.learnt).given(given)
 
@@ -310,6 +303,8 @@ class Model:
 
     def expectations(self, data: Any, count: int | None = None) -> list[Expectation]:
         """Each feature's observed and expected total on labelled data, the widest gaps first."""
+        from featurelang.model.expectations import expectations
+
         model, weighted = self._as(Expecting, "give expectations"), self.recipe.spec.weight is not None
         table = read_labelled(self.recipe.reading(data), data, training=False, every_field=weighted)
         return expectations(model, self.labels, self.examples(table), count)
@@ -324,6 +319,8 @@ class Model:
 
     def induction(self) -> Induction:
         """The induced features with their gains, as a list, as templates or as a spec."""
+        from featurelang.model.induction import Induction, LogLinear
+
         if self.gains is None:
             raise FeaturelangError(
                 "this model's features were not induced", hint="Train it with select: gain"
@@ -354,26 +351,15 @@ class Model:
 
         return load_bytes, (bytes(self),), {"trace": self.trace}
 
-    def __deepcopy__(self, memo: Any) -> "Model":
+    def __deepcopy__(self, memo: Any) -> Model:
         from featurelang.model.loading import load_bytes
 
         return replace(load_bytes(bytes(self), self.recipe.registry), trace=self.trace)
 
     def state(self) -> State:
-        recipe = self.recipe
-        return {
-            "spec": self.spec,
-            "plugins": recipe.plugins_needed(self.learnt.expressions()),
-            "reader": recipe.implied_reader,
-            "fields": recipe.fields and list(recipe.fields),
-            "labels": recipe.label_values and list(recipe.label_values),
-            "sequences": recipe.sequences,
-            "scheme": self.scheme and str(self.scheme),
-            "summary": asdict(self.summary),
-            "learnt": self.learnt.used_states(),
-            "predictor": self.predictor.state(),
-            "gains": self.gains,
-        }
+        from featurelang.model.loading import saved_state
+
+        return saved_state(self)
 
     def _as(self, capability: Any, purpose: str) -> Any:
         # A protocol check costs more than scoring a sentence does, so each is made once.
@@ -382,19 +368,6 @@ class Model:
         if not self._capabilities[capability]:
             raise FeaturelangError(f"this {self.recipe.name_of('model')} model cannot {purpose}")
         return self.predictor
-
-    def _tokens(self, text: str | Sequence[str]) -> list[str]:
-        """Text as the model's labels, such as lower-cased words."""
-        label, separator = self.recipe.spec.label, self.recipe.reader.schema.text_separator
-        if separator is None or label is None:
-            return text.split() if isinstance(text, str) else list(text)
-        data: Any = [text if isinstance(text, str) else list(text)]
-        if isinstance(text, str) and not separator:  # Read as a line, it would lose a final space.
-            characters = Column.of(list(unicodedata.normalize("NFC", text)))
-            columns = dict.fromkeys(self.recipe.spec.fields, characters)
-            data = Table(columns, len(characters), np.array([0, len(characters)]))
-        tables = self.tables(data) if text else ()
-        return [str(token) for table in tables for token in self.examples(table).column(label).decode()]
 
     @cached_property
     def _capabilities(self) -> dict[Any, bool]:

@@ -1,8 +1,9 @@
 """What any language model can do with its probabilities."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,10 @@ from featurelang.extract import Examples
 from featurelang.model.corpus import labels_of
 from featurelang.plugin import END_OF_TEXT, LanguageModel, Reader
 from featurelang.runtime import FeaturelangError, Floats
+from featurelang.table import Column, Table
+
+if TYPE_CHECKING:
+    from featurelang.model.fitted import Model
 
 
 def sentence_scores(model: LanguageModel, examples: Examples) -> Floats:
@@ -33,6 +38,20 @@ def scored_lines(model: LanguageModel, examples: Examples, reader: Reader) -> Sc
         lines = [" ".join(map(str, tokens[start:end])) for start, end in bounds]
     scores = zip(sentence_scores(model, examples).tolist(), bounds, strict=True)
     return ScoredLines(lines, [score if start < end else None for score, (start, end) in scores])
+
+
+def tokens_of(model: "Model", text: str | Sequence[str]) -> list[str]:
+    """Text as the model's labels, such as lower-cased words."""
+    label, separator = model.recipe.spec.label, model.recipe.reader.schema.text_separator
+    if separator is None or label is None:
+        return text.split() if isinstance(text, str) else list(text)
+    data: Any = [text if isinstance(text, str) else list(text)]
+    if isinstance(text, str) and not separator:  # Read as a line, it would lose a final space.
+        characters = Column.of(list(unicodedata.normalize("NFC", text)))
+        columns = dict.fromkeys(model.recipe.spec.fields, characters)
+        data = Table(columns, len(characters), np.array([0, len(characters)]))
+    tables = model.tables(data) if text else ()
+    return [str(token) for table in tables for token in model.examples(table).column(label).decode()]
 
 
 def likeliest(model: LanguageModel, history: Sequence[str], count: int) -> list[tuple[str, float]]:

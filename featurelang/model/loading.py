@@ -1,8 +1,9 @@
-"""Opening a model file: one of ours, or one that an estimator can import."""
+"""What a model file holds, and opening one: of ours, or of a kind that an estimator can import."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -58,9 +59,26 @@ def _refusing(file: Path | str) -> Iterator[None]:
         raise ModelFileError(f"the model file is damaged: {cause}", str(file)) from error
 
 
+def saved_state(model: Model) -> State:
+    recipe = model.recipe
+    return {
+        "spec": model.spec,
+        "plugins": recipe.plugins_needed(model.learnt.expressions()),
+        "reader": recipe.implied_reader,
+        "fields": recipe.fields and list(recipe.fields),
+        "labels": recipe.label_values and list(recipe.label_values),
+        "sequences": recipe.sequences,
+        "scheme": model.scheme and str(model.scheme),
+        "summary": asdict(model.summary),
+        "learnt": model.learnt.used_states(),
+        "predictor": model.predictor.state(),
+        "gains": model.gains,
+    }
+
+
 def _restored(state: State, registry: Registry) -> Model:
     for kind, name, provider in state["plugins"]:
-        if all(entry.name != name for entry in registry.entries(kind)):
+        if registry.entry(kind, name) is None:
             hint = "Install it, or name its file with --plugin."
             raise PluginError(f"this model needs the {kind} {name}, from the plugin {provider}", hint=hint)
     names = [state["fields"], state["labels"]]

@@ -3,17 +3,19 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from featurelang.extract import Candidates
 from featurelang.language import render
-from featurelang.model.cluster import ClusterLike, sharded_corpus
 from featurelang.model.corpus import Corpus
 from featurelang.model.fitted import Model, Summary
 from featurelang.model.loading import load
 from featurelang.model.recipe import Recipe, SpecLike
 from featurelang.plugin import Estimator, FeatureCounter, Featured, Task, find_candidates
 from featurelang.runtime import using_threads
+
+if TYPE_CHECKING:
+    from featurelang.model.cluster import ClusterLike
 
 
 class Interrupted(KeyboardInterrupt):
@@ -31,7 +33,7 @@ def train(
     settings: Iterable[str] = (),
     start: Model | os.PathLike[str] | None = None,
     threads: int | None = None,
-    cluster: ClusterLike = None,
+    cluster: "ClusterLike" = None,
 ) -> Model:
     """Fits a model. As a spec or as data, a str is always text and a Path is always a file.
 
@@ -44,6 +46,8 @@ def train(
     with using_threads(threads):
         if cluster is None:
             return fit(Corpus.read(recipe, data), first)
+        from featurelang.model.cluster import sharded_corpus
+
         with sharded_corpus(recipe, data, cluster) as corpus:
             return fit(corpus, first)
 

@@ -5,11 +5,11 @@ import inspect
 import re
 import sys
 import threading
-import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import lru_cache, reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,6 +20,7 @@ from featurelang.language import Node, Parameter, Setting, Signature, parse, ren
 from featurelang.language.syntax import RESERVED
 from featurelang.plugin.annotations import describe_function
 from featurelang.plugin.hooks import Hooks
+from featurelang.plugin.installed import PROJECT, entry_points
 from featurelang.plugin.introspection import InvalidPluginError, summary_of
 from featurelang.plugin.options import (
     NOUNS,
@@ -46,7 +47,6 @@ _HOOKS = {
     "function": "featurelang_functions",
 }
 KINDS = tuple(_HOOKS)
-_PROJECT = "featurelang"
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,18 +89,33 @@ class Registry:
         self.problems: list[str] = []
         self.files: Mapping[Path, bytes] = {}
         """The plugin files that it ran, with their code."""
-        # Each table is replaced and never changed, so reading needs no lock.
+        # Each table is replaced and never changed, so a reader needs the lock only to get one.
         self._entries: dict[str, dict[str, Entry]] = {kind: {} for kind in KINDS}
-        self._lock = threading.Lock()
+        self._waiting: dict[str, str] = {}
+        """The module of each kind's built-in plugins, until that kind is first needed."""
+        self._lock = threading.RLock()
         self._offers = 0
         """Calls of `add`, which tell a module that registers as it runs from one that forgot to."""
 
     def entries(self, kind: str) -> list[Entry]:
-        return [entry for _, entry in sorted(self._entries[kind].items())]
+        return [entry for _, entry in sorted(self._table(kind).items())]
+
+    def entry(self, kind: str, name: str) -> Entry | None:
+        return self._table(kind).get(name)
+
+    def _table(self, kind: str) -> dict[str, Entry]:
+        with self._lock:
+            if module := self._waiting.pop(kind, None):
+                try:
+                    self._load(PROJECT, module)
+                except BaseException:
+                    self._waiting[kind] = module
+                    raise
+            return self._entries[kind]
 
     @property
     def functions(self) -> Mapping[str, Function]:
-        return {name: entry.function for name, entry in self._entries["function"].items() if entry.function}
+        return {name: entry.function for name, entry in self._table("function").items() if entry.function}
 
     @property
     def signatures(self) -> Mapping[str, Signature]:
@@ -109,7 +124,7 @@ class Registry:
     def copy(self, further: Iterable[Entry] = ()) -> "Registry":
         """The same entries and any `further` ones, in a registry that can grow without touching this one."""
         twin = Registry()
-        twin._entries, twin.files = dict(self._entries), self.files
+        twin._entries, twin.files = {kind: self._table(kind) for kind in KINDS}, self.files
         for entry in further:
             twin._entries[entry.kind] = {**twin._entries[entry.kind], entry.name: entry}
         return twin
@@ -128,7 +143,7 @@ class Registry:
             self._report(f"the {NOUNS[kind]} {name} of the plugin {provider} is left out: {error}")
             return
         with self._lock:
-            first = self._entries[kind].get(name)
+            first = self.entry(kind, name)
             if first is None or _origin(first) == _origin(entry):
                 self._entries[kind] = {**self._entries[kind], name: entry}
                 return
@@ -158,6 +173,8 @@ class Registry:
                 code = path.read_bytes() if code is None else code
                 exec(compile(code, found.origin, "exec"), vars(module))
         except (Exception, SystemExit) as error:
+            import traceback
+
             del sys.modules[name]
             frames = traceback.extract_tb(error.__traceback__)
             lines = [f":{frame.lineno}" for frame in frames if frame.filename == found.origin]
@@ -169,20 +186,23 @@ class Registry:
 
     def load_installed(self) -> None:
         """Registers the entry points of the group `featurelang`, the built-in ones first."""
-        from importlib.metadata import entry_points
-
-        points = entry_points(group=_PROJECT)
-        names = {dist: dist.name for dist in {point.dist for point in points} if dist}
-        providers = [(names[point.dist] if point.dist else point.name, point) for point in points]
-        for provider, point in sorted(providers, key=lambda p: (p[0] != _PROJECT, p[0], p[1].name)):
-            before = self._offers
-            try:
-                with self._running(provider):
-                    plugin = point.load()
-            except (Exception, SystemExit) as error:
-                self._report(f"the plugin {provider} ({point.value}) cannot be loaded: {_cause(error)}")
+        kinds = {module: kind for kind, module in _HOOKS.items()}
+        for provider, target in entry_points():
+            if provider == PROJECT and target in kinds:
+                self._waiting[kinds[target]] = target
             else:
-                self._add_hooks(plugin, provider, before)
+                self._load(provider, target)
+
+    def _load(self, provider: str, target: str) -> None:
+        module, _, path = target.partition(":")
+        before = self._offers
+        try:
+            with self._running(provider):
+                plugin = reduce(getattr, path.split(".") if path else (), importlib.import_module(module))
+        except (Exception, SystemExit) as error:
+            self._report(f"the plugin {provider} ({target}) cannot be loaded: {_cause(error)}")
+        else:
+            self._add_hooks(plugin, provider, before)
 
     @contextmanager
     def _running(self, provider: str) -> Iterator[None]:
@@ -194,7 +214,7 @@ class Registry:
 
     def _add_hooks(self, plugin: object, provider: str, before: int) -> None:
         # A manager to each plugin, because pluggy stops a whole call or check at the first fault.
-        manager = pluggy.PluginManager(_PROJECT)
+        manager = pluggy.PluginManager(PROJECT)
         manager.add_hookspecs(Hooks)
         try:
             manager.register(plugin, provider)
@@ -207,7 +227,7 @@ class Registry:
                 self._report(
                     f"the plugin {provider} has an unknown hook {hook}", nearest(hook, _HOOKS.values())
                 )
-        if not used and before == self._offers and provider != _PROJECT:
+        if not used and before == self._offers and provider != PROJECT:
             hint = "Mark each hook with @hookimpl, or a function with @register_function."
             self._report(f"the plugin {provider} registers nothing", hint)
         for kind, hook in _HOOKS.items():
@@ -255,10 +275,10 @@ class Registry:
 
     def build_text(self, kind: str, text: str, expressions: Expressions | None = None) -> Any:
         """What the setting `kind: text` would name."""
-        return self.build(kind, parse(SourceText(f"<{kind}>", f"{kind}: {text}")).settings[kind], expressions)
+        return self.build(kind, _setting(kind, text), expressions)
 
     def _find(self, kind: str, node: Node) -> Entry:
-        entries, noun = self._entries[kind], NOUNS[kind]
+        entries, noun = self._table(kind), NOUNS[kind]
         if node.form == "sum":
             raise SpecError(f"only penalties can be added; choose one {noun}", node.span)
         if node.form not in ("word", "call"):
@@ -271,10 +291,15 @@ class Registry:
             raise SpecError(f"the {noun}'s name is needed here", node.span, hint)
         if node.text in entries:
             return entries[node.text]
-        hints = [f"Write {other}: {node.text}." for other in KINDS[:-1] if node.text in self._entries[other]]
+        hints = [f"Write {other}: {node.text}." for other in KINDS[:-1] if self.entry(other, node.text)]
         raise SpecError(
             f"unknown {noun} {node.text}", node.head, hints[0] if hints else nearest(node.text, entries)
         )
+
+
+@lru_cache(maxsize=64)  # Every plan builds the same few defaults.
+def _setting(kind: str, text: str) -> Setting:
+    return parse(SourceText(f"<{kind}>", f"{kind}: {text}")).settings[kind]
 
 
 def _cause(error: BaseException) -> str:

@@ -1,6 +1,5 @@
 """The errors that a user can cause, and the one way they are written out."""
 
-import difflib
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -64,6 +63,8 @@ def describe(message: str, where: Span | str | None = None, hint: str | None = N
 
 def nearest(name: str, known: Iterable[str]) -> str | None:
     """A hint that offers the known name most like `name`, or lists a few when none is close."""
+    import difflib
+
     names = {candidate.casefold(): candidate for candidate in known}
     if close := difflib.get_close_matches(name.casefold()[:100], names, n=1, cutoff=0.62):
         return f"Did you mean {names[close[0]]}?"

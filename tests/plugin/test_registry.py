@@ -217,6 +217,7 @@ def test_installed_plugins_do_not_take_one_another_down(tmp_path, monkeypatch):
 def test_the_built_in_plugins_load_cleanly_and_lightly():
     code = (
         "import sys, featurelang.plugin as p; r = p.default_registry()\n"
+        "assert 'featurelang_selectors' not in sys.modules and all(map(r.entries, p.KINDS))\n"
         "print(r.problems, {'numba', 'scipy', 'lark'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[] set()\n"
