@@ -1,6 +1,9 @@
 """Searching many texts with a user's regular expression, which may run away."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import chain
 from time import perf_counter, thread_time
 from typing import Any
 
@@ -9,21 +12,55 @@ _SECONDS_PER_TEXT = 200e-6
 _SECONDS_PER_CHARACTER = 2e-6
 _PLAIN_LENGTH = 50
 """A longer pattern, such as a list of alternatives, gets more time for each character."""
+_TEXTS_AT_ONCE = 512
+_HARMLESS_STEPS = 200_000
+_PLAIN_ESCAPE = re.compile(r"\\[pP]\{\w+\}|\\[dDsSwWbBAZnt\W]", re.ASCII)
+_SMALL_COUNT = re.compile(r"\{\d\d?(,\d?\d?)?\}", re.ASCII)
+_INTRICATE = re.compile(r"[\\{]|\(\?(?!:)|\(\*|\)[*+]")
+"""Other escapes, counts and kinds of group, and a group that repeats."""
 
 
-def search_each(pattern: Any, texts: Iterable[str]) -> Iterator[Any]:
+def search_each(pattern: Any, texts: Sequence[str]) -> Iterator[Any]:
     """The first match in each text, or None. `pattern` is one of the `regex` library.
 
     Raises TimeoutError when one text, or all of them so far, take far longer than their length explains.
     """
+    return chain.from_iterable(_batches_of_matches(pattern, texts))
+
+
+def _batches_of_matches(pattern: Any, texts: Sequence[str]) -> Iterator[list[Any]]:
     search, deadline = pattern.search, thread_time() + _SPARE_SECONDS
     per_character = _SECONDS_PER_CHARACTER * max(1, len(pattern.pattern) / _PLAIN_LENGTH)
-    for text in texts:
-        allowance = _SECONDS_PER_TEXT + per_character * len(text)
-        deadline += allowance
-        began = perf_counter()
-        match = search(text, timeout=_SPARE_SECONDS + allowance)
-        # The thread's own clock ignores a busy machine, but is too slow to read for every text.
-        if perf_counter() - began > allowance and thread_time() > deadline:
-            raise TimeoutError
-        yield match
+    harmless = _harmless_length(pattern.pattern)
+    for first in range(0, len(texts), _TEXTS_AT_ONCE):
+        batch, matches = texts[first : first + _TEXTS_AT_ONCE], []
+        # A timeout reads the process's clock, which costs more than searching a word.
+        lengths = list(map(len, batch))
+        if max(lengths) <= harmless:
+            matches = list(map(search, batch))
+            deadline += _SECONDS_PER_TEXT * len(batch) + per_character * sum(lengths)
+            if thread_time() > deadline:
+                raise TimeoutError
+        for text in batch[len(matches) :]:
+            allowance = _SECONDS_PER_TEXT + per_character * len(text)
+            deadline += allowance
+            began = perf_counter()
+            matches.append(search(text, timeout=_SPARE_SECONDS + allowance))
+            # The thread's own clock ignores a busy machine, but is too slow to read for every text.
+            if perf_counter() - began > allowance and thread_time() > deadline:
+                raise TimeoutError
+        yield matches
+
+
+@lru_cache(256)
+def _harmless_length(pattern: str) -> int:
+    """The length of text up to which even trying every way to match is quick. It errs on the short side.
+
+    Where only single characters repeat, a way is a start, a length for each repeat, and a side of each choice.
+    """
+    plain = _SMALL_COUNT.sub("*", _PLAIN_ESCAPE.sub("x", pattern))
+    choices = plain.count("|") + plain.count("?") - plain.count("(?:")
+    if _INTRICATE.search(plain) or choices > 20:
+        return -1
+    ways = _HARMLESS_STEPS / (len(plain) + 1) / 2**choices
+    return int(ways ** (1 / (1 + plain.count("*") + plain.count("+")))) - 1

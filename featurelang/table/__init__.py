@@ -1,15 +1,25 @@
 """Examples as dictionary-coded columns."""
 
+from featurelang.table.byte_blocks import (
+    BLOCK,
+    copy_block,
+    copy_span,
+    count_bytes,
+    find_byte,
+    lowest_bit,
+    mask_of,
+)
 from featurelang.table.byte_spans import (
     MOST_BYTES,
     Spans,
     bytes_of,
     code_spans,
+    encode_texts,
     intern_spans,
     spans_between,
     splice,
 )
-from featurelang.table.chunks import Chunk, Chunks, after_blank_line, after_line
+from featurelang.table.chunks import Chunk, Chunks, after_blank_line, after_line, whole_text
 from featurelang.table.column import (
     MISSING,
     Column,
@@ -20,8 +30,10 @@ from featurelang.table.column import (
     offsets_of,
     take_runs,
 )
+from featurelang.table.decimals import number_column
 from featurelang.table.frames import frame_columns, is_frame
-from featurelang.table.numbers import Numerals, code_numbers
+from featurelang.table.lexicon import Lexicon, code_runs
+from featurelang.table.numbers import NumberColumn
 from featurelang.table.python_data import SKIPPED, listed, table_from_python
 from featurelang.table.source import Source
 from featurelang.table.spans import (
@@ -36,7 +48,14 @@ from featurelang.table.spans import (
     precision_recall_f1,
     scheme_fits,
 )
-from featurelang.table.splitting import find_lines, find_runs, split_characters, split_lines, split_runs
+from featurelang.table.splitting import (
+    find_runs,
+    find_words,
+    shares_of_lines,
+    split_characters,
+    split_lines,
+    split_runs,
+)
 from featurelang.table.table import Table, concatenate_columns, merge_values
 from featurelang.table.values import (
     column_of_values,

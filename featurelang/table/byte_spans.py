@@ -1,6 +1,6 @@
 """Stretches of UTF-8 text, coded and replaced without a Python object for each."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,27 +8,34 @@ import numpy as np
 from featurelang.runtime import (
     Array,
     Codes,
-    Deferred,
     LimitError,
+    Offsets,
     inline_kernel,
     kernel,
     parallel_map,
     thread_count,
 )
+from featurelang.table.byte_blocks import BLOCK, copy_span, word_at
 from featurelang.table.column import Column, offsets_of
 
 Spans = Codes
 """A contiguous array of (start, end) rows, in bytes."""
 
 Coded = tuple[Codes, Array, Spans]
-"""A code for each span, the distinct texts with a NUL after each, and their spans."""
+"""A code for each span, the distinct texts with a NUL after each, and their spans. Long texts have gaps."""
 
 MOST_BYTES = 1 << 30
-_SPANS_FOR_A_THREAD = 200_000
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_SPANS_FOR_A_THREAD = 80_000
+_LONG_TEXT = 300
+"""From this many bytes on, texts are quicker decoded one by one than split apart."""
+_MIXER, _OTHER_MIXER = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB4F)
+_KEY = 16
+_KEY_MASKS = np.array([divmod(256**length - 1, 1 << 64)[::-1] for length in range(_KEY)], np.uint64)
+_FIRST_BITS = 14
+_EVERY = np.empty(0, np.int64)
 
 
-def bytes_of(data: bytes) -> Array:
+def bytes_of(data: bytes | memoryview) -> Array:
     """What kernels take for text."""
     if len(data) > MOST_BYTES:
         raise LimitError("one text or sequence is longer than 1 GB", hint="Cut it into shorter ones.")
@@ -50,17 +57,19 @@ def spans_between(starts: Array, ends: Array) -> Spans:
     return spans
 
 
-def code_spans(data: bytes, spans: Spans) -> Column:
-    """The text of each span, coded in order of first appearance."""
+def code_spans(data: bytes | memoryview, spans: Spans, picks: Offsets | None = None) -> Column:
+    """The text of each span, or of those that `picks` numbers, coded in order of first appearance."""
     text = bytes_of(data)
-    parts = min(thread_count(), len(spans) // _SPANS_FOR_A_THREAD)
-    shares = np.array_split(spans, parts) if parts > 1 else [spans]
+    parts = min(thread_count(), len(spans if picks is None else picks) // _SPANS_FOR_A_THREAD)
+    if parts < 2:
+        return merge_coded([intern_spans(text, spans, picks)])
+    shares = np.array_split(spans if picks is None else spans.take(picks, axis=0), parts)
     return merge_coded(parallel_map(lambda share: intern_spans(text, share), shares))
 
 
-def intern_spans(text: Array, spans: Spans) -> Coded:
-    codes = np.empty(len(spans), np.int32)
-    return codes, *_intern(text, spans, codes)
+def intern_spans(text: Array, spans: Spans, picks: Offsets | None = None) -> Coded:
+    codes = np.empty(len(spans if picks is None else picks), np.int32)
+    return codes, *_intern(text, spans, _EVERY if picks is None else picks, codes)
 
 
 def merge_coded(parts: Sequence[Coded]) -> Column:
@@ -75,10 +84,13 @@ def merge_coded(parts: Sequence[Coded]) -> Column:
         for local, _, values in parts:
             merged[value:].take(local, out=codes[row : row + len(local)], mode="clip")
             row, value = row + len(local), value + len(values)
-    texts = str(distinct.data, "utf-8", "surrogatepass").split("\0")
-    texts.pop()
-    if len(texts) != len(spans):  # Some hold a NUL of their own.
-        texts = [str(distinct.data[start:end], "utf-8", "surrogatepass") for start, end in spans.tolist()]
+    view, texts = distinct.data, []
+    if len(view) < _LONG_TEXT * len(spans):
+        texts = str(view, "utf-8", "surrogatepass").split("\0")
+        texts.pop()
+    if len(texts) != len(spans):  # Or some hold a NUL of their own.
+        places = zip(*spans.T.tolist(), strict=True)
+        texts = [str(view[start:end], "utf-8", "surrogatepass") for start, end in places]
     return Column(codes, texts)
 
 
@@ -88,117 +100,113 @@ def splice(data: bytes, spans: Spans, codes: Codes, texts: Sequence[str]) -> str
         raise ValueError(f"{len(codes)} replacements for {len(spans)} spans")
     pieces, places = encode_texts(texts)
     chosen = places.take(codes, axis=0)
-    spliced = np.empty(len(data) + int(np.diff(chosen).sum() - np.diff(spans).sum()), np.uint8)
+    spliced = np.empty(len(data) + int(np.diff(chosen).sum() - np.diff(spans).sum()) + BLOCK, np.uint8)
     _splice(bytes_of(data), spans, bytes_of(pieces), chosen, spliced)
-    return str(spliced.data, "utf-8", "surrogatepass")
-
-
-def _build_word_at() -> Any:
-    from numba import types
-    from numba.extending import intrinsic
-
-    def word_at(_: Any, text: Any, position: Any) -> tuple[Any, Callable[..., Any]]:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            array = context.make_array(signature.args[0])(context, builder, arguments[0])
-            pointer_type = context.get_value_type(types.uint64).as_pointer()
-            return builder.load(
-                builder.bitcast(builder.gep(array.data, [arguments[1]]), pointer_type), align=1
-            )
-
-        return types.uint64(text, types.int64), generate
-
-    return intrinsic(word_at)
-
-
-_word_at = Deferred(_build_word_at)
-"""The eight bytes at any position of a text, as one little-endian number."""
+    return str(spliced.data[:-BLOCK], "utf-8", "surrogatepass")
 
 
 @inline_kernel
-def _key(text: Array, start: int, length: int) -> Any:
-    """A non-zero number that holds the length, and the text itself up to 7 bytes or else its hash."""
-    word = np.uint64(0)
-    if length >= 8:
-        for position in range(start, start + length - 8, 8):
-            word = (word ^ _word_at(text, position)) * _MIXER
-            word ^= word >> np.uint64(32)
-        word = (word ^ _word_at(text, start + length - 8)) * _MIXER
-        return np.uint64(1 << 31 | length) << np.uint64(32) | word >> np.uint64(32)
-    if start + 8 <= len(text):
-        word = _word_at(text, start) & np.uint64((1 << 8 * length) - 1)
-    else:
-        for index in range(length):
-            word |= np.uint64(text[start + index]) << np.uint64(8 * index)
-    return word | np.uint64(length + 1 << 56)
+def _stirred(state: Any, word: Any) -> Any:
+    state = (state ^ word) * _MIXER
+    return state ^ state >> np.uint64(32)
 
 
 @inline_kernel
-def _home(key: Any, bits: int) -> Any:
-    return np.int64((key ^ key >> np.uint64(32)) * _MIXER >> np.uint64(64 - bits))
+def _home(low: Any, high: Any, bits: int) -> Any:
+    return _stirred(low, high * _OTHER_MIXER) * _OTHER_MIXER >> np.uint64(64 - bits)
+
+
+@inline_kernel
+def _hash(text: Array, start: int, end: int) -> Any:
+    """Of at least 16 bytes. Four chains of multiplications run side by side."""
+    a, b, c, d = _MIXER, _OTHER_MIXER, ~_MIXER, ~_OTHER_MIXER
+    while start + 32 < end:
+        a, b = _stirred(a, word_at(text, start)), _stirred(b, word_at(text, start + 8))
+        c, d = _stirred(c, word_at(text, start + 16)), _stirred(d, word_at(text, start + 24))
+        start += 32
+    start = min(start, end - 16)
+    a, b = _stirred(a, word_at(text, start)), _stirred(b, word_at(text, start + 8))
+    c, d = _stirred(c, word_at(text, end - 16)), _stirred(d, word_at(text, end - 8))
+    return _stirred(_stirred(_stirred(_stirred(_MIXER, a), b), c), d)
 
 
 @kernel
-def _intern(text: Array, spans: Spans, codes: Codes) -> tuple[Array, Spans]:
-    """Open addressing. A slot is a key, then where its text first stood and its code in one number."""
-    firsts = np.empty(len(spans), np.int32)
-    count = size = done = 0
-    bits = 5
-    slots = np.zeros((0, 2), np.uint64)
-    while done < len(spans):
+def _fill(
+    text: Array, spans: Spans, picks: Offsets, codes: Codes, done: int, count: int, bits: int, keys: Array
+) -> tuple[int, int]:
+    """Codes spans from `done` on, until `keys` is full, and gives the numbers of spans and of keys then.
+
+    A key is two words that hold the text up to 15 bytes, or else its hash, and its length. A third tells
+    where it first stood. The table of open addressing holds only codes, so that it can be sparse.
+    """
+    slots = np.zeros(1 << bits, np.uint32)
+    one, last = np.uint64(1), np.uint64(len(slots) - 1)
+    for known in range(count):
+        slot = _home(keys[known, 0], keys[known, 1], bits)
+        while slots[slot]:
+            slot = slot + one & last
+        slots[slot] = known + 1
+    for row in range(np.uint64(done), np.uint64(len(codes))):
+        span = np.uint64(picks[row]) if len(picks) else np.uint64(row)
+        start = np.int64(spans[span, 0])
+        length = spans[span, 1] - start
+        if length < _KEY:
+            low = word_at(text, start) & _KEY_MASKS[np.uint64(length), 0]
+            high = word_at(text, start + 8) & _KEY_MASKS[np.uint64(length), 1] | np.uint64(length << 56)
+        else:
+            low, high = _hash(text, start, start + length), np.uint64(_KEY << 56 | length)
+        slot = _home(low, high, bits)
+        while slots[slot]:
+            code = slots[slot] - one
+            unlike = keys[code, 0] ^ low | keys[code, 1] ^ high
+            if length >= _KEY and not unlike:
+                first = np.int64(keys[code, 2] >> np.uint64(32))
+                unlike = word_at(text, start + length - 8) ^ word_at(text, first + length - 8)
+                for index in range(0, length - 8, 8):
+                    unlike |= word_at(text, start + index) ^ word_at(text, first + index)
+            if not unlike:
+                break
+            slot = slot + one & last
+        if not slots[slot]:
+            if count == len(keys):
+                return int(np.int64(row)), count
+            keys[count, 0], keys[count, 1], keys[count, 2] = low, high, start << 32 | length
+            count += 1
+            slots[slot] = count
+        codes[row] = slots[slot] - one
+    return len(codes), count
+
+
+@kernel
+def _intern(text: Array, spans: Spans, picks: Offsets, codes: Codes) -> tuple[Array, Spans]:
+    """Fills `codes`, for all spans if there are no `picks`."""
+    done = count = np.int64(0)
+    bits = np.int64(_FIRST_BITS - 2)
+    keys = np.empty((0, 3), np.uint64)
+    while done < len(codes):
         # Where nearly every text is new, the table goes at once to the size that holds them all.
-        bits += 2
-        while count > 1000 and 10 * count > 9 * done and 1 << bits <= 2 * len(spans):
-            bits += 1
-        while bits > 2 and 1 << bits - 1 > 2 * len(spans) + 2:
+        bits = 32 if 10 * count > 9 * done else bits + 2
+        while 1 << bits >= 8 * len(codes):
             bits -= 1
-        mask = (1 << bits) - 1
-        smaller, slots = slots, np.zeros((mask + 1, 2), np.uint64)
-        for old in range(len(smaller)):
-            if smaller[old, 0]:
-                slot = _home(smaller[old, 0], bits)
-                while slots[slot, 0]:
-                    slot = slot + 1 & mask
-                slots[slot, 0], slots[slot, 1] = smaller[old, 0], smaller[old, 1]
-        while done < len(spans) and 2 * count < mask:
-            start = int(np.int64(spans[done, 0]))
-            length = spans[done, 1] - start
-            key = _key(text, start, length)
-            slot = _home(key, bits)
-            while slots[slot, 0]:
-                if slots[slot, 0] == key:
-                    if length < 8:
-                        break
-                    first = np.int64(slots[slot, 1] >> np.uint64(32))
-                    unlike = _word_at(text, start + length - 8) ^ _word_at(text, first + length - 8)
-                    for index in range(0, length - 8, 8):
-                        unlike |= _word_at(text, start + index) ^ _word_at(text, first + index)
-                    if not unlike:
-                        break
-                slot = slot + 1 & mask
-            if not slots[slot, 0]:
-                slots[slot, 0], slots[slot, 1] = key, start << 32 | count
-                firsts[count] = done
-                count += 1
-                size += length + 1
-            codes[done] = np.int32(slots[slot, 1])
-            done += 1
-    distinct = np.zeros(size, np.uint8)
+        fewer, keys = keys, np.empty((min(1 << bits - 2, len(codes)), 3), np.uint64)
+        for code in range(count):
+            keys[code, 0], keys[code, 1], keys[code, 2] = fewer[code, 0], fewer[code, 1], fewer[code, 2]
+        done, count = _fill(text, spans, picks, codes, done, count, bits, keys)
+    size = count
+    for code in range(count):
+        size += np.int32(keys[code, 2])
+    # Python decodes ASCII a word at a time only from a word's start.
+    padding = 7 if size >= _LONG_TEXT * count else 0
     places = np.empty((count, 2), np.int32)
     size = 0
     for code in range(count):
-        places[code, 0] = size
-        size = copy_span(text, spans[firsts[code], 0], spans[firsts[code], 1], distinct, size)
-        places[code, 1] = size
-        size += 1
-    return distinct, places
-
-
-@inline_kernel
-def copy_span(text: Array, start: int, end: int, target: Array, position: int) -> int:
-    """For kernels: copies `text[start:end]` to a position of `target`, and gives the position after it."""
-    for index in range(end - start):
-        target[np.uint64(position + index)] = text[np.uint64(start + index)]
-    return position + end - start
+        places[code, 0], places[code, 1] = size, size + np.int32(keys[code, 2])
+        size = places[code, 1] + 1 + padding & ~padding
+    distinct = np.empty(size + BLOCK, np.uint8)
+    for code in range(count):
+        start = np.int64(keys[code, 2] >> np.uint64(32))
+        distinct[copy_span(text, start, start + np.int32(keys[code, 2]), distinct, places[code, 0])] = 0
+    return distinct[:size], places
 
 
 @kernel

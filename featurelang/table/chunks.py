@@ -1,19 +1,25 @@
 """The one way from a source to text: every text reader takes its input from here."""
 
 import codecs
+import os
 import re
 import select
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
 import numpy as np
 
 from featurelang.runtime import DataError, LimitError
+from featurelang.runtime.files import plain_text
 from featurelang.table.byte_spans import MOST_BYTES
 from featurelang.table.source import Source
 
 _BLOCK = 1 << 20
+_SMALL_BLOCK = 1 << 16
+_LINE_FEED, _RETURN = b"\n\r"
 _PATIENCE = 0.02
 """Seconds to wait for more from a pipe before handing on what has come."""
 _UP_TO_LAST_BLANK_LINE = re.compile(rb".*\n[ \t]*\n", re.DOTALL)
@@ -79,6 +85,8 @@ class Chunks:
         self._filler = b" " if keep_positions else b""
         self._pending: list[bytes] = []
         self._line = 1
+        self._uncounted = b""
+        """The chunk just given. Its lines are counted only if the number of a later one is needed."""
 
     def put_back(self, rest: bytes) -> None:
         """Makes the end of the chunk just given the start of the next one."""
@@ -92,8 +100,10 @@ class Chunks:
             for block in self._blocks(stream):
                 self._pending.append(block)
                 held += len(block)
+                if held > _BLOCK:
+                    _keep_freed_memory()
                 if held > MOST_BYTES:
-                    where = f"{self._source.name}:{self._line}"
+                    where = f"{self._source.name}:{self._next_line()}"
                     raise LimitError("one line, record or sequence is longer than 1 GB", where)
                 # Text with no place to cut is looked at again only once it has doubled: linear time.
                 if left_over > _BLOCK and held < 2 * left_over:
@@ -106,13 +116,22 @@ class Chunks:
                         data = data[:end]
                         yield self._chunk(data, last=False)
                     held = left_over = sum(map(len, self._pending))
-        if data := b"".join(self._pending):
-            yield self._chunk(data if data.endswith(b"\n") else data + b"\n", last=True)
+        if held:
+            if not next(filter(None, reversed(self._pending))).endswith(b"\n"):
+                self._pending.append(b"\n")
+            data, self._pending = b"".join(self._pending), []
+            yield self._chunk(data, last=True)
 
     def _chunk(self, data: bytes, last: bool) -> Chunk:
-        chunk = Chunk(data, self._source.name, self._line, last)
-        self._line += _count_lines(data)
+        chunk = Chunk(data, self._source.name, self._next_line(), last)
+        self._uncounted = data
         return chunk
+
+    def _next_line(self) -> int:
+        """The number of the first line that is pending."""
+        self._line += _count_lines(self._uncounted)
+        self._uncounted = b""
+        return self._line
 
     def _blocks(self, stream: BinaryIO) -> Iterator[bytes]:
         """UTF-8 with plain line ends."""
@@ -126,8 +145,9 @@ class Chunks:
             ended = not raw
             state = decoder.getstate()
             try:
-                text = decoder.decode(raw, ended)
-                block = raw if is_utf8 and started and not state[0] else text.encode()
+                is_as_read = is_utf8 and not state[0]
+                text = "" if is_as_read and raw.isascii() else decoder.decode(raw, ended)
+                block = raw if is_as_read else text.encode()
             except UnicodeError as error:
                 decoder.setstate(state)
                 raise self._undecodable(error, decoder, raw, carried) from None
@@ -144,14 +164,14 @@ class Chunks:
             if b"\r" in block:
                 if block.endswith(b"\r") and not ended:
                     block, carried = block[:-1], b"\r"
-                block = block.replace(b"\r\n", self._filler + b"\n").replace(b"\r", b"\n")
+                block = _with_line_feeds(block, self._filler)
             if block:
                 yield block
 
     def _undecodable(
         self, error: UnicodeError, decoder: codecs.IncrementalDecoder, raw: bytes, carried: bytes
     ) -> DataError:
-        line = self._line + sum(map(_count_lines, self._pending))
+        line = self._next_line() + sum(map(_count_lines, self._pending))
         message = f"this is not {self._encoding} text ({error})"
         if isinstance(error, UnicodeDecodeError):
             message = f"the byte 0x{error.object[error.start]:02x} is not {self._encoding} text"
@@ -164,8 +184,40 @@ class Chunks:
         return DataError(message, f"{self._source.name}:{line}", hint)
 
 
+def whole_text(path: str, encoding: str) -> str:
+    """What the chunks of a file hold, but for an added last line feed. A sound file skips their set-up."""
+    if not path.lower().endswith(".gz"):
+        try:
+            descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+            try:
+                content = b"".join(iter(lambda: os.read(descriptor, _SMALL_BLOCK), b""))
+            finally:
+                os.close(descriptor)
+            if "\0" not in (text := content.decode(encoding))[:4]:
+                return plain_text(text) if "\r" in text else text.removeprefix("\ufeff")
+        except (OSError, UnicodeError):
+            pass  # The chunks will say what is wrong.
+    return b"".join(chunk.data for chunk in Chunks(Source(path, Path(path)), encoding, _BLOCK)).decode()
+
+
+def _with_line_feeds(block: bytes, filler: bytes) -> bytes:
+    text = np.frombuffer(block, np.uint8)
+    if block.endswith(b"\r") or ((text[:-1] == _RETURN) > (text[1:] == _LINE_FEED)).any():
+        return block.replace(b"\r\n", filler + b"\n").replace(b"\r", b"\n")
+    return block.replace(b"\r", filler)  # Python finds one byte many times as fast as two.
+
+
 def _count_lines(data: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == _LINE_FEED)) if data else 0
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc hands back to the system what exceeds the largest block that it has seen freed, up to 32 MB.
+
+    Once it has seen this one, which is never touched, each chunk reuses the pages of the one before.
+    """
+    np.empty(30 * _BLOCK, np.uint8)
 
 
 def _is_quiet(stream: BinaryIO) -> bool:

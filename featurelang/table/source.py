@@ -23,7 +23,7 @@ class Source:
 
     @staticmethod
     def of_path(path: str | os.PathLike[str]) -> "Source":
-        return Source(os.fspath(path), path=Path(path))
+        return Source(os.fspath(path), path if isinstance(path, Path) else Path(path))
 
     @staticmethod
     def of_text(text: str, name: str = "<text>") -> "Source":

@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from featurelang.runtime import Array, Bools, Offsets, kernel, parallel_map, thread_count
+from featurelang.table.byte_blocks import BLOCK, count_bits, count_bytes, lowest_bit, mask_of
 from featurelang.table.byte_spans import (
     Coded,
     Spans,
@@ -14,13 +15,14 @@ from featurelang.table.byte_spans import (
     encode_texts,
     intern_spans,
     merge_coded,
-    spans_between,
 )
 from featurelang.table.column import Column, offsets_of
 
 _SMALLEST_BATCH = 1 << 18
 _LARGEST_BATCH = 1 << 23
 _ASCII = 128
+_LINE_FEED = (ord("\n"),)
+_BLANKS = tuple(b" \t\n")
 
 Batch = TypeVar("Batch")
 Finder = Callable[[bytes, Spans], tuple[Spans, Offsets]]
@@ -39,24 +41,31 @@ def split_characters(texts: Sequence[str]) -> Column:
     return _split(texts, _find_characters)
 
 
-def split_lines(data: bytes, inside: Bools) -> Column:
-    """`split_runs` for the lines of UTF-8 text."""
-    threads = min(thread_count(), len(data) // _SMALLEST_BATCH)
-    cuts = [data.rfind(b"\n", 0, len(data) * part // threads) + 1 for part in range(1, threads)]
+def split_lines(data: bytes) -> Column:
+    """A bag for each line of UTF-8 text, of what `find_words` finds in it."""
 
     def code(extent: tuple[int, int]) -> tuple[Coded, Offsets]:
-        share = data[extent[0] : extent[1]]
-        return _code(share, find_lines(share), lambda data, regions: find_runs(data, regions, inside))
+        share = text[extent[0] : extent[1]]
+        edges, offsets, _ = _find_words(share)
+        return intern_spans(share, edges.reshape(-1, 2)), offsets
 
-    return _bags(code, list(pairwise([0, *cuts, len(data)])))
+    text = bytes_of(data)
+    return _bags(code, shares_of_lines(data))
 
 
-def find_lines(data: bytes) -> Spans:
-    """The lines of `data`, less their line feeds."""
-    ends = np.flatnonzero(bytes_of(data) == ord("\n"))
-    if data and not data.endswith(b"\n"):
-        ends = np.append(ends, len(data))
-    return spans_between(np.append(0, ends + 1)[:-1], ends)
+def shares_of_lines(data: bytes) -> list[tuple[int, int]]:
+    """The start and end of whole lines for each thread that the text is worth."""
+    if len(data) < 2 * _SMALLEST_BATCH:
+        return [(0, len(data))]
+    threads = min(thread_count(), len(data) // _SMALLEST_BATCH)
+    cuts = [data.rfind(b"\n", 0, len(data) * part // threads) + 1 for part in range(1, threads)]
+    return list(pairwise([0, *cuts, len(data)]))
+
+
+def find_words(data: bytes) -> tuple[Spans, Offsets, Spans]:
+    """What spaces and tabs part, the first word of each line, and the lines. Each ends in a line feed."""
+    edges, offsets, lines = _find_words(bytes_of(data))
+    return edges.reshape(-1, 2), offsets, lines
 
 
 def find_runs(data: bytes, regions: Spans, inside: Bools) -> tuple[Spans, Offsets]:
@@ -104,6 +113,33 @@ def _batches(texts: Sequence[str]) -> list[Sequence[str]]:
     count = threads * -(-total // (threads * _LARGEST_BATCH))
     cuts = np.searchsorted(bounds, np.arange(1, count) * total // count).tolist()
     return [texts[start:end] for start, end in pairwise([0, *cuts, len(texts)]) if start < end]
+
+
+@kernel
+def _find_words(text: Array) -> tuple[Array, Offsets, Spans]:
+    size = count_bytes(text, 0, len(text), _LINE_FEED)
+    edges = np.empty(2 * count_bytes(text, 0, len(text), _BLANKS) + BLOCK, np.int32)
+    offsets, lines = np.empty(size + 1, np.int64), np.empty((size, 2), np.int32)
+    count = line = start = offsets[0] = 0
+    after_blank = 1
+    for block in range(0, len(text), BLOCK):
+        blanks, line_feeds = mask_of(text, block, _BLANKS), mask_of(text, block, _LINE_FEED)
+        changes = blanks ^ (blanks << 1 | after_blank)
+        after_blank = blanks >> BLOCK - 1 & 1
+        while line_feeds:
+            end = block + lowest_bit(line_feeds)
+            offsets[line + 1] = count + count_bits(changes & (line_feeds ^ line_feeds - 1)) >> 1
+            lines[line, 0], lines[line, 1] = start, end
+            line, start = line + 1, end + 1
+            line_feeds &= line_feeds - 1
+        # Eight at a time, needed or not: a loop whose length changes with each block is mispredicted.
+        written, count = count, count + count_bits(changes)
+        while changes:
+            for index in range(8):
+                edges[np.uint64(written + index)] = block + lowest_bit(changes)
+                changes &= changes - 1
+            written += 8
+    return edges[: 2 * offsets[size]], offsets, lines
 
 
 @kernel

@@ -42,7 +42,7 @@ class Columns(BaseReader):
             rows = split_on(chunk.data, "\t") if tabs else split_on_spaces(chunk.data)
             breaks = rows.filled == 0
             if b"-DOCSTART-" in chunk.data:
-                breaks |= rows.starting_with(b"-DOCSTART-")
+                breaks[rows.starting_with(b"-DOCSTART-", np.flatnonzero(~breaks))] = True
             examples = np.flatnonzero(~breaks)
             if len(examples) and not names:
                 names = self._names_for(int(rows.counts[examples[0]]), request)
@@ -57,7 +57,7 @@ class Columns(BaseReader):
                 seen_label = seen_label or _has_text(rows, examples, present, request.label)
                 slots = self._slots(rows, examples, present, request.label, seen_label, tabs)
             fields = tuple(name for name in present if name != SKIPPED)
-            locate = chunk.locator(rows.lines[examples])
+            locate = chunk.locator(rows.lines.take(examples))
             yield Table(columns, len(examples), starts_after(breaks, examples), locate, fields, slots)
 
     def write(self, table: Table, predictions: Predictions, request: Request, sink: TextIO) -> None:

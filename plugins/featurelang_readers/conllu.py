@@ -40,13 +40,15 @@ class Conllu(BaseReader):
 def _table(chunk: Chunk, request: Request) -> Table:
     rows = split_on(chunk.data, "\t")
     breaks = rows.filled == 0
-    nodes = np.flatnonzero(~breaks & ~rows.starting_with(b"#"))
+    is_node = ~breaks
+    is_node[rows.starting_with(b"#", np.flatnonzero(is_node))] = False
+    nodes = np.flatnonzero(is_node)
     if (ragged := rows.first_ragged(nodes, _WIDTH, _WIDTH)) is not None:
         found = int(rows.counts[ragged])
         message = f"{found} column{'s' * (found != 1)}, where CoNLL-U has {_WIDTH}"
         hint = "Part the columns with tabs, and write _ in an empty one."
         raise DataError(message, chunk.place(rows.extents[ragged, 0]), hint)
-    ids = code_spans(chunk.data, rows.column(nodes, 0))
+    ids = code_spans(chunk.data, rows.cells, rows.offsets[nodes])
     for code, value in enumerate(ids.values):
         if not _ID.fullmatch(value):
             where = chunk.place(rows.extents[nodes[np.argmax(ids.codes == code)], 0])

@@ -8,7 +8,7 @@ from typing import TextIO, cast
 import numpy as np
 
 from featurelang.plugin import Predictions, Request
-from featurelang.runtime import Array, Bools, DataError, nearest
+from featurelang.runtime import Array, DataError, nearest
 from featurelang.table import (
     Chunk,
     Chunks,
@@ -16,13 +16,12 @@ from featurelang.table import (
     Table,
     fold_name,
     match_fields,
-    normalised,
     splice,
     without_blanks,
 )
 from featurelang_readers.base import RecordReader, Slots, chunk_size, result_name
 from featurelang_readers.decimals import Decimals
-from featurelang_readers.rows import Rows, split_on
+from featurelang_readers.rows import Rows, split_on, unquoted
 
 _JSON_HINT = "This looks like JSON Lines. To read that, add --set 'data: jsonl'."
 _BEFORE_HEADER = re.compile(rb'(?:[ \t,;"]*+\n)*+(?:"?sep=([,;\t|])"?[ ,;]*\n(?:[ \t,;"]*+\n)*+)?', re.I)
@@ -71,14 +70,14 @@ class Csv(RecordReader):
             if known is None:
                 start, delimiter = self._find_header(chunk.data, source, wanted)
             rows, quotes = _split(chunk, start, delimiter, known, quotes)
-            examples = np.flatnonzero((rows.filled > 0) & (rows.extents[:, 0] >= start))
+            examples = _filled_rows(rows, start)
             if known is None and not len(examples):
                 chunks.put_back(chunk.data)
                 continue
             header = known or _read_header(chunk, rows, int(examples[0]), wanted)
-            is_header = _is_header(rows, header)
-            is_header[examples[:1]] |= known is None
-            examples = examples[~is_header[examples]]
+            headers, examples = examples[: known is None], examples[known is None :]
+            if len(repeats := _repeats_of(header, rows, examples)):
+                headers, examples = np.append(headers, repeats), np.setdiff1d(examples, repeats, True)
             table = _table(chunk, rows, examples, header, delimiter, request.label)
             if delimiter == ";" or self.decimal == ",":
                 columns = {x: decimals.with_points(x, own, table.locate) for x, own in table.columns.items()}
@@ -94,7 +93,6 @@ class Csv(RecordReader):
             original = None
             if not request.labelled:
                 name = _quoted(result_name(request.label, header.names), delimiter)
-                headers = np.flatnonzero(is_header)
                 is_continued = known is None and table.fields == request.follows
                 extent = (int(rows.extents[headers[0], 1]) + 1 if is_continued else 0, end)
                 original = _slots(rows, extent, headers, examples, len(header.names) - 1, delimiter + name)
@@ -117,7 +115,7 @@ class Csv(RecordReader):
         keys = set(map(fold_name, wanted or ()))
 
         def merit(delimiter: str) -> tuple[int, int]:
-            names = {fold_name(_unquoted(name.strip())) for name in line.split(delimiter)}
+            names = {fold_name(name.strip().strip('"')) for name in line.split(delimiter)}
             return len(keys & names), re.sub(r'"[^"]*"', "", line).count(delimiter)
 
         return before.end(), max("\t,;" if source.extension == ".tsv" else ",;\t", key=merit)
@@ -134,7 +132,7 @@ def _split(
     literal = None
     if delimiter == "\t" and not quotes:
         literal = split_on(chunk.data, delimiter)
-        rows = np.flatnonzero((literal.filled > 0) & (literal.extents[:, 0] >= start))
+        rows = _filled_rows(literal, start)
         if not len(rows) or b'"' not in chunk.data:
             return literal, False
         least, most = (len(header.names), header.width) if header else _widths(literal, rows[0])
@@ -158,6 +156,12 @@ def _split(
     raise DataError("a quoted cell is never closed", chunk.place(found.open_quote), hint)
 
 
+def _filled_rows(rows: Rows, start: int) -> Array:
+    """Those from a position of the text on."""
+    found = np.flatnonzero(rows.filled > 0)
+    return found[rows.extents[found, 0] >= start] if start else found
+
+
 def _widths(rows: Rows, row: int) -> tuple[int, int]:
     return int(rows.filled[row]), int(rows.counts[row])
 
@@ -165,7 +169,11 @@ def _widths(rows: Rows, row: int) -> tuple[int, int]:
 def _read_header(chunk: Chunk, rows: Rows, row: int, wanted: tuple[str, ...] | None) -> _Header:
     start, end = rows.extents[row]
     named, width = _widths(rows, row)
-    names = [_unquoted(text) for text in rows.texts(row)[:named]]
+    names = rows.texts(row)[:named]
+    if b'"' in chunk.data[start:end]:
+        names = cast(
+            list[str], unquoted(chunk.data, rows.cells, rows.offsets[row] + np.arange(named)).decode()
+        )
     places = match_fields(names, wanted, chunk.place(start))
     if wanted and not places:
         message = f"this line should be the header, but it names none of the fields {', '.join(wanted)}"
@@ -178,12 +186,13 @@ def _read_header(chunk: Chunk, rows: Rows, row: int, wanted: tuple[str, ...] | N
     return _Header(names, width, chunk.data[start:end], places)
 
 
-def _is_header(rows: Rows, header: _Header) -> Bools:
+def _repeats_of(header: _Header, rows: Rows, examples: Array) -> Array:
     """Files that were joined end to end repeat their header, which is no example."""
+    if len(header.names) == 1:
+        return examples[:0]
     is_as_long = rows.extents[:, 1] - rows.extents[:, 0] == len(header.text)
-    if len(header.names) == 1 or not is_as_long.any():
-        return np.zeros(len(is_as_long), np.bool_)
-    return np.asarray(is_as_long & rows.starting_with(header.text.lstrip(b" ")))
+    alike = examples[np.flatnonzero(is_as_long.take(examples))]
+    return rows.starting_with(header.text.lstrip(b" "), alike) if len(alike) else alike
 
 
 def _table(
@@ -194,14 +203,11 @@ def _table(
         message = f"{found} cell{'s' * (found != 1)}, where the header has {len(header.names)}"
         hint = f"Give every row a cell for each column, and quote text that holds {delimiter!r}."
         raise DataError(message, chunk.place(rows.extents[ragged, 0]), hint)
-    columns = {}
-    for name, column in rows.coded(examples, header.places).items():
-        if b'"' in chunk.data and any(value.startswith('"') for value in column.values):
-            column = column.with_values(map(_unquoted, column.values))
-        column = normalised(column, ("",))
-        columns[name] = without_blanks(column) if name == label else column
+    columns = rows.columns(examples, header.places, {}, quotes=b'"' in chunk.data)
+    if label in columns:
+        columns[label] = without_blanks(columns[label])
     fields = tuple(filter(None, header.names))
-    return Table(columns, len(examples), None, chunk.locator(rows.lines[examples]), fields)
+    return Table(columns, len(examples), None, chunk.locator(rows.lines.take(examples)), fields)
 
 
 def _slots(
@@ -215,13 +221,6 @@ def _slots(
     spans = rows.gaps(examples, column, after=True) - start
     spans += len(name.encode()) * np.searchsorted(in_headers[:, 0], spans).astype(np.int32)
     return Slots(data, spans, before=name[0])
-
-
-def _unquoted(cell: str) -> str:
-    inner = cell[1:-1]
-    if len(cell) < 2 or cell[0] != '"' or cell[-1] != '"' or '"' in inner.replace('""', ""):
-        return cell
-    return (inner.strip(" \t") or inner).replace('""', '"')
 
 
 def _quoted(text: str, delimiter: str) -> str:

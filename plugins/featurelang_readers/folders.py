@@ -3,18 +3,19 @@
 import os
 from collections.abc import Iterator
 from itertools import chain, zip_longest
-from pathlib import Path
-from typing import NoReturn, TextIO, cast
+from operator import attrgetter
+from typing import TextIO, cast
 
 from featurelang.plugin import Predictions, Request, Schema
 from featurelang.runtime import DataError
-from featurelang.table import Chunks, Source, Table, record_columns
+from featurelang.table import Chunks, Source, Table, record_columns, whole_text
 from featurelang_readers.base import MEGABYTE, BaseReader, chunk_size, result_name, write_records
 
 _FIELDS = ("label", "text", "name")
 _NOT_DOCUMENTS = ("thumbs.db", "desktop.ini", "__macosx")
 _Record = dict[str, str | None]
-_Document = tuple[Source, _Record]
+_Document = tuple[str, _Record]
+"""A path, and the fields that it gives."""
 
 
 class Folders(BaseReader):
@@ -26,14 +27,17 @@ class Folders(BaseReader):
         super().__init__(limit, encoding)
 
     def tables(self, source: Source, request: Request) -> Iterator[Table]:
+        if source.path is None or not source.path.is_dir():
+            yield self._lone_file(source, request)
+            return
         records: list[_Record] = []
         places: list[str] = []
         size = 0
-        for document, record in self._documents(source, request):
-            content = b"".join(chunk.data for chunk in Chunks(document, self.encoding, MEGABYTE))
-            records.append(record | {"text": content.decode().rstrip("\n")})
-            places.append(document.name)
-            size += len(content) + len(document.name)
+        for path, record in self._documents(str(source.path), request):
+            text = whole_text(path, self.encoding)
+            records.append(record | {"text": text.rstrip("\n")})
+            places.append(path)
+            size += len(text) + len(path)
             if size >= 4 * chunk_size(request):
                 yield _table(records, places, request)
                 records, places, size = [], [], 0
@@ -44,21 +48,20 @@ class Folders(BaseReader):
         records, name = cast(tuple[list[_Record], str], table.original)
         write_records(records, name, predictions, sink)
 
-    def _documents(self, source: Source, request: Request) -> list[_Document]:
-        if source.path is None or not source.path.is_dir():
-            if request.labelled and (source.path is None or source.path.exists()):
-                message = "this is not a folder"
-                raise DataError(message, source.name, "Give the folder that holds one folder for each label.")
-            return [(source, {"name": source.name})]
+    def _lone_file(self, source: Source, request: Request) -> Table:
+        if request.labelled and (source.path is None or source.path.exists()):
+            message = "this is not a folder"
+            raise DataError(message, source.name, "Give the folder that holds one folder for each label.")
+        text = b"".join(chunk.data for chunk in Chunks(source, self.encoding, MEGABYTE)).decode()
+        return _table([{"name": source.name, "text": text.rstrip("\n")}], [source.name], request)
+
+    def _documents(self, root: str, request: Request) -> list[_Document]:
         groups: dict[str, list[_Document]] = {}
-        for folder, files in _files(source.path):
-            folders = folder.relative_to(source.path).parts
+        for folders, files in _files(root):
             label = {"label": _decoded(folders[0])} if folders else {}
             prefix = "".join(f"{part}/" for part in folders[1:])
-            for file in files:
-                path = folder / file
-                record: _Record = {**label, "name": _decoded(prefix + file)}
-                groups.setdefault(label.get("label", ""), []).append((Source(str(path), path), record))
+            found = ((file.path, {**label, "name": _decoded(prefix + file.name)}) for file in files)
+            groups.setdefault(label.get("label", ""), []).extend(found)
         documents = list(chain.from_iterable(groups.values()))
         if self.limit_for(request):  # Taking turns gives every label its share of the limit.
             documents = list(filter(None, chain.from_iterable(zip_longest(*groups.values()))))
@@ -68,23 +71,30 @@ class Folders(BaseReader):
 
 
 def _decoded(name: str) -> str:
-    return os.fsencode(name).decode(errors="replace")
+    return name if name.isascii() else os.fsencode(name).decode(errors="replace")
 
 
-def _files(root: Path) -> Iterator[tuple[Path, list[str]]]:
-    """Each folder below `root` with its files, in order of name, but for hidden ones."""
+def _files(root: str) -> Iterator[tuple[tuple[str, ...], list[os.DirEntry[str]]]]:
+    """The way to each folder below `root`, with its files, in order of name, but for hidden ones."""
+    visited = set()  # A link may lead back.
+    try:
+        pending: list[tuple[str, tuple[str, ...], tuple[int, int]]] = [(root, (), _identity(root))]
+        while pending:
+            path, way, identity = pending.pop()
+            visited.add(identity)
+            with os.scandir(path) as listing:
+                entries = [x for x in listing if x.name[0] != "." and x.name.lower() not in _NOT_DOCUMENTS]
+            entries.sort(key=attrgetter("name"))
+            below = [(x.path, (*way, x.name), _identity(x.path)) for x in entries if x.is_dir()]
+            pending += [folder for folder in reversed(below) if folder[2] not in visited]
+            yield way, [entry for entry in entries if not entry.is_dir()]
+    except OSError as error:
+        raise DataError(f"cannot read the folder: {error.strerror}", error.filename) from None
 
-    def refuse(error: OSError) -> NoReturn:
-        raise DataError(f"cannot read the folder: {error.strerror}", error.filename)
 
-    def visible(names: list[str]) -> list[str]:
-        return sorted(name for name in names if name[0] != "." and name.lower() not in _NOT_DOCUMENTS)
-
-    visited = set()
-    for folder, folders, files in os.walk(root, onerror=refuse, followlinks=True):
-        visited.add(os.path.realpath(folder))  # A link may lead back.
-        folders[:] = [n for n in visible(folders) if os.path.realpath(Path(folder, n)) not in visited]
-        yield Path(folder), visible(files)
+def _identity(folder: str) -> tuple[int, int]:
+    status = os.stat(folder)
+    return status.st_dev, status.st_ino
 
 
 def _table(records: list[_Record], places: list[str], request: Request) -> Table:

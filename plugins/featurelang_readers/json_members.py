@@ -6,14 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from featurelang.runtime import Array, Codes, Offsets, kernel
-from featurelang.table import Spans, bytes_of, intern_spans
+from featurelang.runtime import Array, Codes, Offsets, inline_kernel, kernel, parallel_map, thread_count
+from featurelang.table import (
+    BLOCK,
+    Column,
+    Spans,
+    bytes_of,
+    code_spans,
+    count_bytes,
+    find_byte,
+    shares_of_lines,
+)
+from featurelang_readers.json_strings import unescape_strings
 
 parse_json = json.JSONDecoder(strict=False).decode
 
-BLANK, OBJECT, OTHER = 0, 1, 2
 _LINE_FEED, _TAB, _SPACE, _QUOTE, _BACKSLASH, _COMMA, _COLON = b'\n\t "\\,:'
 _OPEN_OBJECT, _CLOSE_OBJECT, _OPEN_ARRAY, _CLOSE_ARRAY = b"{}[]"
+_BYTES_FOR_A_THREAD = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -21,53 +31,83 @@ class Members:
     """The keys and values of the objects in some text, each line of which ends in a line feed."""
 
     data: bytes
-    kinds: Array
-    """For each line: BLANK, OBJECT or OTHER."""
     lines: Codes
-    """The line of each member."""
+    """The line of each object."""
+    starts: Codes
+    """Where that line starts."""
+    owners: Codes
+    """The object of each member."""
     keys: Spans
     values: Spans
+    has_other_lines: bool
+    """Whether some line is neither blank nor an object."""
 
     @staticmethod
     def of(data: bytes) -> "Members":
-        kinds, most = np.empty(len(data), np.int8), len(data) // 4 + 1
-        lines, spans = np.empty(most, np.int32), np.empty((2, most, 2), np.int32)
-        counts = np.zeros(2, np.int64)
-        _scan(bytes_of(data), kinds, lines, spans, counts)
-        size, count = counts.tolist()
-        return Members(data, kinds[:size], lines[:count], spans[0, :count], spans[1, :count])
+        text = bytes_of(data)
+        shares = parallel_map(lambda extent: _scan(text, *extent), shares_of_lines(data))
+        if len(shares) == 1:
+            return Members(data, *shares[0][:-1])
+        *arrays, have_other_lines, line_counts = zip(*shares, strict=True)
+        line = size = 0
+        for (lines, _, owners, *_), line_count in zip(shares, line_counts, strict=True):
+            lines += line
+            owners += size
+            line, size = line + line_count, size + len(lines)
+        lines, starts, owners, keys, values = parallel_map(np.concatenate, arrays)
+        return Members(data, lines, starts, owners, keys, values, any(have_other_lines))
 
-    def parsed(self, spans: Spans) -> tuple[Codes, list[Any]]:
+    def coded_keys(self) -> Column:
+        keys = Column(*self.parsed(self.keys, None))
+        is_distinct = len(set(keys.values)) == len(keys.values)  # Escapes can spell one key in several ways.
+        return keys if is_distinct else keys.with_values(keys.values)
+
+    def parsed(self, spans: Spans, picks: Offsets | None) -> tuple[Codes, list[Any]]:
         """A code for each span, and the value of each code. Raises ValueError for what is not JSON."""
-        codes, distinct, places = intern_spans(bytes_of(self.data), spans)
-        distinct[places[:, 1]] = _COMMA
-        return codes, parse_json(f"[{str(distinct[:-1].data, 'utf-8')}]")
+        spellings = code_spans(self.data, spans, picks)
+        return spellings.codes, parse_json(f"[{','.join(spellings.values)}]")
+
+    def strings(self, picks: Offsets) -> tuple[memoryview, Spans] | None:
+        """What the values that rising `picks` number say, and where, if each is a JSON string."""
+        count = max(min(thread_count(), len(picks), len(self.data) // _BYTES_FOR_A_THREAD), 1)
+        text, places = bytes_of(self.data), np.empty((len(picks), 2), np.int32)
+        target = np.empty(len(text) + count * BLOCK, np.uint8)
+
+        def unescape(share: int) -> bool:
+            rows = slice(len(picks) * share // count, len(picks) * (share + 1) // count)
+            # No string grows, so each share can start about where it did.
+            start = int(self.values[picks[rows.start], 0]) + share * BLOCK if share else 0
+            return unescape_strings(text, self.values, picks[rows], target, start, places[rows])
+
+        return (target.data.toreadonly(), places) if all(parallel_map(unescape, range(count))) else None
 
 
-@kernel
+@inline_kernel
 def _past_blanks(text: Array, at: int) -> int:
-    while text[at] == _SPACE or text[at] == _TAB:
+    while text[np.uint64(at)] == _SPACE or text[np.uint64(at)] == _TAB:
         at += 1
     return at
 
 
 @kernel
-def _past_string(text: Array, start: int) -> int:
+def _past_string(text: Array, at: int) -> int:
     """Or the end of the line, if that comes first."""
-    at, one = np.uint64(start + 1), np.uint64(1)
-    while text[at] != _QUOTE and text[at] != _LINE_FEED:
-        if text[at] == _BACKSLASH and text[at + one] != _LINE_FEED:
-            at += one
-        at += one
-    return int(np.int64(at) + (text[at] == _QUOTE))
+    while True:
+        at = before = find_byte(text, at + 1, (_QUOTE, _LINE_FEED))
+        if text[np.uint64(at)] == _LINE_FEED:
+            return at
+        while text[np.uint64(before - 1)] == _BACKSLASH:
+            before -= 1
+        if (at - before) & 1 == 0:
+            return at + 1
 
 
 @kernel
 def _past_value(text: Array, at: int) -> int:
     """Up to a comma or closing bracket that is outside all strings and brackets, or the end of the line."""
     depth = 0
-    while text[at] != _LINE_FEED:
-        byte = text[at]
+    while text[np.uint64(at)] != _LINE_FEED:
+        byte = text[np.uint64(at)]
         if byte == _QUOTE:
             at = _past_string(text, at)
             continue
@@ -80,32 +120,51 @@ def _past_value(text: Array, at: int) -> int:
 
 
 @kernel
-def _scan(text: Array, kinds: Array, lines: Codes, spans: Codes, counts: Offsets) -> None:
-    at = line = count = 0
-    while at < len(text):
+def _scan(text: Array, at: int, end: int) -> tuple[Codes, Codes, Codes, Spans, Spans, bool, int]:
+    """The fields of `Members` for some lines, and how many those are."""
+    most = count_bytes(text, at, end, (_LINE_FEED,))
+    lines, starts = np.empty(most, np.int32), np.empty(most, np.int32)
+    most = count_bytes(text, at, end, (_COLON,))
+    owners, keys, values = (
+        np.empty(most, np.int32),
+        np.empty((most, 2), np.int32),
+        np.empty((most, 2), np.int32),
+    )
+    line = size = count = 0
+    has_other_lines = False
+    while at < end:
+        lines[size], starts[size], earlier = line, at, count
         at = _past_blanks(text, at)
-        kinds[line] = BLANK if text[at] == _LINE_FEED else OTHER
+        is_blank, closed = text[at] == _LINE_FEED, False
         if text[at] == _OPEN_OBJECT:
             at = _past_blanks(text, at + 1)
             closed = text[at] == _CLOSE_OBJECT
-            while text[at] == _QUOTE:
-                spans[0, count, 0], at = at, _past_string(text, at)
-                spans[0, count, 1], at = at, _past_blanks(text, at)
-                if text[at] != _COLON:
+            while text[np.uint64(at)] == _QUOTE:
+                key, key_end = at, _past_string(text, at)
+                at = _past_blanks(text, key_end)
+                closed = False
+                if text[np.uint64(at)] != _COLON:
                     break
-                start = _past_blanks(text, at + 1)
-                at = _past_value(text, start)
+                start = at = _past_blanks(text, at + 1)
+                if text[np.uint64(at)] == _QUOTE:
+                    at = _past_string(text, at)
+                if text[np.uint64(at)] != _COMMA and text[np.uint64(at)] != _CLOSE_OBJECT:
+                    at = _past_value(text, at)
                 if at == start:
                     break
-                spans[1, count, 0], spans[1, count, 1], lines[count] = start, at, line
+                member = np.uint64(count)
+                keys[member, 0], keys[member, 1] = key, key_end
+                values[member, 0], values[member, 1], owners[member] = start, at, size
                 count += 1
-                closed = text[at] == _CLOSE_OBJECT
-                if text[at] != _COMMA:
+                closed = text[np.uint64(at)] == _CLOSE_OBJECT
+                if text[np.uint64(at)] != _COMMA:
                     break
                 at = _past_blanks(text, at + 1)
-            if closed and text[_past_blanks(text, at + 1)] == _LINE_FEED:
-                kinds[line] = OBJECT
-        while text[at] != _LINE_FEED:
-            at += 1
+        if closed:
+            at = _past_blanks(text, at + 1)
+        if closed and text[at] == _LINE_FEED:
+            size += 1
+        elif not is_blank:
+            has_other_lines, count, at = True, earlier, find_byte(text, at, (_LINE_FEED,))
         at, line = at + 1, line + 1
-    counts[0], counts[1] = line, count
+    return lines[:size], starts[:size], owners[:count], keys[:count], values[:count], has_other_lines, line

@@ -8,21 +8,23 @@ from typing import TextIO, cast
 import numpy as np
 
 from featurelang.plugin import Predictions, Request
-from featurelang.runtime import Array, DataError, nearest, warn
+from featurelang.runtime import Array, Bools, Codes, DataError, nearest, warn
 from featurelang.table import (
+    MISSING,
     Chunk,
     Chunks,
     Column,
     Source,
     Table,
+    code_spans,
     column_of_values,
-    find_lines,
     keyed_columns,
     missing_column,
+    normalised,
     without_blanks,
 )
 from featurelang_readers.base import RecordReader, chunk_size, result_name
-from featurelang_readers.json_members import OBJECT, OTHER, Members, parse_json
+from featurelang_readers.json_members import Members, parse_json
 
 
 @dataclass(frozen=True)
@@ -48,17 +50,17 @@ class Jsonl(RecordReader):
         found: set[str] = set()
         for chunk in chunks:
             members = Members.of(chunk.data)
-            examples = np.flatnonzero(members.kinds == OBJECT)
+            if members.has_other_lines:
+                _check_lines(chunk)
+            examples = members.lines
             locate = chunk.locator(examples)
             try:
-                columns, fields = _columns(members, examples, wanted, locate)
+                columns, fields = _columns(members, wanted, locate)
             except (ValueError, RecursionError, DataError) as error:
                 _check_lines(chunk)
                 if isinstance(error, DataError):
                     raise
                 raise DataError(f"this is not JSON: {error}", chunk.place(0)) from None
-            if (members.kinds == OTHER).any():
-                _check_lines(chunk)
             seen |= dict.fromkeys(fields)
             found |= columns.keys()
             columns |= {name: missing_column(len(examples)) for name in expected if name not in columns}
@@ -68,7 +70,7 @@ class Jsonl(RecordReader):
             starts, data = self.sequence_starts(table), chunk.data
             if starts is not None and len(starts) > 1 and not chunk.last:  # The last sequence may go on.
                 starts = starts[:-1]
-                end, examples = find_lines(data)[examples[starts[-1]], 0], examples[: starts[-1]]
+                end, examples = members.starts[starts[-1]], examples[: starts[-1]]
                 chunks.put_back(data[end:])
                 data, table = data[:end], table.take_rows(np.arange(len(examples)))
             if request.labelled and len(examples):
@@ -93,30 +95,40 @@ class Jsonl(RecordReader):
 
 
 def _columns(
-    members: Members, examples: Array, wanted: Sequence[str] | None, locate: Callable[[int], str]
+    members: Members, wanted: Sequence[str] | None, locate: Callable[[int], str]
 ) -> tuple[dict[str, Column], tuple[str, ...]]:
-    spellings, texts = members.parsed(members.keys)
-    keys = Column(spellings, texts).with_values(texts)  # Escapes can spell one key in several ways.
+    keys = members.coded_keys()
     codes = {key: code for code, key in enumerate(keys.values)}
-    unread = np.ones(len(keys), bool)
+    unread = np.ones(len(keys), np.bool_)
 
     def column(name: str, alike: list[str]) -> Column:
-        on_line = np.full(len(members.kinds), -1, np.int32)
+        chosen = np.full(len(members.lines), MISSING)
         for key in reversed(alike):
             own = np.flatnonzero(keys.codes == codes[key])
-            on_line[members.lines[own]] = own
-        chosen = on_line[examples]
-        present = chosen[chosen >= 0]
-        found, values = members.parsed(members.values.take(present, axis=0))
+            chosen[members.owners.take(own)] = own
+        is_present = chosen >= 0
+        present = chosen if is_present.all() else chosen[is_present]
         unread[present] = False
-        places = np.full(len(chosen), len(values))
-        places[chosen >= 0] = found
+        if strings := members.strings(present):
+            texts = code_spans(*strings)
+            return normalised(Column(_spread(texts.codes, is_present, MISSING), texts.values))
+        found, values = members.parsed(members.values, present)
+        places = _spread(found, is_present, len(values))
         distinct = column_of_values([*values, None], name, lambda at: locate(int(np.argmax(places == at))))
         return distinct.take(places)
 
     found = keyed_columns(keys.values, wanted, column)
-    members.parsed(members.values[unread])  # They too must be JSON.
+    if len(rest := np.flatnonzero(unread)) and not members.strings(rest):  # They too must be JSON.
+        members.parsed(members.values, rest)
     return found
+
+
+def _spread(codes: Codes, is_present: Bools, absent: int) -> Codes:
+    if len(codes) == len(is_present):
+        return codes
+    spread = np.full(len(is_present), absent, np.int32)
+    spread[is_present] = codes
+    return spread
 
 
 def _check_lines(chunk: Chunk) -> None:

@@ -2,24 +2,30 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from featurelang.runtime import Array, Bools, Offsets, kernel, parallel_map
 from featurelang.table import (
+    BLOCK,
     Column,
     Spans,
     after_blank_line,
     after_line,
     bytes_of,
     code_spans,
-    find_lines,
-    find_runs,
+    copy_block,
+    copy_span,
+    count_bytes,
+    find_byte,
+    find_words,
+    lowest_bit,
+    mask_of,
     normalised,
     spans_between,
 )
 
-NOT_BLANK = ~np.isin(np.arange(129), list(b" \t\r\n"))
 _ROWS_FOR_THREADS = 20_000
 _LINE_FEED, _TAB, _SPACE, _QUOTE = b'\n\t "'
 
@@ -41,9 +47,9 @@ class Rows:
     stray_text: int = -1
     """Where the quote is that stopped the reading, because text follows the one that closes it."""
 
-    @property
+    @cached_property
     def counts(self) -> Array:
-        return np.diff(self.offsets)
+        return self.offsets[1:] - self.offsets[:-1]
 
     def column(self, rows: Array, index: int) -> Spans:
         return self.cells.take(self.offsets[rows] + index, axis=0)
@@ -57,56 +63,50 @@ class Rows:
         places = self.column(rows, index)[:, int(after)]
         return spans_between(places, places)
 
-    def coded(self, rows: Array, places: Mapping[str, int]) -> dict[str, Column]:
-        """The text of the named columns, just as it stands."""
-
-        def code(index: int) -> Column:
-            return code_spans(self.data, self.column(rows, index))
-
-        threaded = len(rows) > _ROWS_FOR_THREADS and len(places) > 1
-        return dict(zip(places, (parallel_map if threaded else map)(code, places.values()), strict=True))
-
     def columns(
-        self, rows: Array, places: Mapping[str, int], missing: Mapping[str, Collection[str]]
+        self,
+        rows: Array,
+        places: Mapping[str, int],
+        missing: Mapping[str, Collection[str]],
+        quotes: bool = False,
     ) -> dict[str, Column]:
         """The named columns, where an empty cell is missing and so is a column's own `missing` mark."""
-        coded = self.coded(rows, places)
-        return {name: normalised(column, ("", *missing.get(name, ()))) for name, column in coded.items()}
+        firsts = self.offsets.take(rows)
+
+        def code(name: str) -> Column:
+            coded = (unquoted if quotes else code_spans)(self.data, self.cells[places[name] :], firsts)
+            return normalised(coded, ("", *missing.get(name, ())))
+
+        threaded = len(rows) > _ROWS_FOR_THREADS and len(places) > 1
+        return dict(zip(places, (parallel_map if threaded else map)(code, places), strict=True))
 
     def first_ragged(self, rows: Array, least: int, most: int) -> int | None:
-        ragged = rows[(self.counts[rows] < least) | (self.filled[rows] > most)]
-        return int(ragged[0]) if len(ragged) else None
+        is_ragged = ((self.counts < least) | (self.filled > most)).take(rows)
+        return int(rows[is_ragged.argmax()]) if is_ragged.any() else None
 
-    def starting_with(self, prefix: bytes) -> Bools:
-        """Whether each row's first cell starts with `prefix`."""
-        text = bytes_of(self.data)
-        rows = np.flatnonzero(self.filled)
-        starts = self.column(rows, 0)[:, 0]
-        for index, byte in enumerate(prefix):
-            same = text.take(starts + index, mode="clip") == byte
-            rows, starts = rows[same], starts[same]
-            if not len(rows):
-                break
-        found = np.zeros(len(self.filled), np.bool_)
-        found[rows] = True
-        return found
+    def starting_with(self, prefix: bytes, rows: Array) -> Array:
+        """Those of the rows, none of them blank, whose first cell starts with `prefix`."""
+        text, starts = bytes_of(self.data), self.cells[:, 0][self.offsets.take(rows)]
+        alike = np.flatnonzero(text.take(starts) == prefix[0])
+        beginnings = text.take(starts[alike, None] + np.arange(len(prefix)), mode="clip")
+        return np.asarray(rows[alike[(beginnings == bytes_of(prefix)).all(axis=1)]])
 
 
 def split_on_spaces(data: bytes) -> Rows:
-    extents = find_lines(data)
-    cells, offsets = find_runs(data, extents, NOT_BLANK)
-    return Rows(data, cells, offsets, np.diff(offsets), extents, np.arange(len(extents), dtype=np.int32))
+    cells, offsets, extents = find_words(data)
+    counts = offsets[1:] - offsets[:-1]
+    return Rows(data, cells, offsets, counts, extents, np.arange(len(extents), dtype=np.int32))
 
 
 def split_on(data: bytes, delimiter: str, quotes: bool = False) -> Rows:
     """`data` ends in a line feed. With `quotes`, a cell in double quotes may hold anything."""
-    text = bytes_of(data)
-    lines = np.count_nonzero(text == _LINE_FEED)
-    cells = np.empty((lines + np.count_nonzero(text == ord(delimiter)), 2), np.int32)
-    rows = np.zeros((lines + 1, 5), np.int32)
-    size, open_quote, stray_text = _split(text, ord(delimiter), quotes, cells, rows)
-    offsets, rows = rows[: size + 1, 0].astype(np.int64), rows[:size]
-    return Rows(data, cells, offsets, rows[:, 1], rows[:, 2:4], rows[:, 4], open_quote, stray_text)
+    return Rows(data, *_split(bytes_of(data), ord(delimiter), quotes))
+
+
+def unquoted(data: bytes, cells: Spans, picks: Offsets) -> Column:
+    """The text of some cells. One that is properly quoted loses its quotes and the spaces just inside."""
+    text, spans = _unquote(bytes_of(data), cells, picks)
+    return code_spans(text.data.toreadonly(), spans) if len(spans) else code_spans(data, cells, picks)
 
 
 def after_sequence(whole_sequences: bool, data: bytes) -> int:
@@ -116,52 +116,102 @@ def after_sequence(whole_sequences: bool, data: bytes) -> int:
 
 def starts_after(breaks: Bools, rows: Array) -> Offsets:
     """The sequences of `rows`, where a new one starts at or after each break."""
-    sequence = np.cumsum(breaks, dtype=np.int32)[rows]
-    return np.append(np.flatnonzero(np.diff(sequence, prepend=-1)), len(rows))
+    starts = np.concatenate([[0], rows.searchsorted(np.flatnonzero(breaks)), [len(rows)]])
+    return starts[np.append(True, starts[1:] > starts[:-1])]
 
 
 @kernel
-def _split(text: Array, delimiter: int, quotes: bool, cells: Spans, rows: Array) -> tuple[int, int, int]:
-    """A row of `rows` is its first cell, its number of filled cells, its start, its end and its line."""
-    size = cell = position = line = 0
+def _split(text: Array, delimiter: int, quotes: bool) -> tuple[Spans, Offsets, Array, Spans, Array, int, int]:
+    """The fields of `Rows`."""
+    stops = (delimiter, _LINE_FEED)
+    most = count_bytes(text, 0, len(text), (_LINE_FEED,))
+    cells = np.empty((count_bytes(text, 0, len(text), stops), 2), np.int32)
+    offsets, extents = np.empty(most + 1, np.int64), np.empty((most, 2), np.int32)
+    filled, lines = np.empty(most, np.int32), np.empty(most, np.int32)
+    size = cell = position = line = first = first_line = row_start = last_filled = offsets[0] = 0
+    open_quote = stray_text = -1
+    block, ahead = -BLOCK, 0  # The stops of a block that have not been passed.
     while position < len(text):
-        rows[size, 2], rows[size, 4] = position, line
-        first = cell
-        filled = 0
-        while True:
-            while text[position] != delimiter and text[position] in (_SPACE, _TAB):
-                position += 1
-            start = end = position
-            if quotes and text[position] == _QUOTE:
-                position += 1
-                while text[position] != _QUOTE or text[position + 1] == _QUOTE:
-                    line += text[position] == _LINE_FEED
-                    position += 2 if text[position] == _QUOTE else 1
-                    if position == len(text):
-                        return size, start, -1
-                end = position = position + 1
+        while not ahead:
+            block += BLOCK
+            ahead = mask_of(text, block, stops)
+        start, position = position, block + lowest_bit(ahead)
+        ahead &= ahead - 1
+        end = position
+        is_empty = start == end
+        if text[np.uint64(start)] <= _QUOTE or text[np.uint64(end - 1 + is_empty)] <= _SPACE:
+            while start < end and text[start] in (_SPACE, _TAB):
+                start += 1
+            if quotes and text[start] == _QUOTE:
+                end = find_byte(text, start + 1, (_QUOTE,)) + 1
+                while end < len(text) and text[end] == _QUOTE:
+                    end = find_byte(text, end + 1, (_QUOTE,)) + 1
+                if end > len(text):
+                    open_quote = start
+                    break
+                line += count_bytes(text, start, end, (_LINE_FEED,))
+                position = end
                 while text[position] != delimiter and text[position] in (_SPACE, _TAB):
                     position += 1
                 if text[position] != delimiter and text[position] != _LINE_FEED:
-                    return size, -1, start
+                    stray_text = start
+                    break
+                block, ahead = position + 1 - BLOCK, 0
+            while end > start and text[end - 1] in (_SPACE, _TAB):
+                end -= 1
+            is_empty = start == end
+            if end - start == 2 and text[start] == _QUOTE and text[start + 1] == _QUOTE:
+                # A lone "" is how a table of one column spells an example with an empty cell.
+                is_empty = cell > first or text[position] != _LINE_FEED
+        cells[np.uint64(cell), 0], cells[np.uint64(cell), 1] = start, end
+        cell += 1
+        if not is_empty:
+            last_filled = cell
+        if text[np.uint64(position)] == _LINE_FEED:
+            row = np.uint64(size)
+            filled[row], lines[row] = last_filled - first, first_line
+            extents[row, 0], extents[row, 1] = row_start, position
+            size, line, row_start = size + 1, line + 1, position + 1
+            offsets[np.uint64(size)] = first = last_filled = cell
+            first_line = line
+        position += 1
+    return cells, offsets[: size + 1], filled[:size], extents[:size], lines[:size], open_quote, stray_text
+
+
+@kernel
+def _unquote(text: Array, cells: Spans, picks: Offsets) -> tuple[Array, Spans]:
+    """The new text and its spans, of which there are none if no cell starts with a quote."""
+    room = quoted = 0
+    for pick in picks:
+        start = np.uint64(cells[np.uint64(pick), 0])
+        room += cells[np.uint64(pick), 1] - np.int64(start)
+        quoted += text[start] == _QUOTE
+    target = np.empty(room + BLOCK if quoted else 0, np.uint8)
+    spans = np.empty((len(picks) if quoted else 0, 2), np.int32)
+    size = 0
+    for row in range(len(spans)):
+        cell = np.uint64(picks[row])
+        start, end = np.int64(cells[cell, 0]), np.int64(cells[cell, 1])
+        spans[row, 0] = first = size
+        is_proper = text[np.uint64(start)] == _QUOTE and end - start > 1 and text[end - 1] == _QUOTE
+        if is_proper:
+            at, last = start + 1, end - 1
+            while at < last and text[at] in (_SPACE, _TAB):
+                at += 1
+            if at == last:
+                at = start + 1
             else:
-                while text[np.uint64(position)] != delimiter and text[np.uint64(position)] != _LINE_FEED:
-                    position += 1
-                end = position
-                while end > start and text[end - 1] in (_SPACE, _TAB):
-                    end -= 1
-            cells[cell, 0], cells[cell, 1] = start, end
-            cell += 1
-            is_last = text[position] == _LINE_FEED
-            position += 1
-            # A lone "" is how a table of one column spells an example with an empty cell.
-            is_bare_quotes = end - start == 2 and text[start] == _QUOTE and text[start + 1] == _QUOTE
-            if end > start and (not is_bare_quotes or (is_last and cell == first + 1)):
-                filled = cell - first
-            if is_last:
-                break
-        rows[size, 1], rows[size, 3] = filled, position - 1
-        line += 1
-        size += 1
-        rows[size, 0] = cell
-    return size, -1, -1
+                while text[last - 1] in (_SPACE, _TAB):
+                    last -= 1
+            while at < last and is_proper:
+                copy_block(text, at, target, size)
+                plain = lowest_bit(mask_of(text, at, (_QUOTE,)))
+                if plain < min(BLOCK, last - at):
+                    is_proper = at + plain + 1 < last and text[at + plain + 1] == _QUOTE
+                    at, size = at + plain + 2, size + plain + 1
+                else:
+                    at, size = at + BLOCK, size + min(BLOCK, last - at)
+        if not is_proper:
+            size = copy_span(text, start, end, target, first)
+        spans[row, 1] = size
+    return target, spans

@@ -1,5 +1,6 @@
 """Text with one sequence a line, of tokens or of characters."""
 
+import unicodedata
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -25,9 +26,9 @@ from featurelang.table import (
     split_runs,
 )
 from featurelang_readers.base import BaseReader, chunk_size
-from featurelang_readers.rows import NOT_BLANK
 
 _OPENING, _CLOSING = "<s>", "</s>"
+_NOT_BLANK = np.array([byte not in b" \t\r\n" for byte in range(129)])
 
 
 class _RunningText(BaseReader):
@@ -36,7 +37,7 @@ class _RunningText(BaseReader):
 
     @abstractmethod
     def split(self, lines: Sequence[str]) -> Column:
-        """A bag for each line."""
+        """A bag for each line, in NFC."""
 
     def split_chunk(self, chunk: Chunk) -> Column:
         return self.split(_lines(chunk.data))
@@ -82,7 +83,8 @@ class _RunningText(BaseReader):
             sink.write(f"{line}\t{join(predicted[start:end])}\n" if start < end else f"{line}\n")
 
     def _table(self, bags: Column, place: Callable[[int], str], original: object, request: Request) -> Table:
-        bags = _without_edge_marks(normalised(bags), place)
+        if not isinstance(original, bytes) or b"<" in original:
+            bags = _without_edge_marks(bags, place)
         offsets = bags.offsets
         assert offsets is not None
 
@@ -91,7 +93,9 @@ class _RunningText(BaseReader):
 
         columns = {cast(str, self.schema.label): Column(bags.codes, bags.values)}
         if request.labelled:
-            return Table(columns, len(bags.codes), offsets[np.diff(offsets, prepend=-1) > 0], locate)
+            is_new = np.empty(len(offsets), np.bool_)
+            is_new[0], is_new[1:] = True, offsets[1:] > offsets[:-1]
+            return Table(columns, len(bags.codes), offsets[is_new], locate)
         return Table(columns, len(bags.codes), offsets, locate, original=original)
 
 
@@ -101,7 +105,7 @@ class Tokens(_RunningText):
     schema = Schema(("word",), label="word", sequences=True, text_separator=" ")
 
     def split(self, lines: Sequence[str]) -> Column:
-        return split_runs(lines, NOT_BLANK)
+        return normalised(split_runs(lines, _NOT_BLANK))
 
     def plain_tokens(self, line: str) -> list[str] | None:
         """The tokens of a line that has no edge mark, and no white space but spaces."""
@@ -110,7 +114,8 @@ class Tokens(_RunningText):
         return (line if line.isascii() else compose(line)).split()
 
     def split_chunk(self, chunk: Chunk) -> Column:
-        return split_lines(chunk.data, NOT_BLANK)
+        bags = split_lines(chunk.data)
+        return bags if chunk.data.isascii() else normalised(bags)
 
 
 class Characters(_RunningText):
@@ -119,7 +124,9 @@ class Characters(_RunningText):
     schema = Schema(("char",), label="char", sequences=True, text_separator="")
 
     def split(self, lines: Sequence[str]) -> Column:
-        return split_characters([compose(line.rstrip(" \t\r\n")) for line in lines])
+        trimmed = [line.rstrip(" \t\r\n") for line in lines]
+        is_composed = unicodedata.is_normalized("NFC", "\n".join(trimmed))
+        return split_characters(trimmed if is_composed else list(map(compose, trimmed)))
 
 
 def _lines(data: bytes) -> list[str]:

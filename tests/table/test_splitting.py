@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from featurelang.runtime import using_threads
-from featurelang.table import Column, code_spans, compose, find_lines, splice, split_characters, split_runs
+from featurelang.table import Column, code_spans, compose, find_words, splice, split_characters, split_runs
 
 ALPHABET = "ab c\0\né中😀.\ud800"
 INSIDE = np.zeros(0x110000, bool)
@@ -54,7 +54,7 @@ def test_spans_are_coded_alike_on_any_number_of_threads():
     lines = [str(number * 7919 % 100_003) * (number % 3) for number in range(450_000)]
     data = "\n".join(lines).encode()
     with using_threads(2):
-        column = code_spans(data, find_lines(data))
+        column = code_spans(data, find_words(data + b"\n")[2])
     expected = Column.of(lines)
     assert column.values == expected.values
     assert np.array_equal(column.codes, expected.codes)
