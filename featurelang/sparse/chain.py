@@ -1,8 +1,12 @@
 """Forward-backward over linear chains.
 
 The fast form multiplies probabilities, rescaled at each token. That is exact to float32 while the edge
-scores lie within `_WIDEST_RANGE` of each other, whatever the state scores are: no path that underflows
-can then recover. Wider or forbidden edges take the form that works in logarithms.
+scores lie within `_SAFE_RANGE` of each other, whatever the state scores are: no path that underflows
+can then recover.
+
+Large data and weak penalties give wider edges. Training then adds `_FLOOR`, more than underflow can take,
+to every message. The messages become upper bounds, and Z is too large by at most what the floors add,
+which is checked at each token. Whatever fails that check, or has forbidden edges, is done in logarithms.
 """
 
 import math
@@ -30,7 +34,13 @@ from featurelang.sparse.vectors import (
     total,
 )
 
-_WIDEST_RANGE = 25.0
+_SAFE_RANGE = 25.0
+_WIDEST_RANGE = 75.0
+# Wide edge scores are moved so that this is their highest, which leaves float32 the most room.
+_TOP = 17.0
+_FLOOR = 1e-22
+# For each label, the sum over a token's paths beside which its floors add under one part in 10⁸.
+_LEAST_MASS = _FLOOR * math.exp(_TOP) * 1e8
 # Edge counts are summed in float32 over at most this many tokens, and in float64 beyond.
 _LONGEST_RUN = 64
 _TINY = 1e-200
@@ -107,24 +117,24 @@ def _product(
 
 
 @kernel
-def _edge_factors(lanes: Lanes, edges: Singles, labels: int, width: int, factors: Singles) -> bool:
+def _edge_factors(lanes: Lanes, edges: Singles, labels: int, width: int, factors: Singles, wide: int) -> bool:
     """Writes exp of each table, then its transpose. False if the scores lie too far apart for that."""
     width = row_width(lanes, width)
     size = (labels + 1) * width
     for pattern in range(len(edges) // size):
         source, target = pattern * size, pattern * (2 * labels + 2) * width
         highest = lowest = splat(lanes, 0)
+        for at in range(source, source + size, lane_count(lanes)):
+            scores = load(lanes, edges, at)
+            highest, lowest = maximum(highest, scores), maximum(lowest, scores * -1)
+        if not largest(highest) + largest(lowest) <= (_WIDEST_RANGE if wide else _SAFE_RANGE):
+            return False
+        shift = _TOP - largest(highest) if wide else 0.0
         for at in range(0, width, lane_count(lanes)):
             for previous in range(labels + 1):
-                scores, place = (
-                    load(lanes, edges, source + previous * width + at),
-                    _factor(lanes, labels, previous, at),
-                )
-                highest, lowest = maximum(highest, scores), maximum(lowest, scores * -1)
-                store(factors, target + place, exp(scores))
-                store(factors, target + size + place, splat(lanes, 0))
-        if not largest(highest) + largest(lowest) <= _WIDEST_RANGE:
-            return False
+                place = target + _factor(lanes, labels, previous, at)
+                store(factors, place, exp(load(lanes, edges, source + previous * width + at) + shift))
+                store(factors, place + size, splat(lanes, 0))
         for at in range(0, labels, lane_count(lanes)):
             for label in range(labels):
                 column, row = (
@@ -168,7 +178,8 @@ def _count_edges(lanes: Lanes, chains: Chains, first: int, length: int, room: Si
 
 @kernel
 def scaled_pass(lanes: Lanes, chains: Chains, room: Singles) -> bool:
-    """Forward-backward on probabilities. False, with nothing changed, if the edges do not allow it.
+    """Forward-backward on probabilities. False if it cannot be exact. Without `counts`, nothing has then
+    changed. With them, log Z may be that of moved edge scores, which `path_edge_score` reads too.
 
     `room` holds the edge factors, then a sequence's messages: `forward` and `onward` include the token's
     own state factor and `backward` does not.
@@ -176,8 +187,12 @@ def scaled_pass(lanes: Lanes, chains: Chains, room: Singles) -> bool:
     chains, room = borrowed((chains, room))
     labels, width, starts, weights, index, edges, states, counts, log_z = chains
     width = row_width(lanes, width)
-    if not _edge_factors(lanes, edges, labels, width, room):
-        return False
+    wide = 0
+    while not _edge_factors(lanes, edges, labels, width, room, wide):
+        if wide or not len(counts):
+            return False
+        wide += 1
+    floor, least_mass = np.float32(_FLOOR * wide), np.float32(_LEAST_MASS * width * wide)
     step, size, stride = lane_count(lanes), (labels + 1) * width, (2 * labels + 2) * width
     forward = len(edges) // size * stride
     for sequence in range(len(starts) - 1):
@@ -206,12 +221,14 @@ def scaled_pass(lanes: Lanes, chains: Chains, room: Singles) -> bool:
                     leaving = _product(lanes, room, onward + (mirror + 1) * width, labels, room, table, width)
                 else:
                     arriving, leaving = load(lanes, room, table + labels * step), splat(lanes, 1)
-                arriving *= load(lanes, states, (first + token) * width + at) * ahead_scale
+                arriving = (
+                    arriving * (load(lanes, states, (first + token) * width + at) * ahead_scale) + floor
+                )
                 store(room, forward + token * width + at, arriving)
                 ahead += arriving
                 leaving *= behind_scale
                 store(room, backward + mirror * width + at, leaving)
-                leaving *= load(lanes, states, (first + mirror) * width + at)
+                leaving = leaving * load(lanes, states, (first + mirror) * width + at) + floor
                 store(room, onward + mirror * width + at, leaving)
                 behind += leaving
             ahead_scale, behind_scale = np.float32(1) / total(ahead), np.float32(1) / total(behind)
@@ -228,6 +245,8 @@ def scaled_pass(lanes: Lanes, chains: Chains, room: Singles) -> bool:
                 through = load(lanes, room, forward + at) * load(lanes, room, backward + at)
                 store(states, first * width + at, through)
                 both += through
+            if total(both) < least_mass:
+                return False
             share = np.float32(1) / total(both)
             ahead_scale = room[np.uint64(scales + token)]
             for at in range(token * width, (token + 1) * width, step):

@@ -91,7 +91,9 @@ def chain_pass(
     states, edges, sequences, flow, edge_flow = borrowed((states, edges, sequences, flow, edge_flow))
     label_count, all_starts, all_log_z, sequence_weights, bounds, index, counts, clamped, room = sequences
     width, size, scores, loss = row_width(lanes, len(states.blank)), len(edges.blank), states.scores, 0.0
-    for turn, block in enumerate(order):
+    turn, scaled = 0, True
+    while turn < len(order):
+        block = order[turn]
         first, last = states.bounds[block], states.bounds[block + 1]
         low, high = edges.bounds[block], edges.bounds[block + 1]
         score(lanes, states.routes, first, last, flow.table, states.blank, scores)
@@ -100,7 +102,7 @@ def chain_pass(
         opening, closing, used = bounds[block], bounds[block + 1], (high - low) * size
         for cell in range(used):
             counts[cell] = 0
-        known, partial = 0.0, False
+        known, partial, spoilt = 0.0, False, False
         for row, label in enumerate(labels):
             partial |= label < 0
             known += weights[row] * scores[np.uint64(row * width + max(label, 0))]
@@ -113,11 +115,11 @@ def chain_pass(
                 sequence_weights[opening:closing], index[first:last], edges.scores[:used],
                 scores if free else clamped, counts[:used], all_log_z[opening:closing],
             )  # fmt: skip
-            scaled = scaled_pass(lanes, chains, room)
-            if not scaled:
-                if careful is None:
-                    return loss, turn
+            if careful is not None and not scaled:
                 logarithmic_pass(lanes, chains, room)
+            elif not scaled_pass(lanes, chains, room):
+                spoilt = True
+                break
             log_z = 0.0
             for sequence in range(closing - opening):
                 log_z += chains.weights[sequence] * chains.log_z[sequence]
@@ -130,6 +132,12 @@ def chain_pass(
                 for cell in range(used):
                     counts[cell] = -counts[cell]
 
+        if spoilt and careful is None:
+            return loss, turn
+        scaled = not spoilt
+        if spoilt:
+            continue
+
         for cell in range(len(labels) * width if partial else 0):
             scores[cell] -= clamped[cell]
         for row in range(0 if partial else len(labels)):
@@ -139,7 +147,8 @@ def chain_pass(
         rate = _damped(lanes, scores, (last - first) * width, flow, rates[turn])
         scatter(lanes, states.routes, first, last, scores, width, flow, rate)
         scatter(lanes, edges.routes, low, high, edges.scores, size, edge_flow, rate)
-    return loss, len(order)
+        turn += 1
+    return loss, turn
 
 
 @kernel

@@ -38,11 +38,34 @@ def test_classifier_equals_the_formula(labels, depth, seed):
     ("labels", "depth"), [(1, 1), (2, 1), (3, 0), (3, 1), (5, 1), (8, 1), (22, 1), (35, 1)]
 )
 @pytest.mark.parametrize("seed", range(6))
-@pytest.mark.parametrize("spread", [0.7, 30])
+@pytest.mark.parametrize("spread", [0.7, 6, 12, 30])
 def test_chain_equals_enumeration(labels, depth, seed, spread):
     lengths = (3, 0, 1, 4, 2, 0) if labels < 8 else (1, 3, 2) if labels == 8 else (2, 1)
     data = random_dataset(seed, labels, depth, lengths, **options(seed))
     check(chain_objective, chain_loss, data, random_weights(data, seed, spread), 2e-5 * max(1, spread / 3))
+
+
+@pytest.mark.parametrize("edge_range", [24, 30, 50, 74])
+@pytest.mark.parametrize("unknown", [0, 0.3])
+def test_paths_that_underflow_and_recover(edge_range, unknown):
+    """Each token has its own state scores, far enough apart to underflow, and wide edges bring them back."""
+    labels, rows = 3, 5
+    cells = np.tile(np.arange(labels, dtype=np.int32), rows + labels + 1)
+    contexts = np.repeat(np.r_[[0] * rows, np.arange(labels + 1)], labels)
+    starts, schemes = np.r_[np.arange(rows + 1) * labels, len(cells)], np.int32([0] * rows + [1])
+    codes = np.array([[[0] * (labels + 1)], [range(labels + 1)]])
+    own = np.arange(len(cells), dtype=np.int32)
+    layout = Layout(labels, len(cells), starts, cells, own, contexts, schemes, codes)
+    matrix = FeatureMatrix(
+        np.arange(rows + 1) * 2, np.int32([(row, rows) for row in range(rows)]).ravel(), None
+    )
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        states = rng.choice([0, -40, -60, -90, -120], rows * labels)
+        edges = rng.choice([-0.5, 0.5], (labels + 1) * labels, p=[0.6, 0.4]) * (edge_range - 1)
+        weights = np.float32(np.r_[states, edges] + rng.random(len(cells)))
+        gold = np.where(rng.random(rows) < unknown, -1, rng.integers(0, labels, rows)).astype(np.int32)
+        check(chain_objective, chain_loss, Dataset(matrix, layout, gold, np.array([0, rows])), weights)
 
 
 @pytest.mark.parametrize("make", [classifier_objective, chain_objective])
@@ -84,7 +107,7 @@ def test_threads_agree_and_repeat_exactly(make):
     np.testing.assert_allclose(results[0][1], results[1][1], atol=1e-4 * np.abs(results[0][1]).max())
 
 
-@pytest.mark.parametrize("stay", [1.0, 40.0])
+@pytest.mark.parametrize("stay", [1.0, 40.0, 90.0])
 def test_a_million_tokens_in_one_sequence(stay):
     """Two labels and one weight on equal neighbours: each edge is an independent coin."""
     rows = 1_000_000
