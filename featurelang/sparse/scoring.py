@@ -32,10 +32,12 @@ from featurelang.sparse.vectors import (
     broadcast,
     exp,
     lane_count,
+    lanes_for,
     largest,
     load,
     maximum,
     padded,
+    prefetch,
     splat,
     store,
     total,
@@ -46,6 +48,9 @@ NO_VALUES = np.empty(0, np.float32)
 
 _SMALLEST_SHARE = 1 << 16
 _MOST_SLOTS = 1 << 32
+# How many entries ahead their slots are fetched: enough to cover the wait for main memory.
+_AHEAD = np.uint64(128)
+_ONE_LINE = lanes_for(1)
 
 
 def shares(size: int) -> list[tuple[int, int]]:
@@ -93,7 +98,10 @@ class Places(NamedTuple):
 
 
 class Routes(NamedTuple):
-    """Rows of a matrix as additions from the table. Unsigned, so that indexing needs no sign check."""
+    """Rows of a matrix as additions from the table. Unsigned, so that indexing needs no sign check.
+
+    The slots run on for `_AHEAD` entries past the last offset.
+    """
 
     row_offsets: Array
     row_slots: Array
@@ -219,8 +227,15 @@ def route(places: Places, offsets: Offsets, units: Codes, values: Singles, rows:
     valued = len(values) > 0
     row_offsets, cell_offsets = np.empty(len(rows) + 1, np.uint64), np.empty(len(rows) + 1, np.uint64)
     # Each entry is written as a whole row and as a first cell, and only the right one is kept: no branch.
-    row_slots, row_values = np.empty(row_count + 1, np.uint32), np.empty((row_count + 1) * valued, np.float32)
-    cell_slots, cell_targets = np.empty(cell_count + 1, np.uint32), np.empty(cell_count + 1, np.uint32)
+    row_slots, cell_slots = (
+        np.empty(row_count + np.int64(_AHEAD), np.uint32),
+        np.empty(cell_count + np.int64(_AHEAD), np.uint32),
+    )
+    row_slots[row_count:] = cell_slots[cell_count:] = 0
+    row_values, cell_targets = (
+        np.empty((row_count + 1) * valued, np.float32),
+        np.empty(cell_count + 1, np.uint32),
+    )
     cell_values = np.empty((cell_count + 1) * valued, np.float32)
     row_offsets[0] = cell_offsets[0] = whole = single = np.uint64(0)
     for place, row in enumerate(rows):
@@ -240,8 +255,8 @@ def route(places: Places, offsets: Offsets, units: Codes, values: Singles, rows:
             cell_targets[cell] = place * width + columns[np.uint64(cell_slots[cell] - first_single)]
         row_offsets[place + 1], cell_offsets[place + 1] = whole, single
     return Routes(
-        row_offsets, row_slots[:row_count], row_values[:row_count],
-        cell_offsets, cell_slots[:cell_count], cell_targets[:cell_count], cell_values[:cell_count],
+        row_offsets, row_slots, row_values[:row_count],
+        cell_offsets, cell_slots, cell_targets[:cell_count], cell_values[:cell_count],
     )  # fmt: skip
 
 
@@ -255,14 +270,13 @@ def score(
     for row in range(first, last):
         for at in range(0, width, lane_count(lanes)):
             running = load(lanes, blank, at)
-            if len(values):
-                for entry in range(offsets[row], offsets[row + 1]):
-                    running += load(lanes, table, slots[entry] + at) * broadcast(lanes, values, entry)
-            else:
-                for entry in range(offsets[row], offsets[row + 1]):
-                    running += load(lanes, table, slots[entry] + at)
+            for entry in range(offsets[row], offsets[row + 1]):
+                prefetch(lanes, table, slots[entry + _AHEAD] + at)
+                term = load(lanes, table, slots[entry] + at)
+                running += term * broadcast(lanes, values, entry) if len(values) else term
             store(scores, (row - first) * width + at, running)
     for cell in range(cell_offsets[first], cell_offsets[last]):
+        prefetch(_ONE_LINE, table, cell_slots[cell + _AHEAD])
         value = cell_values[cell] if len(cell_values) else np.float32(1)
         scores[np.uint32(cell_targets[cell] - first * width)] += table[cell_slots[cell]] * value
 
@@ -285,15 +299,19 @@ def scatter(
         for at in range(0, width, lane_count(lanes)):
             residual = load(lanes, residuals, (row - first) * width + at) * rate
             for entry in range(offsets[row], offsets[row + 1]):
+                prefetch(lanes, target, slots[entry + _AHEAD] + at)
                 change = residual * broadcast(lanes, values, entry) if len(values) else residual
                 if len(steps):
+                    prefetch(lanes, steps, slots[entry + _AHEAD] + at)
                     change *= load(lanes, steps, slots[entry] + at)
                 accumulate(target, slots[entry] + at, change)
     for cell in range(cell_offsets[first], cell_offsets[last]):
+        prefetch(_ONE_LINE, target, cell_slots[cell + _AHEAD])
         amount = residuals[np.uint32(cell_targets[cell] - first * width)] * np.float32(rate)
         if len(cell_values):
             amount *= cell_values[cell]
         if len(steps):
+            prefetch(_ONE_LINE, steps, cell_slots[cell + _AHEAD])
             amount *= steps[cell_slots[cell]]
         target[cell_slots[cell]] += amount
 

@@ -207,6 +207,20 @@ def accumulate(code: _Code, array: Any, position: Any, vector: Any) -> None:
     code.builder.store(code.builder.fadd(before, code.builder.fpext(vector, stored)), address, align=4)
 
 
+@_operation("void")
+def prefetch(code: _Code, lanes: Any, array: Any, position: Any) -> None:
+    """Starts to bring a vector of float32 into the cache. Any position is safe."""
+    ir, number = code.ir, code.integers.element
+    byte = ir.IntType(8).as_pointer()
+    kind = ir.FunctionType(ir.VoidType(), [byte, number, number, number])
+    declared = code.builder.module.declare_intrinsic("llvm.prefetch", [byte], kind)
+    first = code.builder.bitcast(code.address(1)[0], byte)
+    for line in range(0, 4 * code.count, _CACHE_LINE):
+        code.builder.call(
+            declared, [code.builder.gep(first, [number(line)]), number(0), number(3), number(1)]
+        )
+
+
 @_operation("vector")
 def maximum(code: _Code, left: Any, right: Any) -> Any:
     return code.larger(code.vector(0), code.vector(1))
