@@ -9,8 +9,8 @@ from featurelang.extract.factors import codes_by_value, recoded
 from featurelang.extract.families import group_templates, has_values
 from featurelang.extract.features import FeatureSet
 from featurelang.extract.functions import Function, Mode, Tally
-from featurelang.extract.label_side import history_symbols
 from featurelang.extract.learning import Learnt
 from featurelang.extract.patterns import search_each
 from featurelang.extract.sharding import Elsewhere, Shards, joined, summed
 from featurelang.extract.storage import features_state, restore_features
+from featurelang.sparse import history_symbols

@@ -104,13 +104,12 @@ class BoundCall:
         return by_value and not (needs_more or gives_more or self.keywords)
 
     def map_values(self, values: Sequence[Value]) -> Iterable[Value]:
-        """The result for each value, where it `maps_values`."""
+        """The result for each value, where it `maps_values` and has an expression."""
         try:
-            if not self.inputs:
-                results = [self.target()] * len(values)
-            elif self.function.mode is Mode.BATCH:
+            if self.function.mode is Mode.BATCH:
                 results = self.target(list(values), *self.positional[1:])
-                self._require(len(results) == len(values), "a result per value")
+                if len(results) != len(values):
+                    self._require(False, "a result per value")
             else:
                 results = list(map(self.target, values, *map(repeat, self.positional[1:])))
         except Exception:

@@ -99,6 +99,8 @@ def _converted(conversion: Convert, examples: "Examples") -> Evaluated:
     column = operand.column
     if conversion.to is Kind.TEXT:
         return Evaluated(column.with_values(map(render_literal, column.values)), operand.frame)
+    if (plain := operations.plain_numbers(column)) is not None:
+        return Evaluated(plain)
     numbers = operations.numbers_in(column)
     if numbers.codes is column.codes or not (lost := (numbers.codes < 0) & (column.codes >= 0)).any():
         return Evaluated(numbers, operand.frame)

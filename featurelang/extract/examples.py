@@ -1,6 +1,6 @@
 """A table as a spec sees it. Each distinct subexpression is evaluated once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
@@ -15,6 +15,7 @@ from featurelang.language.expressions import Call, Expr, FileSet, LearntSet
 from featurelang.runtime import Array, LimitError, Offsets
 from featurelang.sparse import Hits
 from featurelang.table import Column, Table
+from featurelang.table.numbers import listed_numbers
 
 Result = TypeVar("Result")
 
@@ -51,6 +52,15 @@ class Examples:
     def size(self) -> int:
         """The number of rows, wherever they are."""
         return self.table.size if self.elsewhere is None else self.elsewhere.size
+
+    @property
+    def fields(self) -> Mapping[Any, Column]:
+        """The columns that are the values of their fields, so that they need no evaluating."""
+        return {} if self._assumed else self.table.columns
+
+    @property
+    def retains(self) -> bool:
+        return self._remembered is not None
 
     def column(self, expression: Expr) -> Column:
         return self.evaluate(expression).column
@@ -92,10 +102,16 @@ class Examples:
         """The runs of rows that a split must keep whole."""
         return np.unique(self.starts) if self.learnt.spec.sequential else np.arange(self.table.size + 1)
 
-    def tally(self, expression: Expr) -> Tally:
+    def tally(self, expression: Expr, distinct: bool = True) -> Tally:
+        """Unless its values must be `distinct`, it may list a number once for each example that has it."""
         column = self.column(expression)
         if shards := self.shards:
             return shards.reduce(partial(_tally, expression), Tally.merged)
+        if not distinct and column.offsets is None:
+            numbers = column.numbers()
+            numbers = numbers[~gaps] if (gaps := np.isnan(numbers)).any() else numbers
+            ones = np.ones(len(numbers), np.int64)
+            return Tally(listed_numbers(numbers), ones, ones, self.table.size)
         size = len(column.values)
         counts = np.bincount(column.codes[column.codes >= 0], minlength=size)
         example_counts = counts

@@ -12,7 +12,7 @@ from featurelang.extract.factors import codes_by_value, recoded
 from featurelang.extract.matching import Matcher
 from featurelang.extract.naming import feature_names
 from featurelang.runtime import Array, Bools, Codes, Offsets
-from featurelang.sparse import FeatureMatrix, Hits, Layout, index_rows
+from featurelang.sparse import FeatureMatrix, Hits, Layout, Matches, index_rows
 from featurelang.table import offsets_of
 
 
@@ -68,7 +68,11 @@ class FeatureSet:
         return self._matcher
 
     def matrix(self, examples: Examples) -> FeatureMatrix:
-        return self._matcher_for(examples).matrix(examples)
+        return self.matches(examples)(examples.starts)
+
+    def matches(self, examples: Examples) -> Matches:
+        """The matrix, to be made a part at a time."""
+        return (self._matcher or self._matcher_for(examples)).matches(examples)
 
     def hits(self, block: int, examples: Examples) -> list[Hits]:
         """The keys of one block in each example, for each of its variants."""

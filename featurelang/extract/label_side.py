@@ -13,8 +13,8 @@ from featurelang.extract.families import Family
 from featurelang.extract.learning import Learnt
 from featurelang.language.expressions import Expr, Label, Marker, Scalar
 from featurelang.runtime import Array, Codes, LimitError, Offsets
-from featurelang.sparse import index_rows, shift_codes
-from featurelang.table import MISSING, Column, Table, Value
+from featurelang.sparse import history_symbols, index_rows
+from featurelang.table import Column, Table, Value
 
 MOST_LABEL_COMBINATIONS = 20_000_000
 MOST_VARIANTS = 10_000
@@ -50,12 +50,6 @@ class HistoryAxis:
     places: Codes
     """The place of each symbol, or -1. The symbols are the labels, then START(1), START(2), …"""
     stride: int
-
-
-def history_symbols(labels: Codes, starts: Offsets, label_count: int, offset: int) -> Codes:
-    """The symbol at `offset` from each row, or -1 where that label is not known."""
-    shifted = shift_codes(labels, starts, offset) if offset else labels
-    return np.where(shifted < MISSING, label_count - 1 - shifted // 2, shifted)
 
 
 def _label_examples(symbols: dict[int, Array], labels: Sequence[str], learnt: Learnt) -> Examples:

@@ -98,7 +98,7 @@ class Learnt:
                 ):
                     yield node
 
-    def bound(self, call: Call, tally: Callable[[Expr], Tally] | None) -> BoundCall:
+    def bound(self, call: Call, tally: Callable[[Expr, bool], Tally] | None) -> BoundCall:
         """`call`, ready to apply. `tally` is how to learn what is not yet known, in training."""
         if (bound := self._bound.get(call)) is None:
             function = self._functions[call.function.name]
@@ -167,7 +167,7 @@ class Learnt:
         return self.states[name]
 
     def _instance(
-        self, call: Call, learner: Any, tally: Callable[[Expr], Tally] | None
+        self, call: Call, learner: Any, tally: Callable[[Expr, bool], Tally] | None
     ) -> Callable[..., Any]:
         name = self.state_name(call)
         self._asked.add(name)
@@ -175,7 +175,8 @@ class Learnt:
             with blaming(call.function.name, call):
                 if name not in self.states:
                     count = _require_training(tally, call)
-                    tallies = [count(centred(call.arguments[0]))] if call.function.learnt else []
+                    distinct = not getattr(learner, "takes_repeats", False)
+                    tallies = [count(centred(call.arguments[0]), distinct)] if call.function.learnt else []
                     options = {
                         p.name: self._option(p, argument) for p, argument in self._learning_options(call)
                     }

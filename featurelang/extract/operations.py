@@ -1,7 +1,6 @@
 """The language's operators, on columns that are already lined up."""
 
 import operator
-from array import array
 from collections.abc import Sequence
 from math import nan
 
@@ -9,7 +8,8 @@ import numpy as np
 
 from featurelang.runtime import Array, Floats
 from featurelang.sparse import index_rows
-from featurelang.table import MISSING, Column, Numerals, Value, code_numbers
+from featurelang.table import MISSING, Column, NumberColumn, Value
+from featurelang.table.numbers import Numerals, as_numbers, code_numbers, listed_numbers, number_in
 
 TRUTHS = (False, True)
 """The values of every test, so that its codes are 0, 1 and MISSING."""
@@ -63,8 +63,8 @@ def equal(left: Column, right: Column) -> Column:
 
 def ordered(sign: str, left: Column, right: Column) -> Column:
     """`left < right` and its kin, on numbers. With a marker it is false."""
-    numbers = (np.append(side.values, nan)[np.maximum(side.codes, -1)] for side in (left, right))
-    return truth_column(_ORDERS[sign](*numbers), (left.codes == MISSING) | (right.codes == MISSING), left)
+    missing = (left.presence() == MISSING) | (right.presence() == MISSING)
+    return truth_column(_ORDERS[sign](left.numbers(), right.numbers()), missing, left)
 
 
 def negated(test: Column) -> Column:
@@ -107,38 +107,32 @@ def product_of_amounts(columns: Sequence[Column]) -> Floats | None:
     return product
 
 
-def _number_in(text: str) -> float:
-    try:
-        return nan if "_" in text else float(text)
-    except ValueError:
-        return nan
+def plain_numbers(texts: Column) -> Column | None:
+    """The numbers that a column already holds, if none is infinite."""
+    if not isinstance(texts, NumberColumn):
+        return None
+    numbers = np.ascontiguousarray(texts.numbers())
+    return None if np.isinf(numbers).any() else NumberColumn(numbers[:, None], 0, as_numbers)
 
 
 def numbers_in(texts: Column) -> Column:
     """The numbers that the texts spell. Any other text, and infinity, becomes missing."""
     if isinstance(texts.values, Numerals):
         numbers = texts.values.numbers
-        if np.isfinite(numbers).all():
-            return Column(texts.codes, _listed(numbers), texts.offsets, texts.amounts)
     else:
-        numbers = np.fromiter(map(_number_in, texts.values), np.float64, len(texts.values))
+        numbers = np.fromiter(map(number_in, texts.values), np.float64, len(texts.values))
     codes, distinct = code_numbers(np.where(np.isinf(numbers), nan, numbers))
-    return Column(texts.translate(codes), _listed(distinct), texts.offsets, texts.amounts)
-
-
-def _listed(numbers: Floats) -> Sequence[float]:
-    """Its items are Python's own floats, and NumPy reads it without converting each."""
-    return array("d", numbers.tobytes())
+    return Column(texts.translate(codes), listed_numbers(distinct), texts.offsets, texts.amounts)
 
 
 def amounts_as_numbers(column: Column) -> Column:
     assert column.amounts is not None
     numbers, inverse = np.unique(column.amounts + 0.0, return_inverse=True)
     codes = np.where(column.codes < 0, column.codes, inverse.astype(np.int32))
-    return Column(codes, _listed(numbers), column.offsets)
+    return Column(codes, listed_numbers(numbers), column.offsets)
 
 
 def numbers_as_amounts(numbers: Column) -> Column:
     """The one value True, with each number as its amount."""
-    amounts = np.append(numbers.values, 0.0)[np.maximum(numbers.codes, -1)]
-    return Column(np.minimum(numbers.codes, 0), (True,), numbers.offsets, amounts)
+    codes = numbers.presence()
+    return Column(codes, (True,), numbers.offsets, np.where(codes < 0, 0.0, numbers.numbers()))

@@ -1,8 +1,9 @@
 """From the values in new examples to their codes in a model's vocabularies."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, repeat
+from itertools import filterfalse, repeat
+from struct import Struct
 
 import numpy as np
 
@@ -11,9 +12,10 @@ from featurelang.runtime import Codes
 from featurelang.sparse import translate_rows
 from featurelang.table import MISSING, Column, Value
 
-_FEW_VALUES = 100
+_FEW_VALUES = 200
 _MOST_REMEMBERED = 50_000
 _LONGEST_REMEMBERED = 50
+_UNKNOWN = repeat(MISSING)
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,48 +27,52 @@ class Meaning:
     """The factor's last step, where it maps single values. Its results then need no codes of their own."""
     vocabulary: dict[Value, int]
 
-    def codes(self, values: Sequence[Value]) -> Iterable[int]:
-        results = values if self.call is None else self.call.map_values(values)
-        return map(self.vocabulary.get, results, repeat(MISSING))
-
 
 class _Source:
     """The meanings of one column. It remembers short values, as one sentence after another repeats them."""
 
     def __init__(self, meanings: Sequence[Meaning]) -> None:
-        self._meanings = meanings
-        self._remembered: dict[Value, tuple[int, ...]] = {}
+        self._steps = [(x.vocabulary.get, x.call.map_values if x.call else iter) for x in meanings]
+        self._pack = Struct(f"{len(meanings)}i").pack
+        self._remembered: dict[Value, bytes] = {}
         self._pays = any(meaning.call for meaning in meanings)
 
-    def codes(self, values: Sequence[Value]) -> Iterable[Iterable[int]]:
-        """For each meaning, the code of each value."""
-        if not self._pays or len(values) > _FEW_VALUES:
-            return [meaning.codes(values) for meaning in self._meanings]
+    def _codes(self, values: Sequence[Value]) -> list[Iterator[int]]:
+        return [map(find, results(values), _UNKNOWN) for find, results in self._steps]
+
+    def table(self, values: Sequence[Value]) -> bytes:
+        """For each value, its code under each meaning."""
+        if len(values) > _FEW_VALUES or not self._steps or not values:
+            tables = [np.fromiter(codes, np.int32, len(values)) for codes in self._codes(values)]
+            return np.array(tables).T.tobytes()
+        if not self._pays:
+            return b"".join(map(self._pack, *self._codes(values)))
         known = self._remembered  # Another thread may replace it, but none removes from it.
-        if new := [value for value in values if value not in known]:
+        if new := list(filterfalse(known.__contains__, values)):
             if len(known) > _MOST_REMEMBERED:
                 self._remembered = {}
-            if any(type(value) is str and len(value) > _LONGEST_REMEMBERED for value in new):
+            if type(new[0]) is str and max(map(len, new)) > _LONGEST_REMEMBERED:
                 known, new = {}, list(values)
-            found = zip(*[meaning.codes(new) for meaning in self._meanings], strict=False)
-            known.update(zip(new, found, strict=False))
-        return zip(*map(known.__getitem__, values), strict=False)
+            known.update(zip(new, map(self._pack, *self._codes(new)), strict=True))
+        return b"".join(map(known.__getitem__, values))
 
 
 class Translator:
     def __init__(self, meanings: Sequence[Meaning]) -> None:
-        numbers = sorted({meaning.source for meaning in meanings})
-        self._sources = [
-            (n, _Source([meaning for meaning in meanings if meaning.source == n])) for n in numbers
-        ]
-        self._rows = np.array([meaning.source for meaning in meanings], np.int64)
-        self._order = np.argsort(self._rows, kind="stable")
+        own: dict[int, list[Meaning]] = {}
+        for meaning in meanings:
+            own.setdefault(meaning.source, []).append(meaning)
+        self._sources = [(number, _Source(listed).table) for number, listed in own.items()]
+        places = {number: place for place, number in enumerate(own)}
+        plan = [(places[x.source], own[x.source].index(x), len(own[x.source])) for x in meanings]
+        self._plan = np.array(plan, np.int64).reshape(-1, 3)
 
     def __call__(self, columns: Sequence[Column], size: int) -> Codes:
         """A row of codes for each meaning, from source columns of `size` codes each."""
-        codes, counts = np.empty((len(columns), size), np.int32), np.zeros(len(columns), np.int64)
-        found: list[Iterable[int]] = []
-        for number, source in self._sources:
-            codes[number], counts[number] = columns[number].codes, len(columns[number].values)
-            found += source.codes(columns[number].values)
-        return translate_rows(codes, counts, self._rows, self._order, np.fromiter(chain(*found), np.int32))
+        codes, tables, firsts = np.empty((len(self._sources), size), np.int32), bytearray(), []
+        for place, (number, table) in enumerate(self._sources):
+            column = columns[number]
+            codes[place] = column.codes
+            firsts.append(len(tables) // 4)
+            tables += table(column.values)
+        return translate_rows(codes, np.array(firsts, np.int64), self._plan, np.frombuffer(tables, np.int32))

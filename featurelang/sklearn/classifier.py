@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_or_1d
+from sklearn.utils.validation import assert_all_finite, column_or_1d
 
 from featurelang.model import Recipe
 from featurelang.model.recipe import SpecLike
@@ -88,6 +88,6 @@ class Classifier(ClassifierMixin, Supervised):  # type: ignore[misc]
             return np.log(self.predict_proba(X))
 
     def _table(self, X: Any) -> Table:
-        check_is_fitted(self)
+        self._require_fitted()
         with input_errors():
             return self._inputs.rows(validated(self, X, reset=False), fitting=False)

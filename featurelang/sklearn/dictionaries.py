@@ -4,17 +4,23 @@ They mean what they do to python-crfsuite. Each becomes an element of one bag-va
 """
 
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
-from itertools import chain
+from functools import cached_property
+from itertools import count
 from typing import Any
 
 import numpy as np
 
-from featurelang.language import render_literal
-from featurelang.runtime import Array, Codes, Floats, Offsets, kernel
+from featurelang.extract import FeatureSet
+from featurelang.extract.factors import LARGEST_VALUE
+from featurelang.language import Field, render_literal
+from featurelang.model import Model
+from featurelang.runtime import Array, Codes, Floats, Offsets, using_threads
+from featurelang.sklearn.attributes import AttributeCoder
 from featurelang.sklearn.inputs import InputError, Locate, flattened, token_locator
-from featurelang.sparse import index_rows
-from featurelang.table import Column, Table, offsets_of
+from featurelang.sparse import FeatureMatrix, index_rows
+from featurelang.table import Column, Table, forbidden_transitions, offsets_of
 
 FIELD, LABEL = "attribute", "label"
 _TEXTS, _NUMBERS = (str, bytes), (int, float, np.number, np.bool_)
@@ -33,7 +39,7 @@ def _text(name: Any) -> str:
 def _attribute(key: Any, value: Any) -> tuple[str, float]:
     if isinstance(value, _TEXTS):
         return f"{_text(key)}:{_text(value)}", 1.0
-    if not isinstance(value, _NUMBERS) or not abs(float(value)) < 1e18:
+    if not isinstance(value, _NUMBERS) or not abs(float(value)) < LARGEST_VALUE:
         raise TypeError(f"{key!r} has the value {value!r}")
     return _text(key), float(value)
 
@@ -52,66 +58,81 @@ def _attributes(token: Any, prefix: str = "") -> Iterator[tuple[str, float]]:
             yield prefix + name, amount
 
 
-def _coded(tokens: list[Any], locate: Locate) -> tuple[Array, Offsets, list[tuple[str, float]]]:
-    """A code for each item of each token, where each token's start, and each code's name and value."""
+def _flat(token: Any, row: int, locate: Locate) -> dict[str, float]:
+    amounts: dict[str, float] = {}
     try:
-        # Flat dicts or lists of names need Python code only for each distinct item.
-        offsets = offsets_of(np.fromiter(map(len, tokens), np.int64, len(tokens)))
-        if set(map(type, tokens)) == {list}:
-            items = Column.of(chain.from_iterable(tokens))
-            if items.codes.min(initial=0) >= 0:
-                return items.codes, offsets, [(_text(name), 1.0) for name in items.values]
-        items = Column.of(chain.from_iterable(map(dict.items, tokens)))
-        return (
-            items.codes,
-            offsets,
-            [(f"{x}:{y}", 1.0) if type(x) is type(y) is str else _attribute(x, y) for x, y in items.values],
+        for name, amount in _attributes(token):
+            amounts[str.__str__(name)] = amounts.get(name, 0.0) + amount
+    except (TypeError, OverflowError) as error:
+        hint = (
+            "With no spec, a token is a list of names, or a dict from names to text, finite numbers, "
+            "bools, lists of names or such dicts."
         )
-    except TypeError:
-        pass
-    found: list[tuple[str, float]] = []
-    ends = [0]
-    for row, token in enumerate(tokens):
-        try:
-            found += _attributes(token)
-        except TypeError as error:
-            hint = (
-                "With no spec, a token is a list of names, or a dict from names to text, finite numbers, "
-                "bools, lists of names or such dicts."
-            )
-            raise InputError(str(error), locate(row), hint) from None
-        ends.append(len(found))
-    items = Column.of(found)
-    return items.codes, np.array(ends), list(items.values)
+        raise InputError(str(error), locate(row), hint) from None
+    if max(map(abs, amounts.values()), default=0) >= LARGEST_VALUE:
+        raise InputError("a feature's value is too large", locate(row), "Keep values below 1e18.")
+    return amounts
 
 
-@kernel
-def _sum_repeats(codes: Codes, amounts: Floats, offsets: Offsets, kept_before: Offsets) -> None:
-    kept = position = 0
-    for row in range(1, len(offsets)):
-        while position < offsets[row]:
-            code = codes[position]
-            if kept_before[code] > offsets[row - 1]:
-                amounts[kept_before[code] - 1] += amounts[position]
-            else:
-                codes[kept], amounts[kept] = code, amounts[position]
-                kept += 1
-                kept_before[code] = kept
-            position += 1
-        offsets[row] = kept
+def _coded(coder: AttributeCoder, tokens: list[Any], starts: Offsets) -> tuple[Offsets, Codes, Floats | None]:
+    if (found := coder(tokens)) is None:
+        locate = token_locator(starts)
+        found = coder([_flat(token, row, locate) for row, token in enumerate(tokens)])
+    if found is None:
+        raise MemoryError
+    return found
 
 
 def attribute_table(X: Any) -> Table:
     """Attributes whose value is 0 or False are listed too."""
     tokens, starts = flattened(X, "X")
-    locate = token_locator(starts)
-    codes, offsets, items = _coded(tokens, locate)
-    names = Column.of([name for name, _ in items])
-    amounts = np.array([amount for _, amount in items], np.float64)
-    codes, amounts = names.codes[codes], amounts[codes]
-    _sum_repeats(codes, amounts, offsets, np.zeros(len(names.values), np.int64))
-    column = Column(codes[: offsets[-1]], names.values, offsets, amounts[: offsets[-1]])
-    return Table({FIELD: column}, len(tokens), starts, locate)
+    coder = AttributeCoder()
+    offsets, codes, amounts = _coded(coder, tokens, starts)
+    column = Column(codes, list(coder.codes), offsets, np.ones(len(codes)) if amounts is None else amounts)
+    return Table({FIELD: column}, len(tokens), starts, token_locator(starts))
+
+
+class Shortcut:
+    """From tokens straight to a model's feature matrix, as a table costs more than tagging a sentence."""
+
+    def __init__(self, model: Model, labels: Array) -> None:
+        """`labels` has the user's own object for each of the model's."""
+        self._model, self._labels = model, labels
+        self._forbidden = None if model.scheme is None else forbidden_transitions(model.scheme, model.labels)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Shortcut, (self._model, self._labels)
+
+    @cached_property
+    def _coder(self) -> AttributeCoder | None:
+        """None unless the model is log-linear, and its features are single attributes and transitions."""
+        predictor: Any = self._model.predictor
+        if not hasattr(predictor, "best_path") or type(predictor.features) is not FeatureSet:
+            return None
+        known: dict[Any, int] = {}
+        constants: list[int] = []
+        features = predictor.features
+        for block, first in zip(features.blocks, features.first_attributes.tolist(), strict=False):
+            if not block.inputs.parts:
+                constants += range(first, first + block.attribute_count)
+            elif block.inputs.parts == (Field(FIELD),) and not known:
+                names = Column(block.inputs.keys[:, 0], block.inputs.vocabularies[0]).decode()
+                known = dict(zip(names, count(first)))
+            else:
+                return None
+        return AttributeCoder(known, tuple(constants))
+
+    def best(self, X: Any, threads: int | None) -> tuple[Array, Offsets] | None:
+        """The likeliest label of each token and where each sequence starts, or None if it takes a table."""
+        if self._coder is None:
+            return None
+        tokens, starts = flattened(X, "X")
+        offsets, codes, amounts = _coded(self._coder, tokens, starts)
+        matrix = FeatureMatrix(offsets, codes, None if amounts is None else amounts.astype(np.float32))
+        predictor: Any = self._model.predictor
+        with using_threads(threads) if threads else nullcontext():
+            path = predictor.best_path(matrix, starts, self._forbidden)
+        return None if path is None else (self._labels[path], starts)
 
 
 def without_zeros(table: Table) -> Table:

@@ -5,8 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import chain
-from operator import itemgetter
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -26,8 +25,10 @@ from featurelang.table import (
     offsets_of,
     record_columns,
 )
+from featurelang.table.objects import types_in
+from featurelang.table.python_data import joined_lists
 from featurelang.table.table import by_number
-from featurelang.table.values import column_of_values
+from featurelang.table.values import array_columns, column_of_values, row_columns
 
 Locate = Callable[[int], str]
 _ROWS = (tuple, list, np.ndarray)
@@ -74,9 +75,10 @@ def _refuse_sparse(X: Any) -> None:
 
 def flattened(sequences: Any, name: str) -> tuple[list[Any], Offsets]:
     """The items of all the sequences, and where each sequence starts."""
-    own = _sequences(sequences, name)
-    lists = [listed(sequence) for sequence in own]
-    return list(chain.from_iterable(lists)), offsets_of(np.fromiter(map(len, lists), np.int64, len(lists)))
+    if type(sequences) is not list or types_in(sequences) != {list}:
+        with input_errors():
+            sequences = list(map(listed, _sequences(sequences, name)))
+    return joined_lists(sequences)
 
 
 def _sequences(sequences: Any, name: str) -> list[Any]:
@@ -129,13 +131,13 @@ class Inputs:
             return replace(self, order=self._order(len(X[0])))
         return self
 
-    @property
+    @cached_property
     def _numbered(self) -> bool:
         return all(map(_NUMBERED.fullmatch, self.wanted))
 
     def rows(self, X: Any, fitting: bool, locate: Locate = by_number) -> Table:
         """Independent examples, from what `validated` gives."""
-        kinds: set[type] = set(map(type, X)) if isinstance(X, list) else {tuple}
+        kinds: set[type] = types_in(X) if isinstance(X, list) else {tuple}
         if is_frame(X):
             columns, names = frame_columns(X, self.wanted, locate)
         elif all(issubclass(kind, Mapping) for kind in kinds):
@@ -171,16 +173,15 @@ class Inputs:
                 raise InputError(message, hint="Give dicts, tuples or a data frame.")
             return {name: column_of_values(rows, name, locate) for name in self.wanted}, self.wanted
         order = self._order(len(rows[0]))
-        is_array = isinstance(rows, np.ndarray)
-        if set(map(len, rows[:1] if is_array else rows)) != {len(order)}:
+        places = _places(order, self.wanted)
+        if isinstance(rows, np.ndarray):
+            columns = array_columns(rows, places, locate) if rows.shape[1] == len(order) else None
+        else:
+            columns = row_columns(rows, places, len(order), locate) if order else {}
+        if columns is None:
             row = next(row for row, values in enumerate(rows) if len(values) != len(order))
             raise InputError(f"{len(rows[row])} values for the fields {', '.join(order)}", locate(row))
-        places = {fold_name(name): place for place, name in enumerate(order)}
-        found = {name: places[fold_name(name)] for name in self.wanted if fold_name(name) in places}
-        return {
-            name: column_of_values(rows[:, at] if is_array else list(map(itemgetter(at), rows)), name, locate)
-            for name, at in found.items()
-        }, order
+        return columns, order
 
     def _order(self, width: int) -> tuple[str, ...]:
         if self.order is not None:
@@ -193,3 +194,9 @@ class Inputs:
             return self.wanted
         hint = "Name them with fields=[…], or call them x0, x1, … in the spec."
         raise InputError(f"cannot tell which fields the {width} values of an example are", hint=hint)
+
+
+@lru_cache(64)
+def _places(order: tuple[str, ...], wanted: tuple[str, ...]) -> dict[str, int]:
+    places = {fold_name(name): place for place, name in enumerate(order)}
+    return {name: places[fold_name(name)] for name in wanted if fold_name(name) in places}

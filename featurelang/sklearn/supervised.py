@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
 
 from featurelang.language import Field, render_field
 from featurelang.model import Corpus, Model, Recipe, fit
@@ -84,7 +85,7 @@ class Supervised(BaseEstimator):  # type: ignore[misc]
             if "weight" in recipe.document.settings or _WEIGHT in columns:
                 raise InputError("sample_weight is given, and the spec has weights of its own")
             recipe = recipe.amended(f"weight: {render_field(_WEIGHT)}")
-            columns[_WEIGHT] = column_of_values(weights.tolist(), _WEIGHT, table.locate)
+            columns[_WEIGHT] = column_of_values(weights, _WEIGHT, table.locate)
         table = replace(table, columns=columns)
         if not table.size:
             raise InputError("X has no examples")
@@ -111,6 +112,10 @@ class Supervised(BaseEstimator):  # type: ignore[misc]
         probabilities[:, self._places] = found.probabilities
         probabilities /= probabilities.sum(axis=1, keepdims=True)
         return probabilities
+
+    def _require_fitted(self) -> None:
+        if "model_" not in vars(self):  # scikit-learn's check takes as long as a prediction.
+            check_is_fitted(self)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")

@@ -5,7 +5,6 @@ from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from featurelang.model import Recipe
 from featurelang.model.recipe import SpecLike
@@ -87,24 +86,26 @@ class Tagger(Supervised):
         self._train(recipe, table, label, labels, weights)
         self.classes_ = np.array(classes.tolist())
         self._inputs = inputs and inputs.narrowed(self.model_.request.fields)
+        self._shortcut = None
+        if inputs is None:
+            self._shortcut = dictionaries.Shortcut(self.model_, self.classes_.astype(object)[self._places])
         return self
 
     def predict(self, X: Any) -> list[list[Any]]:
         """The likeliest labels of each sequence."""
-        table = self._table(X)
-        return _cut(self.classes_.astype(object)[self._best(table)].tolist(), table)
+        best, starts = self._best_labels(X)
+        return _cut(best.tolist(), starts)
 
     def predict_marginals(self, X: Any) -> list[list[dict[Any, float]]]:
         """For each token of each sequence, the probability of every label."""
         table = self._table(X)
         classes, rows = self.classes_.tolist(), self._probabilities(table).tolist()
-        return _cut([dict(zip(classes, row, strict=True)) for row in rows], table)
+        return _cut([dict(zip(classes, row, strict=True)) for row in rows], _starts(table))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of tokens that get their true label."""
-        table = self._table(X)
-        starts = _starts(table)
-        right = self.classes_.astype(object)[self._best(table)] == _flat_labels(y, starts)
+        best, starts = self._best_labels(X)
+        right = best == _flat_labels(y, starts)
         weights = checked_weights(sample_weight, len(starts) - 1, "sequences")
         return float(np.average(right, weights=None if weights is None else weights.repeat(np.diff(starts))))
 
@@ -129,8 +130,16 @@ class Tagger(Supervised):
             recipe = recipe.amended(f"penalty: l1({c1!r}) + l2({c2!r})")
         return with_settings(recipe, self)
 
+    def _best_labels(self, X: Any) -> tuple[Array, Offsets]:
+        """The user's own label for each token, and where each sequence starts."""
+        self._require_fitted()
+        if self._shortcut is not None and (found := self._shortcut.best(X, self.threads)) is not None:
+            return found
+        table = self._table(X)
+        return self.classes_.astype(object)[self._best(table)], _starts(table)
+
     def _table(self, X: Any) -> Table:
-        check_is_fitted(self)
+        self._require_fitted()
         with input_errors():
             if self._inputs is None:
                 return dictionaries.without_zeros(dictionaries.attribute_table(X))
@@ -148,8 +157,8 @@ def _starts(table: Table) -> Offsets:
     return table.starts
 
 
-def _cut(items: list[Any], table: Table) -> list[list[Any]]:
-    return [items[first:end] for first, end in pairwise(_starts(table).tolist())]
+def _cut(items: list[Any], starts: Offsets) -> list[list[Any]]:
+    return [items] if len(starts) == 2 else [items[first:end] for first, end in pairwise(starts.tolist())]
 
 
 def _flat_labels(y: Any, starts: Offsets) -> Array:

@@ -7,8 +7,8 @@ import numpy as np
 
 from featurelang.runtime import Array, Codes, Offsets, Singles, kernel
 from featurelang.sparse.matrix import FeatureMatrix
+from featurelang.sparse.scoring import NO_VALUES
 
-_NO_VALUES = np.empty(0, np.float32)
 _NO_OFFSETS = np.empty(0, np.int64)
 
 
@@ -28,12 +28,19 @@ class Hits:
             return np.arange(len(self.ids))
         return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
 
+    def between(self, first: int, last: int) -> "Hits":
+        """Those of these examples."""
+        offsets = None if self.offsets is None else self.offsets[first : last + 1]
+        own = slice(first, last) if offsets is None else slice(offsets[0], offsets[-1])
+        amounts = None if self.amounts is None else self.amounts[own]
+        return Hits(self.ids[own], None if offsets is None else offsets - offsets[0], amounts)
+
     def once_each(self, key_count: int) -> "Hits":
         """Without misses and repeats inside an example. A repeated key keeps its largest amount."""
         if self.offsets is None:
             return self
         ids, offsets = self.ids.copy(), self.offsets.copy()
-        amounts = _NO_VALUES if self.amounts is None else self.amounts.copy()
+        amounts = NO_VALUES if self.amounts is None else self.amounts.copy()
         _drop_repeats(ids, offsets, amounts, np.zeros(key_count, np.int64))
         kept = offsets[-1]
         return Hits(ids[:kept], offsets, None if self.amounts is None else amounts[:kept])
@@ -81,12 +88,12 @@ def _place(
 
 
 @kernel
-def _interleave(grid: Codes, offsets: Offsets, attributes: Codes, free: Offsets) -> None:
+def interleave(grid: Codes, offsets: Offsets, attributes: Codes, free: Offsets) -> None:
     """On entry `offsets[row + 1]` is the room to leave after the row's ids from `grid`."""
     position = 0
     for row in range(grid.shape[1]):
         for table in range(grid.shape[0]):
-            attributes[position] = grid[table, row]
+            attributes[np.uint64(position)] = grid[table, row]
             position += grid[table, row] >= 0
         free[row] = position
         position += offsets[row + 1]
@@ -101,12 +108,12 @@ def assemble(grid: Codes, others: Sequence[tuple[Hits, int]]) -> FeatureMatrix:
         _count(hits.ids, _NO_OFFSETS if hits.offsets is None else hits.offsets, offsets[1:])
         room += len(hits.ids)
     attributes, free = np.empty(room, np.int32), np.empty(grid.shape[1], np.int64)
-    _interleave(grid, offsets, attributes, free)
+    interleave(grid, offsets, attributes, free)
     attributes = attributes[: offsets[-1]]
     valued = any(hits.amounts is not None for hits, _ in others)
-    values = np.ones(len(attributes), np.float32) if valued else _NO_VALUES
+    values = np.ones(len(attributes), np.float32) if valued else NO_VALUES
     for hits, base in others:
         runs = _NO_OFFSETS if hits.offsets is None else hits.offsets
-        amounts = _NO_VALUES if hits.amounts is None else hits.amounts
+        amounts = NO_VALUES if hits.amounts is None else hits.amounts
         _place(hits.ids, runs, amounts, base, free, attributes, values)
     return FeatureMatrix(offsets, attributes, values if valued else None)

@@ -13,10 +13,10 @@ import numpy as np
 from featurelang.runtime import Array, Codes, Floats, Offsets, Singles, inline_kernel, kernel, parallel_map
 from featurelang.sparse.chain import chain_marginals
 from featurelang.sparse.history import contexts_of, in_context
-from featurelang.sparse.lookup import shift_codes
+from featurelang.sparse.lookup import history_symbols
 from featurelang.sparse.matrix import Dataset, FeatureMatrix, Layout
 from featurelang.sparse.scorer import Scorer
-from featurelang.sparse.scoring import arrays_of, rows_of
+from featurelang.sparse.scoring import arrays_of
 from featurelang.sparse.vectors import borrowed
 from featurelang.table import offsets_of
 
@@ -68,8 +68,7 @@ def labelling_events(dataset: Dataset, weights: Array, depth: int, chain: bool, 
     counted = np.ones(size) if dataset.example_weights is None else dataset.example_weights
     histories = np.empty((size, depth), np.int32)
     for back in range(depth):
-        shifted = shift_codes(labels, starts, -back - 1)
-        histories[:, back] = np.where(shifted < -1, width - 1 - shifted // 2, shifted)
+        histories[:, back] = history_symbols(labels, starts, width, -back - 1)
     cuts = np.arange(0, size, max(_BLOCK_SCORES // scorer.width, 64))
     if chain:
         counted = counted[np.repeat(starts[:-1], np.diff(starts))]
@@ -80,7 +79,7 @@ def labelling_events(dataset: Dataset, weights: Array, depth: int, chain: bool, 
 
     def block(bounds: tuple[int, int]) -> tuple[Array, ...]:
         first, last = bounds
-        part, truth, count = rows_of(matrix, first, last), labels[first:last], last - first
+        part, truth, count = matrix.between(first, last), labels[first:last], last - first
         if chain:
             own = starts[np.searchsorted(starts, first) : np.searchsorted(starts, last) + 1] - first
             shares, arrivals = _chain_view(scorer, part, own, histories[first:last, 0])

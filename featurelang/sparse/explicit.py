@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from featurelang.runtime import Codes, Floats, Offsets
-from featurelang.sparse.history import contexts_of, in_context, spans, state_units
+from featurelang.sparse.history import spans, true_units
 from featurelang.sparse.matrix import Dataset
 
 Sparse = Any
@@ -31,11 +31,8 @@ def feature_vectors(dataset: Dataset, labels: Codes) -> Sparse:
     """Examples by weights, at `labels`. History features follow the dataset's labels, if it has `starts`."""
     from scipy.sparse import csr_array
 
-    layout, matrix, contexts = dataset.layout, dataset.matrix, None
-    if layout.depth and dataset.starts is not None:
-        contexts = contexts_of(layout)
-        matrix = in_context(matrix, contexts, dataset.labels, dataset.starts)
-    units, width = state_units(layout, contexts), layout.label_count
+    layout, width = dataset.layout, dataset.layout.label_count
+    matrix, units = true_units(dataset)
     cells, owners = spans(units.firsts, units.sizes), np.repeat(np.arange(len(units.sizes)), units.sizes)
     pairs = np.append(owners * width + units.columns[cells], len(units.sizes) * width)
     rows = np.repeat(np.arange(len(matrix)), np.diff(matrix.offsets))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from featurelang.runtime import Array, Codes, Offsets, Singles, inline_kernel, kernel
-from featurelang.sparse.matrix import FeatureMatrix, Layout
+from featurelang.sparse.matrix import Dataset, FeatureMatrix, Layout
 from featurelang.sparse.scoring import Units, arrays_of
 from featurelang.sparse.vectors import padded
 
@@ -92,6 +92,15 @@ def in_context(matrix: FeatureMatrix, contexts: Contexts, labels: Codes, starts:
         return matrix
     units = _choose_units(matrix.offsets, matrix.attributes, contexts, labels, starts)
     return FeatureMatrix(matrix.offsets, units, matrix.values)
+
+
+def true_units(dataset: Dataset) -> tuple[FeatureMatrix, Units]:
+    """Each example given its true history, if the dataset has `starts`, and the units that it then has."""
+    layout = dataset.layout
+    if not layout.depth or dataset.starts is None:
+        return dataset.matrix, state_units(layout)
+    contexts = contexts_of(layout)
+    return in_context(dataset.matrix, contexts, dataset.labels, dataset.starts), state_units(layout, contexts)
 
 
 @inline_kernel

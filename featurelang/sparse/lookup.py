@@ -2,15 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
-from featurelang.runtime import Array, Codes, Offsets, inline_kernel, kernel
+from featurelang.runtime import Array, Codes, Offsets, inline_kernel, kernel, parallel_map, thread_count
+from featurelang.sparse.assembly import assemble, interleave
 from featurelang.sparse.keys import BATCH, EMPTY, differs, filled_slots, first_slots, probe, table_shape
+from featurelang.sparse.matrix import FeatureMatrix
 from featurelang.sparse.vectors import borrowed
+from featurelang.table import MISSING
 
 _TAKEN = -2
 _FEW_SLOTS = 1 << 17
+_LOOK_UPS_WORTH_A_THREAD = 50_000
 
 
 @inline_kernel
@@ -41,27 +46,37 @@ def shift_codes(codes: Codes, starts: Offsets, by: int) -> Codes:
     return shifted
 
 
-@kernel
-def translate_rows(codes: Codes, counts: Offsets, sources: Offsets, order: Offsets, tables: Codes) -> Codes:
-    """Row r is the row `sources[r]` of `codes`, with each code from 0 up replaced by a table of its own.
+def history_symbols(labels: Codes, starts: Offsets, label_count: int, offset: int) -> Codes:
+    """The symbol at `offset` from each row, or -1 where that label is not known.
 
-    `tables` holds them end to end in the given order. Row s of `codes` has `counts[s]` values.
+    The symbols are the labels, then START(1), START(2), …
     """
-    translated, first = np.empty((len(sources), codes.shape[1]), np.int32), 0
-    for number in order:
-        source = sources[number]
+    shifted = shift_codes(labels, starts, offset) if offset else labels
+    return np.where(shifted < MISSING, label_count - 1 - shifted // 2, shifted)
+
+
+@kernel
+def translate_rows(codes: Codes, firsts: Offsets, plan: Offsets, tables: Codes) -> Codes:
+    """For each (source, place, width) of the plan, that row of `codes` with those from 0 up replaced.
+
+    The source's table starts at `firsts[source]`, and has `width` entries for each code.
+    """
+    translated = np.empty((len(plan), codes.shape[1]), np.int32)
+    for number in range(len(plan)):
+        source, width = plan[number, 0], plan[number, 2]
+        first = firsts[source] + plan[number, 1]
         for row in range(codes.shape[1]):
             code = codes[source, row]
-            translated[number, row] = code if code < 0 else tables[np.uint64(first + code)]
-        first += counts[source]
+            translated[number, row] = code if code < 0 else tables[np.uint64(first + code * width)]
     return translated
 
 
 @kernel
 def _look_up(
     codes: Codes, starts: Offsets, plan: Offsets, reads: Offsets, ranges: Offsets, keys: Codes, slots: Codes,
-    scratch: Codes, room: Array, ids: Codes,
+    scratch: Codes, room: Array, ids: Codes, origin: int,
 ) -> None:  # fmt: skip
+    """`ids` holds the rows from `origin` on."""
     codes, starts, ranges, keys, slots = borrowed((codes, starts, ranges, keys, slots))
     scratch, room, ids = borrowed((scratch, room, ids))
     for table in range(len(plan) - 1):
@@ -72,14 +87,15 @@ def _look_up(
         own_slots = slots[plan[table, 3] : plan[table + 1, 3]]
         for first in range(starts[0], starts[-1], BATCH):
             spots = room[: min(BATCH, starts[-1] - first)]
-            found = ids[table, first : first + len(spots)]
+            found = ids[table, first - origin : first - origin + len(spots)]
             while starts[sequence + 1] <= first:
                 sequence += 1
             for part in range(len(batch)):
                 source, by = reads[read + part, 0], reads[read + part, 1]
                 for at in range(max(-by - first, 0), min(len(spots), codes.shape[1] - by - first)):
                     batch[part, np.uint64(at)] = codes[source, np.uint64(first + at + by)]
-                _mark_ends(starts[sequence:], by, first, batch[part, : len(spots)])
+                if by:
+                    _mark_ends(starts[sequence:], by, first, batch[part, : len(spots)])
             first_slots(batch, 0, own_ranges, len(own_slots), spots)
             for at in range(len(spots)):  # With no branch on what they read, these cache misses overlap.
                 found[at] = own_slots[spots[at]]
@@ -92,6 +108,29 @@ def _look_up(
                         found[at] = own_slots[probe(batch, at, own_keys, own_slots, np.int64(spots[at]))]
             for at in range(len(spots)):
                 found[at] = EMPTY if found[at] == EMPTY else found[at] + first_id
+
+
+@kernel
+def _find(
+    codes: Codes, starts: Offsets, plan: Offsets, reads: Offsets, ranges: Offsets, keys: Codes, slots: Codes,
+    ids: Codes, origin: int,
+) -> None:  # fmt: skip
+    most_parts = 0
+    for table in range(len(plan) - 1):
+        most_parts = max(most_parts, plan[table + 1, 0] - plan[table, 0])
+    scratch, room = np.empty((most_parts, BATCH), np.int32), np.empty(BATCH, np.uint64)
+    _look_up(codes, starts, plan, reads, ranges, keys, slots, scratch, room, ids, origin)
+
+
+@kernel
+def _find_rows(
+    codes: Codes, starts: Offsets, plan: Offsets, reads: Offsets, ranges: Offsets, keys: Codes, slots: Codes,
+    offsets: Offsets, attributes: Codes,
+) -> int:  # fmt: skip
+    grid = np.empty((len(plan) - 1, len(offsets) - 1), np.int32)
+    _find(codes, starts, plan, reads, ranges, keys, slots, grid, starts[0])
+    interleave(grid, offsets, attributes, np.empty(grid.shape[1], np.int64))
+    return int(offsets[-1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,13 +156,30 @@ class KeyIndex:
         keys = np.concatenate([np.empty(0, np.int32), *(table.keys.ravel() for table in tables)])
         filled = (filled_slots(table.keys, *shape) for table, shape in zip(tables, shapes, strict=True))
         slots = np.concatenate([np.empty(0, np.int32), *filled])
-        self._most_parts = max((len(table.reads) for table in tables), default=0)
+        self._count = len(tables)
         self._arrays = plan, reads, ranges, keys, slots
 
     def __len__(self) -> int:
-        return len(self._arrays[0]) - 1
+        return self._count
 
-    def look_up(self, codes: Codes, starts: Offsets, ids: Array) -> None:
-        """Writes each table's id, or -1, for the rows from `starts[0]` to `starts[-1]`."""
-        scratch = np.empty((self._most_parts, BATCH), np.int32), np.empty(BATCH, np.uint64)
-        _look_up(codes, starts, *self._arrays, *scratch, ids)
+    def look_up(self, codes: Codes, starts: Offsets) -> Codes:
+        """Each table's id, or -1, for the rows from `starts[0]` to `starts[-1]`."""
+        first, last = int(starts[0]), int(starts[-1])
+        ids = np.empty((self._count, last - first), np.int32)
+        if ids.size < _LOOK_UPS_WORTH_A_THREAD or len(starts) == 2:
+            _find(codes, starts, *self._arrays, ids, first)
+        else:
+            cuts = pairwise(np.searchsorted(starts, np.linspace(first, last, thread_count() + 1)).tolist())
+            parallel_map(
+                lambda cut: _find(codes, starts[cut[0] : cut[1] + 1], *self._arrays, ids, first), cuts
+            )
+        return ids
+
+    def matrix(self, codes: Codes, starts: Offsets) -> FeatureMatrix:
+        """The ids of those rows as their attributes."""
+        rows = starts.item(-1) - starts.item(0)
+        if rows * self._count >= _LOOK_UPS_WORTH_A_THREAD and thread_count() > 1:
+            return assemble(self.look_up(codes, starts), ())
+        offsets, attributes = np.zeros(rows + 1, np.int64), np.empty(rows * self._count + 1, np.int32)
+        count = _find_rows(codes, starts, *self._arrays, offsets, attributes)
+        return FeatureMatrix(offsets, attributes[:count], None)

@@ -4,6 +4,7 @@ The score of label y at example i is the sum, over the attributes a of i and the
 label is y and whose context is that of i's history, of a's value times the cell's weight.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from featurelang.runtime import Codes, Floats, Offsets, Singles
@@ -20,6 +21,21 @@ class FeatureMatrix:
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    def between(self, first: int, last: int) -> "FeatureMatrix":
+        offsets = self.offsets[first : last + 1]
+        span = slice(offsets[0], offsets[-1])
+        values = None if self.values is None else self.values[span]
+        return FeatureMatrix(offsets - offsets[0], self.attributes[span], values)
+
+    def matches(self, starts: Offsets) -> "FeatureMatrix":
+        """The whole matrix as `Matches`."""
+        first, last = starts.item(0), starts.item(-1)
+        return self if last - first == len(self.offsets) - 1 else self.between(first, last)
+
+
+Matches = Callable[[Offsets], FeatureMatrix]
+"""Given the starts of a run of sequences, and where the last one ends, the matrix of their rows."""
 
 
 @dataclass(frozen=True, eq=False)

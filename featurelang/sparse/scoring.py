@@ -63,13 +63,6 @@ def arrays_of(matrix: FeatureMatrix) -> tuple[Offsets, Codes, Singles]:
     return matrix.offsets, matrix.attributes, NO_VALUES if matrix.values is None else matrix.values
 
 
-def rows_of(matrix: FeatureMatrix, first: int, last: int) -> FeatureMatrix:
-    offsets = matrix.offsets[first : last + 1]
-    span = slice(offsets[0], offsets[-1])
-    values = None if matrix.values is None else matrix.values[span]
-    return FeatureMatrix(offsets - offsets[0], matrix.attributes[span], values)
-
-
 def blank_row(label_count: int) -> Singles:
     """The scores of a row with no features. Padding can never be chosen."""
     return np.where(np.arange(padded(label_count)) < label_count, np.float32(0), np.float32(-np.inf))

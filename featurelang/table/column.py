@@ -30,7 +30,7 @@ def marker_of_code(code: int) -> Marker:
 def offsets_of(lengths: Array) -> Offsets:
     """Where each run starts, and where the last one ends."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=offsets[1:])
+    np.add.accumulate(lengths, dtype=np.int64, out=offsets[1:])
     return offsets
 
 
@@ -78,6 +78,14 @@ class Column:
         if len(self.codes) > _MANY and self.codes.min() >= 0:
             return new_codes[self.codes]
         return np.where(self.codes < 0, self.codes, new_codes.take(self.codes, mode="clip"))
+
+    def numbers(self) -> Floats:
+        """For a column of numbers, that of each code. NaN stands for a missing value or a marker."""
+        return np.append(self.values, np.nan)[np.maximum(self.codes, -1)]
+
+    def presence(self) -> Codes:
+        """The codes, with every value as 0."""
+        return np.minimum(self.codes, 0)
 
     def with_values(self, values: Iterable[Value | None]) -> "Column":
         """Replaces each distinct value. Those that become equal merge, and None becomes missing."""

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from featurelang.runtime import DataError
+from featurelang.table.byte_spans import MOST_BYTES, code_spans, spans_between
 from featurelang.table.column import MISSING, Column, offsets_of
-from featurelang.table.values import column_of_values, match_fields
+from featurelang.table.values import column_of_texts, column_of_values, match_fields
 
 
 def is_frame(data: object) -> bool:
@@ -47,13 +48,35 @@ def _recode(codes: Any, values: list[Any], name: str, locate: Callable[[int], st
 
 
 def _pandas_column(series: Any, name: str, locate: Callable[[int], str]) -> Column:
-    if series.dtype.kind == "f":
+    dtype = series.dtype
+    if dtype.kind == "f":
         return column_of_values(series.to_numpy(np.float64, na_value=np.nan), name, locate)
-    if series.dtype.kind != "O" or series.dtype.name in ("str", "string", "category"):
+    if isinstance(dtype, np.dtype) and dtype.kind in "iuO":
+        return column_of_values(series.to_numpy(), name, locate)
+    if getattr(dtype, "storage", None) == "pyarrow" and dtype.name in ("str", "string"):
+        return _arrow_texts(series.array.__arrow_array__())
+    if dtype.kind != "O" or dtype.name in ("str", "string", "category"):
         codes, values = series.factorize()
         if (column := _recode(codes, values.tolist(), name, locate)) is not None:
             return column
     return column_of_values(series.tolist(), name, locate)
+
+
+def _arrow_texts(array: Any) -> Column:
+    """Codes an Arrow array of text where it lies."""
+    import pyarrow as pa
+
+    array = array if array.type == pa.large_string() else array.cast(pa.large_string())
+    array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    _, offsets, data = array.buffers()
+    if array.null_count or not len(array) or data is None or data.size > MOST_BYTES:
+        coded = array.dictionary_encode()
+        return column_of_texts(
+            coded.indices.fill_null(MISSING).to_numpy().copy(), coded.dictionary.to_pylist()
+        )
+    bounds = np.frombuffer(offsets, np.int64, len(array) + 1, 8 * array.offset)
+    column = code_spans(memoryview(data).toreadonly(), spans_between(bounds[:-1], bounds[1:]))  # type: ignore[arg-type]
+    return column_of_texts(column.codes, list(column.values))
 
 
 def _arrow_column(series: Any, name: str, locate: Callable[[int], str]) -> Column:
@@ -62,6 +85,8 @@ def _arrow_column(series: Any, name: str, locate: Callable[[int], str]) -> Colum
     array = pa.chunked_array([series] if isinstance(series, pa.Array) else series)
     if pa.types.is_floating(array.type):
         return column_of_values(array.to_numpy(), name, locate)
+    if array.type in (pa.string(), pa.large_string(), pa.string_view()):
+        return _arrow_texts(array)
     if pa.types.is_dictionary(array.type):
         parts = [part.dictionary.to_pylist() for part in array.chunks]
         bases = offsets_of(np.array([len(part) for part in parts], np.int64))
@@ -71,7 +96,5 @@ def _arrow_column(series: Any, name: str, locate: Callable[[int], str]) -> Colum
         if (column := _recode(codes, [value for part in parts for value in part], name, locate)) is not None:
             return column
     elif not pa.types.is_nested(array.type) and not pa.types.is_null(array.type):
-        if pa.types.is_string(array.type) or pa.types.is_string_view(array.type):
-            array = array.cast(pa.large_string())
         return _arrow_column(array.combine_chunks().dictionary_encode(), name, locate)
     return column_of_values(array.to_pylist(), name, locate)

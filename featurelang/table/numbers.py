@@ -1,13 +1,15 @@
-"""Columns of real numbers, with no Python object for each."""
+"""Columns of real numbers, which stay a plain array until something needs their distinct values."""
 
-from collections.abc import Iterator, Sequence
+from array import array
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from math import nan
 from typing import Any
 
 import numpy as np
 
 from featurelang.language.literals import numeral
-from featurelang.runtime import Array, Codes, Floats
+from featurelang.runtime import Array, Codes, Floats, Offsets
 from featurelang.table.byte_spans import bytes_of, intern_spans
 from featurelang.table.column import MISSING, Column
 
@@ -34,6 +36,10 @@ class Numerals(Sequence[str]):
 
 def code_numbers(numbers: Array) -> tuple[Codes, Floats]:
     """A code for each number, in order of first appearance, and the distinct ones. NaN is missing."""
+    if len(numbers) == 1:
+        return np.array([0 if numbers[0] == numbers[0] else MISSING], np.int32), numbers[
+            numbers == numbers
+        ] + 0.0
     known = np.add(numbers, 0.0, dtype=np.float64)  # The two zeros become one.
     absent = np.isnan(known)
     if has_gaps := absent.any():
@@ -49,6 +55,79 @@ def code_numbers(numbers: Array) -> tuple[Codes, Floats]:
     return codes, distinct
 
 
-def column_of_numbers(numbers: Array) -> Column:
+def listed_numbers(numbers: Floats) -> Sequence[float]:
+    """Its items are Python's own floats, and NumPy reads it without converting each."""
+    return array("d", numbers.tobytes())
+
+
+def as_numerals(numbers: Floats) -> Column:
     codes, distinct = code_numbers(numbers)
     return Column(codes, Numerals(distinct))
+
+
+def as_numbers(numbers: Floats) -> Column:
+    codes, distinct = code_numbers(numbers)
+    return Column(codes, listed_numbers(distinct))
+
+
+class NumberColumn(Column):
+    """One column of a grid of numbers, where NaN is missing. `code` makes its codes and values on demand."""
+
+    __slots__ = ("_code", "grid", "place")
+
+    def __new__(cls, *_: Any, **fields: Any) -> Any:
+        # `dataclasses.replace` passes a plain column's fields.
+        return Column(**fields) if fields else object.__new__(cls)
+
+    def __init__(self, grid: Floats, place: int, code: Callable[[Floats], Column] = as_numerals, /) -> None:
+        self.grid, self.place, self._code = grid, place, code
+        self.offsets = self.amounts = None
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("codes", "values"):
+            raise AttributeError(name)
+        coded = self._code(self.numbers())
+        self.codes, self.values = coded.codes, coded.values
+        return getattr(coded, name)
+
+    def __len__(self) -> int:
+        return len(self.grid)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._code in (as_numerals, as_numbers):
+            return NumberColumn, (self.numbers()[:, None], 0, self._code)
+        return Column, (self.codes, self.values)
+
+    def numbers(self) -> Floats:
+        return self.grid[:, self.place]
+
+    def presence(self) -> Codes:
+        return np.negative(np.isnan(self.numbers()), dtype=np.int32)
+
+    def take(self, rows: Array) -> Column:
+        code = self._code if self._code in (as_numerals, as_numbers) else lambda _: Column.take(self, rows)
+        return NumberColumn(self.numbers()[rows, None], 0, code)
+
+    @staticmethod
+    def joined(parts: Sequence["NumberColumn"], join: Callable[[], Column]) -> Column:
+        """The parts end to end. `join` does the same to their codes and values."""
+        codings = {part._code for part in parts}
+        code = codings.pop() if codings in ({as_numerals}, {as_numbers}) else lambda _: join()
+        return NumberColumn(np.concatenate([part.numbers() for part in parts])[:, None], 0, code)
+
+
+def number_grid(columns: Sequence[Column]) -> tuple[Floats, Offsets]:
+    """A grid with the numbers of these columns, their own if they share one, and the place of each."""
+    grid = getattr(columns[0], "grid", None)
+    places = [column.place for column in columns if isinstance(column, NumberColumn) and column.grid is grid]
+    if grid is not None and len(places) == len(columns):
+        return grid, np.array(places)
+    return np.array([column.numbers() for column in columns]).T, np.arange(len(columns))
+
+
+def number_in(text: str) -> float:
+    """NaN if the text spells none."""
+    try:
+        return nan if "_" in text else float(text)
+    except ValueError:
+        return nan

@@ -1,22 +1,21 @@
 """Tables from records, tuples, strings, sequences of them, and data frames."""
 
-from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
-from itertools import accumulate, chain
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from featurelang.runtime import DataError, nearest
+from featurelang.runtime import DataError, Offsets, nearest
 from featurelang.table.column import Column, missing_column
 from featurelang.table.frames import frame_columns, is_frame
+from featurelang.table.objects import types_in
 from featurelang.table.table import Table, by_number
 from featurelang.table.values import (
     column_of_values,
     fold_name,
     record_columns,
+    row_columns,
     starts_by,
     without_blanks,
 )
@@ -56,7 +55,7 @@ def table_from_python(
     """
     with_by = wanted if by is None or wanted is None or by in wanted else (*wanted, by)
     locate: Callable[[int], str] = by_number
-    starts: list[int] | None = None
+    starts: Offsets | None = None
     single = False
     framed = not isinstance(data, list) and is_frame(data)
     if framed:
@@ -67,10 +66,10 @@ def table_from_python(
         plain = len(inputs) == 1 and not (labelled and label not in (None, *inputs))
         single = not isinstance(data, list) and _is_one_record(data, plain, sequences)
         rows = [data] if single else listed(data)
-        kinds = set(map(type, rows))
+        kinds = types_in(rows)
         if not single and _holds_sequences(rows, kinds, plain, sequences or nested):
-            rows, starts, locate = _flatten(rows)
-            kinds = set(map(type, rows))
+            rows, starts, locate = _flatten(rows, kinds)
+            kinds = types_in(rows)
         size = len(rows)
         tuples = kinds == {tuple}  # The commonest form, spared the slow checks of the others.
         if not tuples and _name_their_fields(kinds, inputs, label if labelled else None):
@@ -90,8 +89,8 @@ def table_from_python(
     if by is not None and starts is None and size and (framed or labelled):
         raise DataError(f"the data has no field {by} to mark its sequences", hint=nearest(by, names))
     if starts is None and sequences and not framed:
-        starts, single = ([0, size], True) if size else ([0], False)
-    return Table(columns, size, None if starts is None else np.array(starts), locate, names, single=single)
+        starts, single = np.array([0, size] if size else [0]), size > 0
+    return Table(columns, size, starts, locate, names, single=single)
 
 
 @lru_cache(256)
@@ -135,21 +134,30 @@ def _holds_sequences(items: list[Any], kinds: set[type], plain: bool, sequences:
     return all(_is_record(item) or isinstance(item, list) for item in first)
 
 
-def _flatten(sequences: list[Any]) -> tuple[list[Any], list[int], Callable[[int], str]]:
-    for index, sequence in enumerate(sequences):
+def _flatten(sequences: list[Any], kinds: set[type]) -> tuple[list[Any], Offsets, Callable[[int], str]]:
+    for index, sequence in enumerate(() if kinds == {list} else sequences):
         if not isinstance(sequence, list | tuple | np.ndarray):
             message = f"expected a list of examples, not a value of type {type(sequence).__name__}"
             raise DataError(message, f"sequence {index + 1}", "Give one sequence, or a list of sequences.")
-    starts = list(accumulate(map(len, sequences), initial=0))
+    rows, starts = joined_lists(sequences)
 
     def locate(row: int) -> str:
-        sequence = bisect_right(starts, row)
+        sequence = int(starts.searchsorted(row, side="right"))
         return f"sequence {sequence}, example {row - starts[sequence - 1] + 1}"
 
-    return list(chain.from_iterable(sequences)), starts, locate
+    return rows, starts, locate
 
 
-@lru_cache(256)
+def joined_lists(lists: list[Any]) -> tuple[list[Any], Offsets]:
+    """The items of all the lists, and where each list starts."""
+    items: list[Any] = []
+    starts = [0]
+    for own in lists:
+        items.extend(own)
+        starts.append(len(items))
+    return items, np.array(starts)
+
+
 def _orders(fields: Names | None, wanted: Names | None, label: str | None) -> dict[int, Names]:
     """What the items of a tuple stand for, by its length: all fields or the used ones, label or none."""
     inputs = _inputs(fields, wanted, label)
@@ -168,28 +176,35 @@ def _orders(fields: Names | None, wanted: Names | None, label: str | None) -> di
 
 
 def _tuple_columns(
-    rows: Sequence[Any],
+    rows: list[Any],
     fields: Names | None,
     wanted: Names | None,
     label: str | None,
     locate: Callable[[int], str],
 ) -> tuple[dict[str, Column], Names]:
     width = len(rows[0])
-    orders = _orders(fields, wanted, label)
-    if width not in orders:
-        forms = " or ".join(f"({', '.join(order)})" for order in orders.values())
+    if (found := _places(fields, wanted, label, width)) is None:
+        forms = " or ".join(f"({', '.join(order)})" for order in _orders(fields, wanted, label).values())
         hint = f"Give {forms}, or a dict." if forms else "Give dicts, which name their fields."
         raise DataError(f"cannot tell which fields these {width} values are", locate(0), hint)
-    if len(set(map(len, rows))) > 1:
+    places, names = found
+    if (columns := row_columns(rows, places, width, locate)) is None:
         row = next(row for row, values in enumerate(rows) if len(values) != width)
         raise DataError(f"{len(rows[row])} values, where the first example has {width}", locate(row))
-    order = orders[width]
-    columns = {
-        name: column_of_values(list(map(itemgetter(index), rows)), name, locate)
-        for index, name in enumerate(order)
-        if name != SKIPPED and (wanted is None or name in wanted)
-    }
-    return columns, order if SKIPPED not in order else tuple(name for name in order if name != SKIPPED)
+    return columns, names
+
+
+@lru_cache(256)
+def _places(
+    fields: Names | None, wanted: Names | None, label: str | None, width: int
+) -> tuple[dict[str, int], Names] | None:
+    """Where the wanted fields stand in a tuple of this length, and the names of all that it has."""
+    if (order := _orders(fields, wanted, label).get(width)) is None:
+        return None
+    names = tuple(name for name in order if name != SKIPPED)
+    return {
+        name: at for at, name in enumerate(order) if name in names and (wanted is None or name in wanted)
+    }, names
 
 
 def _plain_columns(

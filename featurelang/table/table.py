@@ -7,6 +7,7 @@ import numpy as np
 
 from featurelang.runtime import Array, Codes, Offsets
 from featurelang.table.column import Column, Value, missing_column, offsets_of, take_runs
+from featurelang.table.numbers import NumberColumn
 
 
 def by_number(row: int) -> str:
@@ -79,6 +80,13 @@ def merge_values(vocabularies: Sequence[Sequence[Value]]) -> tuple[Sequence[Valu
 
 
 def concatenate_columns(parts: list[Column]) -> Column:
+    numbers = [part for part in parts if isinstance(part, NumberColumn)]
+    if len(numbers) == len(parts):
+        return NumberColumn.joined(numbers, lambda: _concatenate_codes(parts))
+    return _concatenate_codes(parts)
+
+
+def _concatenate_codes(parts: list[Column]) -> Column:
     values, new_codes = merge_values([part.values for part in parts])
     codes = [part.translate(new) for part, new in zip(parts, new_codes, strict=True)]
     offsets = None

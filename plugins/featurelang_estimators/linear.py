@@ -8,13 +8,14 @@ import numpy as np
 
 from featurelang.extract import Examples, FeatureSet, features_state, history_symbols
 from featurelang.plugin import Decoding, Evidence, Labelling, Predictions
-from featurelang.runtime import Array, Codes, Floats, Singles, State
+from featurelang.runtime import Array, Bools, Codes, Floats, Offsets, Singles, State
 from featurelang.sparse import (
     Constraints,
     Dataset,
     Decoder,
     FeatureMatrix,
     Scorer,
+    SteadyDecoder,
     chain_objective,
     classifier_objective,
     index_rows,
@@ -77,7 +78,22 @@ class LinearModel:
     def _decoder(self) -> Decoder:
         return Decoder(self.scorer, local=not self._chain, beam=self._beam)
 
+    @cached_property
+    def _steady(self) -> SteadyDecoder | None:
+        layout = self.features.layout
+        is_steady = not layout.depth or (self._chain and layout.steady_history)
+        return SteadyDecoder(self.scorer) if is_steady and self._dictionary is None else None
+
     def predict(self, examples: Examples, decoding: Decoding) -> Predictions:
+        if self._steady and not decoding.probabilities and decoding.fixed is None:
+            if examples.retains:
+                path = self.best_path(self._matrix(examples), examples.starts, decoding.forbidden)
+            else:
+                path = self._steady.best_path(
+                    self.features.matches(examples), examples.starts, decoding.forbidden
+                )
+            if path is not None:
+                return Predictions(self.features.labels, path)
         matrix, constraints = self._matrix(examples), self._constraints(examples, decoding)
         free = constraints.fixed is None and constraints.allowed is None and constraints.forbidden is None
         if free and not self.features.layout.depth:
@@ -89,6 +105,12 @@ class LinearModel:
             self._decoder.marginals(matrix, starts, constraints)[0] if decoding.probabilities else None
         )
         return Predictions(self.labels, self._decoder.best_path(matrix, starts, constraints), marginals)
+
+    def best_path(self, matrix: FeatureMatrix, starts: Offsets, forbidden: Bools | None) -> Codes | None:
+        """The likeliest labels of a matrix of its features, or None where that takes `predict`."""
+        if self._steady is None:
+            return None
+        return self._steady.best_path(matrix.matches, starts, forbidden)
 
     def best_paths(self, examples: Examples, decoding: Decoding, count: int) -> list[list[Labelling]]:
         constraints = self._constraints(examples, decoding)
@@ -122,11 +144,18 @@ class LinearModel:
         return self.features.names(indices)
 
     def explain(self, examples: Examples, path: Codes, rows: Array) -> Iterator[Sequence[Evidence]]:
+        return self.explain_labels(examples, path, rows, None)
+
+    def explain_labels(
+        self, examples: Examples, path: Codes, rows: Array, wanted: Codes | None
+    ) -> Iterator[Sequence[Evidence]]:
         """All that changes with a row's label while the others stay, so the next labels' scores too."""
         matrix, starts = self._matrix(examples), examples.starts
         looks_back = self.features.layout.schemes[matrix.attributes] > 0
         transitions = lru_cache(_ROWS_AT_ONCE)(self._next_transitions)
-        for row, evidence in zip(rows.tolist(), self._own_evidence(examples, path, rows), strict=True):
+        for row, evidence in zip(
+            rows.tolist(), self._own_evidence(examples, path, rows, wanted), strict=True
+        ):
             sequence = int(starts.searchsorted(row, side="right"))
             first, end = starts[sequence - 1 : sequence + 1].tolist()
             if not self.features.layout.depth or row + 1 == end:
@@ -139,11 +168,15 @@ class LinearModel:
             else:
                 yield [*evidence, self._later_labels(matrix, path, row, first, end)]
 
-    def _own_evidence(self, examples: Examples, path: Codes, rows: Array) -> Iterator[list[Evidence]]:
+    def _own_evidence(
+        self, examples: Examples, path: Codes, rows: Array, wanted: Codes | None
+    ) -> Iterator[list[Evidence]]:
         matrix, layout = self._matrix(examples), self.features.layout
         steps = range(layout.depth)
         history = [history_symbols(path, examples.starts, len(self.labels), -back - 1) for back in steps]
-        widest = int(np.diff(matrix.offsets).max(initial=0)) * int(np.diff(layout.starts).max(initial=0))
+        widest = int(np.diff(matrix.offsets).max(initial=0)) * int(
+            np.diff(layout.starts).max(initial=len(self.labels))
+        )
         size = max(min(_CELLS_AT_ONCE // max(widest, 1), _ROWS_AT_ONCE), 1)
         for first in range(0, len(rows), size):
             entries, offsets = take_runs(matrix.offsets, rows[first : first + size])
@@ -154,21 +187,29 @@ class LinearModel:
             contexts = np.zeros(len(entries), np.int64)
             for back in steps:
                 contexts += layout.context_codes[layout.schemes[attributes], back, history[back][owners]]
-            found = self._attribute_evidence(attributes, contexts)
+            asked = None if wanted is None else wanted[first : first + size].repeat(np.diff(offsets), axis=0)
+            found = self._attribute_evidence(attributes, contexts, asked)
             if matrix.values is not None:
                 found = list(map(_scaled, found, matrix.values[entries].tolist()))
             for start, end in pairwise(offsets.tolist()):
                 yield _merged(list(chain.from_iterable(found[start:end])))
 
-    def _attribute_evidence(self, attributes: Codes, contexts: Array) -> list[list[Evidence]]:
+    def _attribute_evidence(
+        self, attributes: Codes, contexts: Array, wanted: Codes | None
+    ) -> list[list[Evidence]]:
         """What each attribute gives in its context at the value 1. Repeats are worked out once."""
         layout = self.features.layout
         distinct, numbers = np.unique(contexts, return_inverse=True)
         places, units = index_rows(np.array([attributes, numbers], np.int32))
         cells, offsets = take_runs(layout.starts, units[:, 0])
+        owners = np.arange(len(units)).repeat(np.diff(offsets))
+        asked = np.full((len(units), len(self.labels) + 1), wanted is None)
+        if wanted is not None:
+            asked[places[:, None], wanted] = True
+        active = asked[owners, layout.labels[cells]]
         if layout.contexts is not None:
-            active = layout.contexts[cells] == distinct[units[:, 1]].repeat(np.diff(offsets))
-            cells, offsets = cells[active], offsets_of(active)[offsets]
+            active &= layout.contexts[cells] == distinct[units[owners, 1]]
+        cells, offsets = cells[active], offsets_of(active)[offsets]
         names = self.features.names(layout.weights[cells], with_label=False)
         labels = np.array(self.labels, object)[layout.labels[cells]].tolist()
         scores = self.weights[layout.weights[cells]].tolist()

@@ -34,13 +34,17 @@ def occurrences(x: Column) -> Floats:
 
 def as_real(x: Column, amounts: Floats) -> Column:
     """The elements of `x` as bare amounts."""
-    return Column(np.minimum(x.codes, 0), (True,), x.offsets, np.where(x.codes < 0, 0.0, amounts))
+    codes = x.presence()
+    return Column(codes, (True,), x.offsets, np.where(codes < 0, 0.0, amounts))
 
 
 def real(x: Amounts) -> Real:
     """A number as the value of one feature, not as an indicator for each number."""
     assert x.amounts is not None
     return as_real(x, x.amounts)
+
+
+real.__dict__["rescaling"] = 0.0, 1.0
 
 
 def log(x: Amounts, plus: Option[float] = 0.0) -> Amounts:

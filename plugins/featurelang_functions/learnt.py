@@ -115,23 +115,27 @@ class Tfidf:
 class Standard:
     """A number as a real value, less its training mean and over its standard deviation."""
 
+    takes_repeats = True
+
     @staticmethod
     def learn(tally: Tally) -> State:
-        numbers = np.array(tally.values, np.float64)
-        if len(numbers) < 2:
-            return {"moments": np.array([numbers.sum(), 1.0])}
-        unit = np.abs(numbers).max()  # Squares of the numbers themselves may overflow.
-        mean = np.average(numbers / unit, weights=tally.counts)
-        deviation = np.sqrt(np.average((numbers / unit - mean) ** 2, weights=tally.counts))
+        numbers = np.asarray(tally.values, np.float64)
+        low, high = (numbers.min(), numbers.max()) if len(numbers) else (0.0, 0.0)
+        if low == high:
+            return {"moments": np.array([low + 0.0, 1.0])}
+        unit = max(-low, high)  # Squares of the numbers themselves may overflow.
+        scaled, total = numbers / unit, tally.counts.sum()
+        mean = (scaled * tally.counts).sum() / total
+        deviation = np.sqrt((np.square(scaled - mean) * tally.counts).sum() / total)
         return {"moments": np.array([mean * unit, deviation * unit or 1.0])}
 
     def __init__(self, state: State) -> None:
-        self._mean, self._deviation = checked_array(state, "moments", np.float64, (2,), within=_FINITE)
-        require(self._deviation > 0, "standard deviation")
+        self.rescaling = tuple(checked_array(state, "moments", np.float64, (2,), within=_FINITE).tolist())
+        require(self.rescaling[1] > 0, "standard deviation")
 
     def __call__(self, x: Numbers) -> Real:
-        scores = (np.append(x.values, self._mean) - self._mean) / self._deviation
-        return as_real(x, scores.take(x.codes, mode="clip"))
+        mean, deviation = self.rescaling
+        return as_real(x, (x.numbers() - mean) / deviation)
 
 
 class Bins:

@@ -15,7 +15,6 @@ from featurelang.sparse.decoding.local import allowed_mass, bar_dead_ends, norma
 from featurelang.sparse.decoding.viterbi import find_best, find_ranked, forbid
 from featurelang.sparse.matrix import FeatureMatrix
 from featurelang.sparse.scorer import Scorer
-from featurelang.sparse.scoring import rows_of
 from featurelang.sparse.vectors import lanes_for, padded
 
 Input = TypeVar("Input", FeatureMatrix, Array)
@@ -213,7 +212,7 @@ class Decoder(_Search[FeatureMatrix]):
         self, x: FeatureMatrix, block: _Block, constraints: Constraints, normalised: bool
     ) -> _Lattice:
         if block.starts[-1] < len(x):
-            x = rows_of(x, block.rows.start, block.rows.stop)
+            x = x.between(block.rows.start, block.rows.stop)
         if self._depth > 1:
             return self._beam_lattice(x, block, constraints, normalised)
         states = scores = self._scorer.state_scores(x)

@@ -1,0 +1,82 @@
+"""The kernels that read Python's objects, against spelling each cell by itself."""
+
+import random
+import sys
+from collections import OrderedDict
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from featurelang.runtime import DataError
+from featurelang.table import table_from_python
+from featurelang.table.objects import types_in
+from featurelang.table.values import text_of
+
+POOLS = [
+    ["a", "b", "", "e\u0301", "\xe9", "\ud800", "x\0y", None, float("nan")],
+    [0.5, -0.0, 0, 3, 3.0, -1, -1.0, np.float64(2.5), 2**53 - 1, float("inf"), None, float("nan")],
+    [1, 2**53, 2**53 + 1, 10**400, None],
+    ["1", 1, 1.0, True, False, 0, np.str_("a"), np.int8(4), None],
+    [None],
+]
+FIELDS = tuple("abcde")
+
+
+def random_rows(seed):
+    chance = random.Random(seed)
+    return [tuple(map(chance.choice, POOLS)) for _ in range(chance.choice([2, 3, 200]))]
+
+
+def cells(table):
+    return list(zip(*(table.columns[name].decode() for name in FIELDS), strict=True))
+
+
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("form", [tuple, list, dict, OrderedDict])
+def test_every_form_of_row_gives_the_text_of_its_cells(seed, form):
+    rows = random_rows(seed)
+    data = [form(row if form in (tuple, list) else zip(FIELDS, row, strict=True)) for row in rows]
+    table = table_from_python(data, FIELDS, FIELDS)
+    assert cells(table) == [tuple(map(text_of, row)) for row in rows]
+    assert all(len(set(column.values)) == len(column.values) for column in table.columns.values())
+
+
+def test_a_key_that_only_a_later_record_has():
+    table = table_from_python([{"a": "x", "b": 1}, {"A": "y", "c": "z"}, {"b": 2, "a": "w"}], None, None)
+    assert table.field_names == ("a", "b", "A", "c")
+    assert table.columns["c"].decode() == [None, "z", None]
+    assert table_from_python([{"a": "x"}, {"A": "y"}], None, ("a",)).columns["a"].decode() == ["x", "y"]
+
+
+def test_a_short_row_is_refused_with_its_place():
+    with pytest.raises(DataError, match="1 values, where the first example has 2") as refusal:
+        table_from_python([("a", "b")] * 99 + [("a",)], ("x", "y"), ("x", "y"))
+    assert refusal.value.where == "example 100"
+
+
+def test_types_of_long_lists():
+    assert types_in(["a"] * 100) == {str}
+    assert types_in(["a"] * 100 + [1]) == {str, int}
+
+
+def test_threads_may_read_at_once_and_no_reference_is_left():
+    word = "".join(["wo", "rd"])
+    rows = [{"a": word, "b": 1.5}] * 1000
+    before = sys.getrefcount(word), sys.getrefcount(rows[0])
+    with ThreadPoolExecutor(4) as pool:
+        found = list(
+            pool.map(lambda _: len(table_from_python(rows, None, None).columns["a"].values), range(50))
+        )
+    assert found == [1] * 50
+    assert (sys.getrefcount(word), sys.getrefcount(rows[0])) == before
+
+
+@pytest.mark.parametrize("texts", [["b", "e\u0301", "", "\xe9", "b"], ["b", None, "a", "a"], ["", ""]])
+def test_arrow_text_in_slices_and_chunks(texts):
+    arrow = pa.table({"x": pa.chunked_array([["skipped", *texts[:1]], texts[1:]])})
+    whole = arrow.combine_chunks().slice(1)
+    for frame in (arrow.slice(1), whole, pd.DataFrame({"x": ["skipped", *texts]}).iloc[1:]):
+        assert table_from_python(frame, None, ("x",)).columns["x"].decode() == list(map(text_of, texts))
