@@ -40,13 +40,15 @@ def minimize(
         return _run(make_objective(dataset), terms, optimizer, start, began)
     parts = [_plain(term) for term in (terms.quadratic, terms.above, terms.below)]
     varying = np.array([part for part in parts if np.ndim(part)], np.float32)
-    merger = merge_attributes(dataset, varying.reshape(-1, dataset.layout.weight_count))
+    dataset, merger = merge_attributes(dataset, varying.reshape(-1, dataset.layout.weight_count))
+    objective = make_objective(dataset)
+    del dataset  # Its layout is large, and the objective has its own.
     quadratic, above, below = (
         part[merger.originals] if isinstance(part, np.ndarray) else part for part in parts
     )
     terms = PenaltyTerms(quadratic / merger.sizes if np.any(quadratic) else 0.0, above, below)
     start = None if start is None else merger.merge(start)
-    trained = _run(make_objective(merger.dataset), terms, optimizer, start, began)
+    trained = _run(objective, terms, optimizer, start, began)
     return replace(trained, weights=merger.split(trained.weights))
 
 

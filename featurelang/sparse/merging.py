@@ -15,8 +15,6 @@ from featurelang.sparse.scoring import arrays_of
 
 @dataclass(frozen=True, eq=False)
 class Merger:
-    dataset: Dataset
-    """Only the first attribute of each group has cells."""
     groups: Codes
     """The merged weight of each original one."""
     originals: Codes
@@ -31,9 +29,10 @@ class Merger:
         return (weights / self.sizes).take(self.groups)
 
 
-def merge_attributes(dataset: Dataset, traits: Singles) -> Merger:
-    """`traits` has rows of numbers, one for each weight, on which merged weights must agree.
+def merge_attributes(dataset: Dataset, traits: Singles) -> tuple[Dataset, Merger]:
+    """In the new dataset only the first attribute of each group has cells.
 
+    `traits` has rows of numbers, one for each weight, on which merged weights must agree.
     Attributes are compared by 64-bit hashes: among a million, the odds of a false match are 1 in 10⁷.
     """
     layout = dataset.layout
@@ -49,7 +48,7 @@ def merge_attributes(dataset: Dataset, traits: Singles) -> Merger:
         weights=weights,
         contexts=None if layout.contexts is None else layout.contexts[kept],
     )
-    return Merger(replace(dataset, layout=merged), groups, originals, sizes)
+    return replace(dataset, layout=merged), Merger(groups, originals, sizes)
 
 
 @inline_kernel

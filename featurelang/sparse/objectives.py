@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from featurelang.runtime import Array, Codes, Floats, Offsets, Singles, kernel, parallel_map, thread_count
-from featurelang.sparse.history import contexts_of, edge_units, history_part, in_context, state_units
+from featurelang.sparse.history import edge_units, history_part, state_units, true_units
 from featurelang.sparse.matrix import Dataset, FeatureMatrix, Layout
 from featurelang.sparse.scoring import NO_VALUES, Flow, Units, Wiring
 from featurelang.sparse.shards import ChainShard, Revalue, Shard
@@ -30,7 +30,8 @@ class LogLinear:
         self.size = layout.weight_count
         self.example_count = sum(len(shard.labels) for shard in shards)
         self.batch_count = sum(shard.block_count for shard in shards)
-        self._layout, self._wirings, self._shards, self._valued = layout, wirings, shards, valued
+        self._wirings, self._shards, self._valued = wirings, shards, valued
+        self._smoothing = _smoothing(layout)
         self._tables = [aligned_zeros(wiring.size) for wiring in wirings]
         self._targets = [aligned_zeros(len(shards), wiring.size) for wiring in wirings]
 
@@ -85,12 +86,6 @@ class LogLinear:
         weights += moves
         return loss
 
-    @cached_property
-    def _smoothing(self) -> float:
-        """A feature bends the loss where its label is likely, not only where it is true."""
-        sizes = np.diff(self._layout.starts)[self._layout.schemes == 0]
-        return 0.5 if sizes.sum() == np.count_nonzero(sizes) * self._layout.label_count else 0.1
-
     def _fill(self, weights: Array) -> None:
         for wiring, table in zip(self._wirings, self._tables, strict=True):
             wiring.fill(table, weights)
@@ -132,11 +127,8 @@ class Classifier(LogLinear):
 
 def classifier_objective(dataset: Dataset) -> Classifier:
     """Each example given its true history. An example whose label is -1 adds nothing."""
-    layout, matrix, contexts = dataset.layout, dataset.matrix, None
-    if layout.depth and dataset.starts is not None:
-        contexts = contexts_of(layout)
-        matrix = in_context(matrix, contexts, dataset.labels, dataset.starts)
-    wiring = _wiring(state_units(layout, contexts), matrix, padded(layout.label_count))
+    layout, (matrix, units) = dataset.layout, true_units(dataset)
+    wiring = _wiring(units, matrix, padded(layout.label_count))
     weights = _example_weights(dataset)
 
     def shard(rows: Offsets) -> Shard:
@@ -170,6 +162,12 @@ def chain_objective(dataset: Dataset) -> LogLinear:
     costs = np.diff(matrix.offsets[starts]) + lengths * (layout.label_count + 8)
     parts = _deal(labelled[weights[starts[labelled]] != 0], costs, layout)
     return LogLinear(layout, wirings, parallel_map(shard, parts), matrix.values is not None)
+
+
+def _smoothing(layout: Layout) -> float:
+    """A feature bends the loss where its label is likely, not only where it is true."""
+    sizes = np.diff(layout.starts)[layout.schemes == 0]
+    return 0.5 if sizes.sum() == np.count_nonzero(sizes) * layout.label_count else 0.1
 
 
 def _squared(values: Singles) -> Singles:

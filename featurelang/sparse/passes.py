@@ -10,6 +10,8 @@ from featurelang.sparse.chain import Chains, logarithmic_pass, path_edge_score, 
 from featurelang.sparse.scoring import Flow, Routes, exponentiate, rescale, scatter, score
 from featurelang.sparse.vectors import Lanes, borrowed, lane_count, load, maximum, row_width, splat, total
 
+_LARGEST_PRODUCT = 1e200
+
 
 class Blocks(NamedTuple):
     """Rows to score, a block at a time."""
@@ -58,11 +60,16 @@ def classifier_pass(
     for turn in range(len(order)):
         first, last = bounds[order[turn]], bounds[order[turn] + 1]
         score(lanes, routes, first, last, flow.table, blank, scores)
+        masses = 1.0
         for row in range(first, last):
             at = (row - first) * width
             right = np.float64(scores[at + labels[row]])
             top, mass = exponentiate(lanes, scores, at, width)
-            loss += weights[row] * (top - right + math.log(np.float64(mass)))
+            loss += weights[row] * (top - right)
+            masses *= mass
+            # One logarithm serves a run of equal weights.
+            if row + 1 == last or weights[row + 1] != weights[row] or masses > _LARGEST_PRODUCT:
+                loss, masses = loss + weights[row] * math.log(masses), 1.0
             rescale(lanes, scores, at, width, weights[row] / mass)
             scores[at + labels[row]] -= np.float32(weights[row])
         rate = _damped(lanes, scores, (last - first) * width, flow, rates[turn])

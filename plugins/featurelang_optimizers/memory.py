@@ -6,6 +6,7 @@ within an orthant (Andrew and Gao 2007).
 """
 
 import math
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -34,18 +35,26 @@ class Point(NamedTuple):
     """The subgradient nearest to zero. Without corners it is the same array as `gradient`."""
 
 
+class Products(NamedTuple):
+    """Inner products by pair. Those between a change and a change or the slope are under `scaling`."""
+
+    step_slopes: Floats
+    change_slopes: Floats
+    step_changes: Floats
+    change_changes: Floats
+
+
 class Memory:
     """The current point, a trial point, and the latest pairs of a step and its change in the gradient."""
 
     def __init__(self, start: Array, scaling: Array, penalty: PenaltyTerms, capacity: int) -> None:
         size, dtype, cornered = len(start), start.dtype, penalty.cornered
-        corners = (
-            np.full(size, x, dtype) if cornered else np.empty(0, dtype)
-            for x in (penalty.above, penalty.below)
-        )
-        self._terms = Terms(
-            scaling.astype(dtype, copy=False), np.full(size, penalty.quadratic, dtype), *corners
-        )
+
+        def spelt_out(term: Array | float) -> Array:
+            return np.ascontiguousarray(term, dtype) if np.ndim(term) else np.full(size, term, dtype)
+
+        corners = (spelt_out(x) if cornered else np.empty(0, dtype) for x in (penalty.above, penalty.below))
+        self._terms = Terms(spelt_out(scaling), spelt_out(penalty.quadratic), *corners)
 
         def point(weights: Array) -> Point:
             gradient = np.zeros(size, dtype)
@@ -56,8 +65,7 @@ class Memory:
         self.current, self.trial = point(start), point(np.empty(size, dtype))
         self._pairs = np.empty((capacity, 2, size), dtype)
         self._order: list[int] = []
-        self._step_changes, self._change_changes = np.zeros((2, capacity, capacity))
-        self._step_slopes, self._change_slopes = np.zeros((2, capacity))
+        self._products = Products(*np.zeros((2, capacity)), *np.zeros((2, capacity, capacity)))
         self._coefficients = np.zeros((capacity, 2))
         self._shares = shares(size)
         self.scale = 0.0
@@ -74,14 +82,7 @@ class Memory:
 
     def aim(self) -> None:
         """Finds the quasi-Newton step, as a combination of the pairs and the slope."""
-        order, both, changes = self._order, self._step_changes, self._change_changes
-        down, up = np.zeros((2, len(both)))
-        for pair in reversed(order):
-            down[pair] = -(self._step_slopes[pair] + both[pair] @ down) / both[pair, pair]
-        for pair in order:
-            along = up @ both[:, pair] - self.scale * (self._change_slopes[pair] + changes[pair] @ down)
-            up[pair] = down[pair] - along / both[pair, pair]
-        self._coefficients = np.column_stack([up, -self.scale * down])
+        _two_loops(np.array(self._order, np.int64), self._products, float(self.scale), self._coefficients)
 
     def move(self, length: float) -> tuple[float, float]:
         """Sets the trial weights. Returns their penalty, and the change in loss that the slope predicts."""
@@ -92,8 +93,8 @@ class Memory:
         def run(share: tuple[int, int]) -> tuple[float, float]:
             return _move(share[0], share[1], *vectors, order, on_pairs, on_slope)
 
-        penalty, predicted = np.sum(parallel_map(run, self._shares), axis=0)
-        return float(penalty), float(predicted)
+        penalty, predicted = map(sum, zip(*parallel_map(run, self._shares), strict=True))
+        return penalty, predicted
 
     def accept(self) -> float:
         """Moves to the trial point, whose gradient lacks the quadratic term. Returns the step's curvature."""
@@ -108,19 +109,41 @@ class Memory:
         def run(share: tuple[int, int]) -> Floats:
             return _absorb(*share, self._terms, self.current, self.trial, self._pairs, order)
 
-        sums = np.sum(parallel_map(run, self._shares), axis=0)
+        sums = reduce(np.add, parallel_map(run, self._shares))
         self.current, self.trial = self.trial, self.current
         self.steepness, self.gap_bound = sums[-1, :2]
-        self._step_slopes[order], self._change_slopes[order], both, changes = sums[:-1].T
-        # The recursion reads a step's product only with its own change and later ones.
-        self._step_changes[new], self._step_changes[order, new] = 0, both
-        self._change_changes[new, order] = self._change_changes[order, new] = changes
+        step_slopes, change_slopes, step_changes, change_changes = self._products
+        step_slopes[order], change_slopes[order], both, changes = sums[:-1].T
+        step_changes[order, new] = both
+        change_changes[new, order] = change_changes[order, new] = changes
         if both[-1] > 0 and changes[-1] > 0:
             self._order.append(new)
             self.scale = both[-1] / changes[-1]
         else:
             self.scale *= 2
         return float(both[-1])
+
+
+@kernel
+def _two_loops(order: Offsets, products: Products, scale: float, coefficients: Floats) -> None:
+    """Writes how much of each pair's step and change the quasi-Newton step has. `order` is oldest first."""
+    step_slopes, change_slopes, step_changes, change_changes = products
+    for place in range(len(order) - 1, -1, -1):
+        pair = order[place]
+        along = step_slopes[pair]
+        for later in order[place + 1 :]:
+            along += step_changes[pair, later] * coefficients[later, 1]
+        coefficients[pair, 1] = -along / step_changes[pair, pair]
+    for place, pair in enumerate(order):
+        along = change_slopes[pair]
+        for other in order:
+            along += change_changes[pair, other] * coefficients[other, 1]
+        along *= -scale
+        for earlier in order[:place]:
+            along += step_changes[earlier, pair] * coefficients[earlier, 0]
+        coefficients[pair, 0] = coefficients[pair, 1] - along / step_changes[pair, pair]
+    for pair in order:
+        coefficients[pair, 1] *= -scale
 
 
 @kernel

@@ -216,7 +216,7 @@ def test_only_attributes_alike_in_every_way_are_merged():
     column, other = [1, 0, 2], [1, 0, 3]
     cells = [[(0, 0)], [(0, 1)], [(0, 2)], [(1, 3)], [(0, 4)], [(0, 5), (1, 5)], [(0, 6), (1, 6)], [(0, 7)]]
     data = classifier(np.array([column, column, other, *[column] * 5]).T, [0, 1, 0], 2, cells)
-    merger = merge_attributes(data, np.array([[1, 1, 1, 1, 2, 1, 1, 1]], np.float32))
+    _, merger = merge_attributes(data, np.array([[1, 1, 1, 1, 2, 1, 1, 1]], np.float32))
     assert merger.groups.tolist() == [0, 0, 1, 2, 3, 4, 5, 0]
     np.testing.assert_allclose(
         merger.split(merger.merge(np.arange(8.0))), [8 / 3, 8 / 3, 2, 3, 4, 5, 6, 8 / 3]
