@@ -26,7 +26,7 @@ class Callees:
     """The functions and definitions of one spec."""
 
     def __init__(self, functions: Mapping[str, Signature], definitions: Mapping[str, Definition]) -> None:
-        self.functions = dict(functions)
+        self.functions = functions
         self.definitions = definitions
 
     def needs_no_argument(self, name: str) -> bool:

@@ -89,8 +89,17 @@ def check(
         constraints=tuple(constraints),
         fields=tuple(reads.fields),
         sequential=reads.sequential,
-        expressions=scope.expressions,
+        expressions=scope,
     )
+
+
+def with_label_values(spec: Spec, values: Collection[str]) -> Spec | None:
+    """What `check` would give if it knew the label's values too. None if that takes a new check."""
+    scope = spec.expressions
+    if not isinstance(scope, _Scope) or scope.expander.names_labels:
+        return None
+    expander = replace(scope.expander, label_values=dict.fromkeys(values))
+    return replace(spec, expressions=replace(scope, expander=expander))
 
 
 def named_files(spec: Spec) -> list[tuple[str, Span]]:
@@ -141,7 +150,7 @@ class _Scope:
     domain: Domain
     label_fields: tuple[str, ...]
 
-    def expressions(self, text: str) -> tuple[Expr, ...]:
+    def __call__(self, text: str) -> tuple[Expr, ...]:
         document = parse(SourceText("<expression>", text))
         bodies = []
         for statement in document.statements:
@@ -193,6 +202,7 @@ class _Scope:
 
     def _check_values(self, operand: Expr, values: Iterable[object], span: Span | None) -> None:
         if isinstance(operand, Label):
+            self.expander.names_labels = True
             known, absence = self.expander.label_values, "the label is never {} in the data"
         elif isinstance(operand, Field):
             known, absence = self.domain.get(operand.name), "{} is not in this field's domain"
@@ -212,10 +222,13 @@ def _check_unused_definitions(scope: _Scope, unlabelled: Expander) -> None:
     used = {*scope.expander.expanded, *unlabelled.expanded}
     definitions = unlabelled.callees.definitions.values()
     unused = [one for one in definitions if not one.parameters and one.name not in used]
+    if not unused:
+        return
     scope.sizes.check([definition.body for definition in unused])
     lenient = replace(scope.expander, fields=None, sequences=None)
     for definition in unused:
         lenient.definition(definition)
+    scope.expander.names_labels |= lenient.names_labels
 
 
 def _only(setting: Setting, expander: Expander) -> Expr:

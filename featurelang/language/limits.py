@@ -22,7 +22,7 @@ class SpecLimitError(SpecError, LimitError):
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Near the limits, Python's search for cycles would take more time than making the trees does."""
+    """For making many small objects, where Python's search for cycles can take more time than the work."""
     was_running = gc.isenabled()
     gc.disable()
     try:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -69,7 +68,7 @@ def saved_state(model: Model) -> State:
         "labels": recipe.label_values and list(recipe.label_values),
         "sequences": recipe.sequences,
         "scheme": model.scheme and str(model.scheme),
-        "summary": asdict(model.summary),
+        "summary": vars(model.summary),
         "learnt": model.learnt.used_states(),
         "predictor": model.predictor.state(),
         "gains": model.gains,

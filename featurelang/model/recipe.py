@@ -8,7 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from featurelang.extract import Learnt
-from featurelang.language import Call, Document, Expr, Field, Spec, check, fields_of, named_files, parse
+from featurelang.language import (
+    Call,
+    Document,
+    Expr,
+    Field,
+    Spec,
+    check,
+    fields_of,
+    named_files,
+    parse,
+    with_label_values,
+)
 from featurelang.language.expressions import Convert
 from featurelang.model.formats import PythonData, reader_named_by
 from featurelang.plugin import Estimator, Optimizer, Plan, Reader, Registry, Request, Schema, default_registry
@@ -73,7 +84,20 @@ class Recipe:
 
     def knowing(self, table: Table) -> "Recipe":
         """With the fields of this data, and whether it has sequences."""
-        return replace(self, fields=table.field_names, label_values=None, sequences=table.starts is not None)
+        known = replace(self, fields=table.field_names, label_values=None, sequences=table.starts is not None)
+        vars(known)["_file_reader"] = self._file_reader
+        if known._known_of_the_data == self._known_of_the_data and self.label_values is None:
+            vars(known).update(spec=self.spec, estimator=self.estimator)
+        return known
+
+    def labelled(self, values: Collection[str], plan: Plan) -> tuple["Recipe", Plan]:
+        """With the label's values, and its own `plan` brought up to date. Most specs name none of them."""
+        known = replace(self, label_values=values)
+        vars(known)["_file_reader"] = self._file_reader
+        if (spec := with_label_values(self.spec, values)) is None:
+            return known, known.plan(plan.learnt.states)
+        vars(known).update(spec=spec, estimator=self.estimator)
+        return known, replace(plan, learnt=Learnt(spec, self.registry.functions, plan.learnt.states))
 
     @cached_property
     def _file_reader(self) -> Reader | None:
@@ -88,25 +112,31 @@ class Recipe:
     def reader(self) -> Reader:
         return self._file_reader or PythonData(Schema(sequences=self.spec.sequential or bool(self.sequences)))
 
-    @cached_property
-    def spec(self) -> Spec:
+    @property
+    def _known_of_the_data(self) -> tuple[list[str] | None, bool | None]:
+        """Its fields, and whether it has sequences."""
         schema = self._file_reader.schema if self._file_reader else None
         sequences = self.sequences
         if sequences is None and schema is not None and schema.fields is not None:
             sequences = schema.sequences
         fields = self.fields if self.fields is not None or schema is None else schema.fields
+        return None if fields is None else [name for name in fields if name != "_"], sequences
+
+    @cached_property
+    def spec(self) -> Spec:
+        fields, sequences = self._known_of_the_data
         spec = check(
             self.document,
             self.registry.signatures,
             folder=self.folder,
-            fields=fields and [name for name in fields if name != "_"],
+            fields=fields,
             label_values=self.label_values,
-            default_label=schema.label if schema else None,
+            default_label=self._file_reader.schema.label if self._file_reader else None,
             sequences=sequences,
         )
         named = self.document.settings["model"].names if "model" in self.document.settings else ()
-        factories = [entry.factory for entry in self.registry.entries("model") if entry.name in named]
-        if any(getattr(factory, "reads_sequences", False) for factory in factories):
+        entries = filter(None, (self.registry.entry("model", name) for name in named))
+        if any(getattr(entry.factory, "reads_sequences", False) for entry in entries):
             return replace(spec, sequential=True)
         return spec
 
@@ -125,7 +155,7 @@ class Recipe:
             found.extend(name for x in expressions for name in fields_of(x))
             return expressions
 
-        if setting := self.document.settings.get("model"):
+        if (setting := self.document.settings.get("model")) and setting.value.parts:
             self.registry.build("model", setting, noting, self.folder)
         return tuple(dict.fromkeys(found))
 
@@ -146,8 +176,8 @@ class Recipe:
         needed = {("function", node.function.name) for node in nodes if isinstance(node, Call)}
         for key in self.document.settings.keys() & {"data", "model"}:
             needed |= {(key, name) for name in self.document.settings[key].names}
-        entries = (entry for kind in ("data", "model", "function") for entry in self.registry.entries(kind))
-        return [(x.kind, x.name, x.provider) for x in entries if (x.kind, x.name) in needed]
+        entries = filter(None, (self.registry.entry(kind, name) for kind, name in sorted(needed)))
+        return [(x.kind, x.name, x.provider) for x in entries]
 
     def request(self, labelled: bool, training: bool = False) -> Request:
         names, fields = fields_of(self.spec.label), self.fields_read
@@ -159,8 +189,8 @@ class Recipe:
             self.spec.sequential or self.reader.schema.text_separator is not None or not self.spec.templates
         )
         numbers = self._fields_read_as_numbers
-        request = Request(fields, names[0] if names else None, labelled, whole, training=training)
-        return replace(request, numbers=numbers, texts=frozenset(fields) - numbers)
+        label, texts = names[0] if names else None, frozenset(fields) - numbers
+        return Request(fields, label, labelled, whole, training=training, numbers=numbers, texts=texts)
 
     @cached_property
     def _fields_read_as_numbers(self) -> frozenset[str]:
