@@ -1,7 +1,7 @@
 """Features as expressions that parse back to just themselves."""
 
+import os
 import re
-import secrets
 from itertools import repeat
 
 import numpy as np
@@ -23,7 +23,7 @@ def feature_names(block: Block, weights: Array, with_label: bool = True) -> list
         left_out = {part: None for part in columns if part == Label(0, part)}
         columns = {part: column for part, column in columns.items() if part not in block.side.outcomes.parts}
     # Render once with a stand-in for each value, then fill those in for every weight.
-    slot = f"slot{secrets.token_hex(8)}n"
+    slot = f"slot{os.urandom(8).hex()}n"
     form = pinned(block.form, {part: Constant(f"{slot}{n}") for n, part in enumerate(columns)} | left_out)
     pieces = re.split(rf'"?{slot}(\d+)"?', "bias" if form is None else render(form))
     if len(pieces) == 1:

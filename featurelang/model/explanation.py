@@ -1,7 +1,9 @@
 """Why a model predicted what it did."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,15 +19,16 @@ from featurelang.plugin import (
     LanguageModel,
     Predictions,
     Predictor,
+    SparingExplainer,
 )
-from featurelang.runtime import Array, FeaturelangError
+from featurelang.runtime import Array, Codes, FeaturelangError
 from featurelang.table import Column, missing_column
 
 _MOST_SHOWN = 20
+_ROWS_AT_ONCE = 1024
 
 
-@dataclass(frozen=True)
-class Reason:
+class Reason(NamedTuple):
     feature: str
     score: float
     """What it adds to the predicted label."""
@@ -90,24 +93,44 @@ def explain_rows(
         for name in spec.fields
         if name in table.columns and name not in label_fields
     }
-    for row, evidence in zip(rows.tolist(), explainer.explain(examples, path, rows), strict=True):
-        best, probabilities = int(predictions.best[row]), predictions.probabilities[row]
-        truth = true.values[true.codes[row]] if true.codes[row] >= 0 else None
-        rival = UNKNOWN_WORD if is_text and truth not in codes else truth
-        if rival is None or rival == labels[best]:
-            others = probabilities.copy()
-            others[best] = -1
-            rival = labels[int(others.argmax())]
-        yield Explanation(
-            where=table.locate(row),
-            fields={name: _text(column, row) for name, column in shown.items()},
-            label=labels[best],
-            probability=float(probabilities[best]),
-            rival=rival,
-            rival_probability=float(probabilities[codes[rival]]) if rival in codes else 0.0,
-            true=truth,
-            reasons=_reasons(evidence, labels[best], rival),
-        )
+    truths = Column(true.codes[rows], true.values)
+    rivals = _rivals(predictions, rows, truths, codes, codes.get(UNKNOWN_WORD, -1) if is_text else -1)
+    compared = np.stack([predictions.best[rows], rivals], axis=1)
+    if isinstance(explainer, SparingExplainer):
+        evidence = iter(explainer.explain_labels(examples, path, rows, compared))
+    else:
+        evidence = iter(explainer.explain(examples, path, rows))
+    for part in (slice(first, first + _ROWS_AT_ONCE) for first in range(0, len(rows), _ROWS_AT_ONCE)):
+        own, pairs = rows[part], compared[part]
+        shares = np.where(pairs < 0, 0.0, predictions.probabilities[own[:, None], pairs]).tolist()
+        texts = {name: _texts(column, own) for name, column in shown.items()}
+        given = Column(truths.codes[part], truths.values).decode()
+        for at, (row, (best, other), truth) in enumerate(
+            zip(own.tolist(), pairs.tolist(), given, strict=True)
+        ):
+            rival = labels[other] if other >= 0 else UNKNOWN_WORD if is_text else str(truth)
+            yield Explanation(
+                where=table.locate(row),
+                fields={name: listed[at] for name, listed in texts.items()},
+                label=labels[best],
+                probability=shares[at][0],
+                rival=rival,
+                rival_probability=shares[at][1],
+                true=None if truth is None else str(truth),
+                reasons=_reasons(next(evidence), labels[best], rival),
+            )
+
+
+def _rivals(
+    predictions: Predictions, rows: Array, truths: Column, codes: Mapping[Any, int], unknown: int
+) -> Codes:
+    """The true label, `unknown` if the model lacks it, or the runner-up if there is no other truth."""
+    assert predictions.probabilities is not None
+    best, true, others = predictions.best[rows], recoded(truths, codes), predictions.probabilities[rows]
+    others[np.arange(len(rows)), best] = -1
+    true = np.where(true < 0, unknown, true)
+    is_wrong = (true != best) & ((truths.codes >= 0) | (unknown >= 0))
+    return np.where(is_wrong, true, others.argmax(axis=1)).astype(np.int32)
 
 
 def _explainer(predictor: Predictor) -> Explainer:
@@ -116,16 +139,19 @@ def _explainer(predictor: Predictor) -> Explainer:
     return predictor
 
 
-def _text(column: Column, row: int) -> str:
-    first, end = (row, row + 1) if column.offsets is None else column.offsets[row : row + 2]
-    values = Column(column.codes[first:end], column.values).decode()
-    return " ".join([str(value) for value in values if value is not None])
+def _texts(column: Column, rows: Array) -> list[str]:
+    taken = column.take(rows)
+    values = Column(taken.codes, taken.values).decode()
+    bounds = range(len(rows) + 1) if taken.offsets is None else taken.offsets.tolist()
+    return [" ".join([str(x) for x in values[start:end] if x is not None]) for start, end in pairwise(bounds)]
 
 
 def _reasons(evidence: Sequence[Evidence], label: str, rival: str) -> list[Reason]:
+    make = tuple.__new__  # As Reason(…), which takes twice as long.
     reasons = [
-        Reason(one.name, score := one.scores.get(label, 0.0), score - one.scores.get(rival, 0.0))
-        for one in evidence
-        if label in one.scores or rival in one.scores
+        make(Reason, (name, score := scores.get(label, 0.0), score - scores.get(rival, 0.0)))
+        for name, scores in evidence
+        if label in scores or rival in scores
     ]
-    return sorted(reasons, key=lambda reason: -abs(reason.margin))
+    reasons.sort(key=lambda reason: -abs(reason.margin))
+    return reasons

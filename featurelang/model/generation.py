@@ -30,14 +30,13 @@ class ScoredLines(NamedTuple):
 
 
 def scored_lines(model: LanguageModel, examples: Examples, reader: Reader) -> ScoredLines:
-    bounds = list(pairwise(examples.starts.tolist()))
     if hasattr(reader, "lines"):
         lines = reader.lines(examples.table)
     else:
         tokens = labels_of(examples).decode()
-        lines = [" ".join(map(str, tokens[start:end])) for start, end in bounds]
-    scores = zip(sentence_scores(model, examples).tolist(), bounds, strict=True)
-    return ScoredLines(lines, [score if start < end else None for score, (start, end) in scores])
+        lines = [" ".join(map(str, tokens[start:end])) for start, end in pairwise(examples.starts.tolist())]
+    blank = np.diff(examples.starts) == 0
+    return ScoredLines(lines, np.where(blank, None, sentence_scores(model, examples)).tolist())  # type: ignore[call-overload]
 
 
 def tokens_of(model: "Model", text: str | Sequence[str]) -> list[str]:

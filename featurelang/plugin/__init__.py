@@ -23,6 +23,7 @@ from featurelang.plugin.estimators import (
     Plan,
     Predictor,
     Ranked,
+    SparingExplainer,
     Task,
     TextScores,
     Weighted,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, BinaryIO, Protocol, runtime_checkable
+from typing import Any, BinaryIO, NamedTuple, Protocol, runtime_checkable
 
 from featurelang.extract import Candidates, Examples, Learnt
 from featurelang.language.spec import Spec
@@ -129,8 +129,7 @@ class FeatureCounter(Protocol):
 # What some predictors can also do.
 
 
-@dataclass(frozen=True)
-class Evidence:
+class Evidence(NamedTuple):
     """One reason for a prediction: a feature, or a neighbouring example."""
 
     name: str
@@ -142,6 +141,14 @@ class Evidence:
 class Explainer(Protocol):
     def explain(self, examples: Examples, path: Codes, rows: Array) -> Iterator[Sequence[Evidence]]:
         """The evidence at each of `rows`, when all the rows have the labels `path`."""
+
+
+@runtime_checkable
+class SparingExplainer(Explainer, Protocol):
+    def explain_labels(
+        self, examples: Examples, path: Codes, rows: Array, wanted: Codes
+    ) -> Iterator[Sequence[Evidence]]:
+        """As `explain`, but `rows[i]` needs scores only for the labels `wanted[i]`, where -1 is none."""
 
 
 @runtime_checkable

@@ -63,10 +63,12 @@ class LinearLanguageModel(LinearModel):
             weights = np.insert(weights, examples.starts[1:], weights[examples.starts[1:] - 1])
         return super().expectations(extended, events.codes, weights)
 
-    def explain(self, examples: Examples, path: Codes, rows: Array) -> Iterator[Sequence[Evidence]]:
+    def explain_labels(
+        self, examples: Examples, path: Codes, rows: Array, wanted: Codes | None
+    ) -> Iterator[Sequence[Evidence]]:
         """A token is predicted from those before it alone."""
         known = np.where(path < 0, np.int32(self._codes[UNKNOWN_WORD]), path)
-        return self._own_evidence(examples, known, rows)
+        return self._own_evidence(examples, known, rows, wanted)
 
     def _log_probabilities(self, tokens: Column, starts: Offsets) -> Singles:
         extended, events = self._events(tokens, starts)

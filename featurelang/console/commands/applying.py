@@ -173,7 +173,7 @@ def explain(
     explanations = load_model(path, settings).explanations(sources(data), errors=errors)
     if job.as_json:
         for found in islice(explanations, limit):
-            job.write_json(vars(found) | {"reasons": [vars(reason) for reason in found.reasons[:top]]})
+            job.write_json(vars(found) | {"reasons": [reason._asdict() for reason in found.reasons[:top]]})
         return
     from featurelang.console import render
 

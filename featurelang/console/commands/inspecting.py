@@ -19,7 +19,7 @@ from featurelang.console.commands.job import (
     plugin_option,
     threads_option,
 )
-from featurelang.console.text import safe_text, to_json
+from featurelang.console.text import json_members, safe_text, to_json
 
 if TYPE_CHECKING:
     from featurelang.model import Model
@@ -107,8 +107,8 @@ def _with_weights(opening: str, weights: Iterator[tuple[str, float]]) -> Iterato
     """The rest of a JSON object, in pieces, as there may be millions of weights."""
     yield opening + ', "weights": {'
     separator = ""
-    while piece := dict(islice(weights, _WEIGHTS_AT_ONCE)):
-        yield separator + to_json(piece)[1:-1]
+    while piece := list(islice(weights, _WEIGHTS_AT_ONCE)):
+        yield separator + json_members(piece)
         separator = ", "
     yield "}}\n"
 
