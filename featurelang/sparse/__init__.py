@@ -29,4 +29,4 @@ from featurelang.sparse.merging import merge_attributes
 from featurelang.sparse.objectives import chain_objective, classifier_objective
 from featurelang.sparse.scorer import Scorer
 from featurelang.sparse.scoring import shares
-from featurelang.sparse.vectors import borrowed
+from featurelang.sparse.vectors import borrowed, prefetch

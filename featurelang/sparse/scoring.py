@@ -32,12 +32,12 @@ from featurelang.sparse.vectors import (
     broadcast,
     exp,
     lane_count,
-    lanes_for,
     largest,
     load,
     maximum,
     padded,
     prefetch,
+    prefetch_vector,
     splat,
     store,
     total,
@@ -50,7 +50,6 @@ _SMALLEST_SHARE = 1 << 16
 _MOST_SLOTS = 1 << 32
 # How many entries ahead their slots are fetched: enough to cover the wait for main memory.
 _AHEAD = np.uint64(128)
-_ONE_LINE = lanes_for(1)
 
 
 def shares(size: int) -> list[tuple[int, int]]:
@@ -264,12 +263,12 @@ def score(
         for at in range(0, width, lane_count(lanes)):
             running = load(lanes, blank, at)
             for entry in range(offsets[row], offsets[row + 1]):
-                prefetch(lanes, table, slots[entry + _AHEAD] + at)
+                prefetch_vector(lanes, table, slots[entry + _AHEAD] + at)
                 term = load(lanes, table, slots[entry] + at)
                 running += term * broadcast(lanes, values, entry) if len(values) else term
             store(scores, (row - first) * width + at, running)
     for cell in range(cell_offsets[first], cell_offsets[last]):
-        prefetch(_ONE_LINE, table, cell_slots[cell + _AHEAD])
+        prefetch(table, cell_slots[cell + _AHEAD])
         value = cell_values[cell] if len(cell_values) else np.float32(1)
         scores[np.uint32(cell_targets[cell] - first * width)] += table[cell_slots[cell]] * value
 
@@ -292,19 +291,19 @@ def scatter(
         for at in range(0, width, lane_count(lanes)):
             residual = load(lanes, residuals, (row - first) * width + at) * rate
             for entry in range(offsets[row], offsets[row + 1]):
-                prefetch(lanes, target, slots[entry + _AHEAD] + at)
+                prefetch_vector(lanes, target, slots[entry + _AHEAD] + at)
                 change = residual * broadcast(lanes, values, entry) if len(values) else residual
                 if len(steps):
-                    prefetch(lanes, steps, slots[entry + _AHEAD] + at)
+                    prefetch_vector(lanes, steps, slots[entry + _AHEAD] + at)
                     change *= load(lanes, steps, slots[entry] + at)
                 accumulate(target, slots[entry] + at, change)
     for cell in range(cell_offsets[first], cell_offsets[last]):
-        prefetch(_ONE_LINE, target, cell_slots[cell + _AHEAD])
+        prefetch(target, cell_slots[cell + _AHEAD])
         amount = residuals[np.uint32(cell_targets[cell] - first * width)] * np.float32(rate)
         if len(cell_values):
             amount *= cell_values[cell]
         if len(steps):
-            prefetch(_ONE_LINE, steps, cell_slots[cell + _AHEAD])
+            prefetch(steps, cell_slots[cell + _AHEAD])
             amount *= steps[cell_slots[cell]]
         target[cell_slots[cell]] += amount
 

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from featurelang.runtime import Deferred, Singles
+from featurelang.runtime import Deferred, Singles, inline_kernel
 
 Lanes = tuple[int, ...]
 
@@ -78,10 +78,10 @@ def _vector_type() -> Any:
 
 
 def _count(kinds: Any) -> int:
-    """The width of the first vector or `lanes` among these types."""
+    """The width of the first vector or `lanes` among these types, or else 1."""
     from numba import types
 
-    found = next(kind for kind in kinds if isinstance(kind, (_vector_type(), types.UniTuple)))
+    found = next((x for x in kinds if isinstance(x, (_vector_type(), types.UniTuple))), _vector_type()(1))
     return int(min(found.count * _NARROWEST, _WIDEST) if isinstance(found, types.UniTuple) else found.count)
 
 
@@ -208,17 +208,20 @@ def accumulate(code: _Code, array: Any, position: Any, vector: Any) -> None:
 
 
 @_operation("void")
-def prefetch(code: _Code, lanes: Any, array: Any, position: Any) -> None:
-    """Starts to bring a vector of float32 into the cache. Any position is safe."""
-    ir, number = code.ir, code.integers.element
-    byte = ir.IntType(8).as_pointer()
-    kind = ir.FunctionType(ir.VoidType(), [byte, number, number, number])
+def prefetch(code: _Code, array: Any, position: Any) -> None:
+    """Starts to bring an element of any array into the cache. Any position is safe."""
+    number, byte = code.integers.element, code.ir.IntType(8).as_pointer()
+    kind = code.ir.FunctionType(code.ir.VoidType(), [byte, number, number, number])
     declared = code.builder.module.declare_intrinsic("llvm.prefetch", [byte], kind)
-    first = code.builder.bitcast(code.address(1)[0], byte)
-    for line in range(0, 4 * code.count, _CACHE_LINE):
-        code.builder.call(
-            declared, [code.builder.gep(first, [number(line)]), number(0), number(3), number(1)]
-        )
+    for_reading, into_every_cache, as_data = number(0), number(3), number(1)
+    address = code.builder.bitcast(code.address(0)[0], byte)
+    code.builder.call(declared, [address, for_reading, into_every_cache, as_data])
+
+
+@inline_kernel
+def prefetch_vector(lanes: Lanes, array: Singles, position: int) -> None:
+    for line in range(0, lane_count(lanes), _CACHE_LINE // 4):
+        prefetch(array, position + line)
 
 
 @_operation("vector")

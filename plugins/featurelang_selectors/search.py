@@ -19,7 +19,7 @@ from featurelang.runtime import (
     parallel_map,
     thread_count,
 )
-from featurelang.sparse import Events, FeatureMatrix, borrowed
+from featurelang.sparse import Events, FeatureMatrix, borrowed, prefetch
 from featurelang_selectors.newton import SLACK, Price, add_feature, best_weight
 
 _BAR_STEP = 0.85
@@ -96,8 +96,11 @@ class Search:
         waiting = np.flatnonzero(kinds.worths.max(axis=1)[kinds.shapes] * lengths)
         waiting = waiting[np.argsort(-lengths[waiting], kind="stable")]
 
+        parent_ranks = _ranks(sizes * len(sizes) + np.arange(len(sizes)))
+
         def leaders(codes: Offsets, numbers: Floats) -> tuple[Offsets, Floats]:
-            order = np.lexsort((codes[:, 1], codes[:, 0], sizes[codes[:, 0]], -numbers[:, 0]))
+            ties = _ranks(parent_ranks[codes[:, 0]] * len(kinds.blocks) + codes[:, 1])
+            order = np.argsort(_ranks(-numbers[:, 0]) * len(ties) + ties)
             order = order[np.sort(np.unique(codes[order, 2], return_index=True)[1])[:count]]
             return codes[order], numbers[order]
 
@@ -128,6 +131,11 @@ class Search:
         chosen = np.empty(count, np.int64)
         chosen = chosen[: _choose(events, self._parents, self._atoms, pool, self._price, floor, chosen)]
         return pool.take(chosen)
+
+
+def _ranks(keys: Array) -> Offsets:
+    """Equal keys share a rank. Sorting by ranks is several times as fast as `np.lexsort`."""
+    return np.unique(keys, return_inverse=True)[1]
 
 
 @kernel
@@ -211,7 +219,7 @@ def _score(
     events, parents, kinds, known = borrowed((events, parents, kinds, known))
     offsets, atoms, amounts = atoms_at
     longest = parents.offsets[waiting[0] + 1] - parents.offsets[waiting[0]]
-    met, ends = np.empty(len(tallies), np.int32), np.empty(len(tallies), np.int64)
+    met, ends = np.empty(len(tallies) + 1, np.int32), np.empty(len(tallies), np.int64)
     members, values, room = np.empty(0, np.int32), np.empty(0), np.empty((longest, 4))
     for done in range(len(waiting)):
         if found >= enough:
@@ -221,12 +229,17 @@ def _score(
         for place in range(first, last):
             event, own = parents.members[place], parents.values[place] if len(parents.values) else 1.0
             residual, loss = slopes[event, 0], slopes[event, 1]
+            # A parent's events are scattered, so each would wait for memory twice.
+            far, near = parents.members[min(place + 16, last - 1)], parents.members[min(place + 8, last - 1)]
+            prefetch(offsets, far)
+            prefetch(slopes, 2 * far)
+            prefetch(atoms, offsets[near])
+            prefetch(atoms, offsets[near + 1])
             for entry in range(offsets[event], offsets[event + 1]):
                 atom = np.uint32(atoms[np.uint64(entry)])
                 value = own * amounts[entry] if len(amounts) else own
-                if tallies[atom, 0] == 0:
-                    met[met_count] = atom
-                    met_count += 1
+                met[np.uint64(met_count)] = atom
+                met_count += tallies[atom, 0] == 0
                 tallies[atom, 0] += 1
                 tallies[atom, 1] += residual * value
                 tallies[atom, 2] += loss
