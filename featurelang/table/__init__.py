@@ -32,7 +32,7 @@ from featurelang.table.column import (
 )
 from featurelang.table.decimals import number_column
 from featurelang.table.frames import frame_columns, is_frame
-from featurelang.table.lexicon import Lexicon, code_runs
+from featurelang.table.lexicon import Lexicon, code_words
 from featurelang.table.numbers import NumberColumn
 from featurelang.table.python_data import SKIPPED, listed, table_from_python
 from featurelang.table.source import Source

@@ -21,8 +21,8 @@ from featurelang.runtime import (
     checked_array,
     require,
 )
-from featurelang.sparse import END_WORD, BackoffModel, pad_sequences
-from featurelang.table import Column, Table
+from featurelang.sparse import END_WORD, BackoffModel, LineScorer, pad_sequences
+from featurelang.table import Column, Lexicon, Table
 from featurelang_estimators.arpa_writing import START_OF_TEXT, write_arpa
 
 _MOST_PROBABILITIES = 2**28
@@ -61,7 +61,7 @@ class NgramModel:
     @cached_property
     def _unknown(self) -> int:
         """-1 in a closed vocabulary."""
-        return self._index.get(UNKNOWN_WORD, -1)
+        return self._vocabulary.index(UNKNOWN_WORD) if UNKNOWN_WORD in self._vocabulary else -1
 
     def _words(self, values: Sequence[str]) -> Codes:
         """The word for each value, and last the word for a missing one."""
@@ -85,9 +85,12 @@ class NgramModel:
             raise DataError(message, examples.table.locate(row), "Train without closed=true to allow for it.")
         return TextScores(self._model.score(stream)[events], unknown)
 
-    def score_tokens(self, tokens: Sequence[str]) -> float:
-        words = map(self._index.get, tokens, repeat(self._unknown))
-        return self._model.score_sequence(words, len(tokens))
+    def line_scorer(self) -> LineScorer:
+        """It leaves a line with an edge mark to the reader."""
+        codes = np.arange(self._start + 1, dtype=np.int32)
+        codes[[END_WORD, -1]] = -1
+        lexicon = Lexicon.of([*self._vocabulary, START_OF_TEXT], codes)
+        return LineScorer(self._model, lexicon, self._unknown)
 
     def next_tokens(self, history: Sequence[str]) -> tuple[Sequence[str], Floats]:
         recent = history[max(len(history) - self._model.trie.order, 0) :]

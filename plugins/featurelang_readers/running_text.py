@@ -103,15 +103,11 @@ class Tokens(_RunningText):
     """Running text with one sequence a line, and spaces or tabs between its tokens: word."""
 
     schema = Schema(("word",), label="word", sequences=True, text_separator=" ")
+    splits_at_blanks = True
+    """So a model may score a line without a table."""
 
     def split(self, lines: Sequence[str]) -> Column:
         return normalised(split_runs(lines, _NOT_BLANK))
-
-    def plain_tokens(self, line: str) -> list[str] | None:
-        """The tokens of a line that has no edge mark, and no white space but spaces."""
-        if "s>" in line or not line.isprintable():
-            return None
-        return (line if line.isascii() else compose(line)).split()
 
     def split_chunk(self, chunk: Chunk) -> Column:
         bags = split_lines(chunk.data)

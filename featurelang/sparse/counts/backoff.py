@@ -1,9 +1,7 @@
 """The one form of every smoothed n-gram model, and its queries."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from struct import pack
 from typing import Any
 
 import numpy as np
@@ -20,10 +18,12 @@ from featurelang.runtime import (
     parallel_map,
     require,
 )
-from featurelang.sparse.counts.trie import END_WORD, SEARCH_BLOCK, Trie, prefetch, search
+from featurelang.sparse.counts.trie import SEARCH_BLOCK, SEARCH_ROWS, Trie, prefetch, search
+from featurelang.sparse.vectors import borrowed
 
 MOST_ORDER = 32
-_TASK = 16 * SEARCH_BLOCK
+_TASK = 2**14
+_HISTORIES = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,22 +41,10 @@ class BackoffModel:
 
     def score(self, stream: Codes) -> Floats:
         """The log-probability of each word, given those before it in its sequence."""
-        scores, model = np.empty(len(stream)), self._parts
-        if len(stream) <= _TASK:
-            _score(*model, stream, 0, scores)
-        else:
-            firsts = range(0, len(stream), _TASK)
-            parallel_map(lambda first: _score(*model, stream, first, scores[first : first + _TASK]), firsts)
+        scores, model = np.empty(len(stream)), (*self.trie, self.log_probs, self.backoffs)
+        firsts = range(0, len(stream), _TASK)
+        parallel_map(lambda first: score_stream(*model, stream, first, scores[first : first + _TASK]), firsts)
         return scores
-
-    def score_sequence(self, words: Iterable[int], count: int) -> float:
-        """The log-probability of `count` words as one whole sequence."""
-        # Packing bytes takes a third of the time that making an array does.
-        return _total(*self._parts, pack(f"{count + 2}i", self.trie.bins, *words, END_WORD))
-
-    @cached_property
-    def _parts(self) -> tuple[Codes, Codes, int, int, Singles, Singles]:
-        return (*self.trie, self.log_probs, self.backoffs)
 
     def histories(self, stream: Codes) -> Codes:
         """For each position, the nodes that end there and can be continued, shortest first, or -1."""
@@ -73,7 +61,7 @@ class BackoffModel:
         # The longest node fixes all the shorter ones.
         _, samples, repeats = np.unique(histories.max(axis=1, initial=-1), True, True)
         model = (self.trie.words, self.trie.starts, self.log_probs, self.backoffs, self._by_probability)
-        parts = np.array_split(histories[samples], len(samples) // SEARCH_BLOCK + 1)
+        parts = np.array_split(histories[samples], len(samples) // _HISTORIES + 1)
         return np.concatenate(parallel_map(lambda part: _likeliest(*model, part), parts))[repeats]
 
     @cached_property
@@ -108,73 +96,60 @@ class BackoffModel:
 
 
 @kernel
-def _score(
-    words: Codes,
-    starts: Codes,
-    bins: int,
-    order: int,
-    log_probs: Singles,
-    backoffs: Singles,
-    stream: Codes,
-    first: int,
-    scores: Floats,
-) -> None:
+def score_stream(
+    words: Codes, starts: Codes, bins: int, order: int, log_probs: Singles, backoffs: Singles,
+    stream: Codes, first: int, scores: Floats,
+) -> None:  # fmt: skip
+    """From `first` on: the longest match's score, plus the back-off of each history longer than its own."""
+    width = min(len(scores), SEARCH_BLOCK) + order
+    room = np.empty((SEARCH_ROWS + 6 + 3 * order, width), np.int32)
+    words, starts, log_probs, backoffs, stream, scores, rows = borrowed(
+        (words, starts, log_probs, backoffs, stream, scores, room)
+    )
+    work, own = rows[:SEARCH_ROWS], rows[SEARCH_ROWS:]
+    places, parents, wanted, found, longest, matched = own[0], own[1], own[2], own[3], own[4], own[5]
+    misses = own[6:].reshape(-1, 3)
+    count: Any
+    missed: Any
     for done in range(0, len(scores), SEARCH_BLOCK):
         lead = min(order - 1, first + done)
         tokens = stream[first + done - lead : first + min(done + SEARCH_BLOCK, len(scores))]
-        size = len(tokens)
-        nodes, longer, longest = tokens.copy(), np.full(size, -1, np.int32), tokens.copy()
-        histories, matched = np.empty((order - 1, size), np.int32), np.zeros(size, np.int32)
-        for length in range(order - 1):
-            longer[0] = -1
-            search(words, starts, nodes[: size - 1], tokens[1:], bins, longer[1:])
-            for i in range(size - 1):
-                node = longer[i + 1]
-                histories[length, i + 1] = nodes[i]
-                matched[i + 1] = max(matched[i + 1], (length + 1) * (node >= 0))
-                longest[i + 1] = max(longest[i + 1], node)
-            nodes, longer = longer, nodes
-        totals = scores[done : done + size - lead]
-        _sum_scores(log_probs, backoffs, longest, histories, matched, lead, totals)
-
-
-@kernel
-def _total(
-    words: Codes, starts: Codes, bins: int, order: int, log_probs: Singles, backoffs: Singles, packed: bytes
-) -> float:
-    stream = np.frombuffer(packed, np.int32).copy()
-    scores = np.empty(len(stream) - 1)
-    _score(words, starts, bins, order, log_probs, backoffs, stream, np.int64(1), scores)  # type: ignore[arg-type]
-    return float(scores.sum())
-
-
-@kernel
-def _sum_scores(
-    log_probs: Singles,
-    backoffs: Singles,
-    longest: Codes,
-    histories: Codes,
-    matched: Codes,
-    lead: int,
-    scores: Floats,
-) -> None:
-    """The longest match's score, plus the back-off of each history longer than its own."""
-    owners, owed = np.empty(histories.size + 1, np.uint32), np.empty(histories.size + 1, np.uint32)
-    count: Any = 0
-    for i in range(lead, len(longest)):
-        prefetch(log_probs, longest[i])
-    for length in range(len(histories)):
-        for i in range(max(lead, 1), len(longest)):
-            history = np.uint32(histories[length, i])
-            owners[np.uint32(count)], owed[np.uint32(count)] = i - lead, history
-            count += (length >= matched[i]) & (history < len(backoffs))
-    for slot in range(count):
-        prefetch(backoffs, owed[slot])
-    for i in range(len(scores)):
-        node = np.uint32(longest[np.uint32(i + lead)])
-        scores[i] = log_probs[node] if node < len(log_probs) else -np.inf
-    for slot in range(count):
-        scores[owners[slot]] += backoffs[owed[slot]]
+        last, totals = len(tokens) - 1, scores[done:]
+        for i in range(len(tokens)):
+            places[i], parents[i], wanted[i] = i + 1, tokens[i], tokens[np.uint32(min(i + 1, last))]
+            longest[i], matched[i] = tokens[i], 0
+            prefetch(starts, tokens[i])
+        # Each round lengthens the n-grams that were found. The others leave a history that may be owed.
+        count, missed = last, 0
+        for length in range(1, order):
+            search(words, starts, parents[:count], wanted, bins, found, work)
+            asked, count = count, 0
+            for query in range(asked):
+                place, node, to = np.uint32(places[query]), found[query], np.uint32(count)
+                miss, history = misses[np.uint32(missed)], parents[query]
+                miss[0], miss[1], miss[2] = place, history, length
+                missed += (node < 0) & (place >= lead) & (np.uint32(history) < len(backoffs))
+                longest[place] = max(longest[place], node)
+                matched[place] = max(matched[place], length * (node >= 0))
+                prefetch(starts, node)
+                places[to], parents[to], wanted[to] = (
+                    place + 1,
+                    node,
+                    tokens[np.uint32(place + (place < last))],
+                )
+                count += (node >= 0) & (place < last)
+        for i in range(lead, len(tokens)):
+            prefetch(log_probs, longest[np.uint32(i)])
+        for number in range(missed):
+            prefetch(backoffs, misses[number, 1])
+        for i in range(len(tokens) - lead):
+            node = np.uint32(longest[np.uint32(i + lead)])
+            totals[i] = log_probs[node] if node < len(log_probs) else -np.inf
+        for number in range(missed):
+            place = np.uint32(misses[number, 0])
+            if misses[number, 2] > matched[place]:
+                totals[np.uint32(place - lead)] += backoffs[np.uint32(misses[number, 1])]
+    room[0, 0] = 0  # Until here, it must not be freed.
 
 
 @kernel

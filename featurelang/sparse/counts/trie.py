@@ -7,13 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from featurelang.runtime import Codes, Deferred, LimitError, Offsets, kernel
+from featurelang.runtime import Array, Codes, Deferred, LimitError, Offsets, inline_kernel, kernel
 
 END_WORD = 0
 """The word that closes a sequence. The one that opens it is never predicted, and is numbered `bins`."""
 
 MOST_NODES = 2**31 - 1
-SEARCH_BLOCK = 1024
+SEARCH_BLOCK = 256
+SEARCH_ROWS = 4
+_WAYS = 4
+"""Into how many parts a step of a search cuts its range. A sentence's time goes on waiting for each step."""
 
 
 class Trie(NamedTuple):
@@ -89,35 +92,43 @@ prefetch = Deferred(_build_prefetch)
 """`(array, index)` starts loading an element into the cache. Any index is harmless."""
 
 
-@kernel
-def search(words: Codes, starts: Codes, parents: Codes, wanted: Codes, bins: int, found: Codes) -> None:
-    """Binary searches that advance in step and without branches, so that their cache misses overlap."""
-    room = len(parents) + 1
-    queries, lows, sizes = np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room, np.uint32)
-    targets = np.empty(room, np.int32)
-    one = np.uint32(1)
-    asked: Any = 0
-    for i in range(len(parents)):
-        found[i] = -1
-        prefetch(starts, parents[i])
-        queries[np.uint32(asked)] = i
-        asked += (np.uint32(parents[i]) < len(starts) - 1) & (wanted[i] != bins)
+@inline_kernel
+def _prefetch_probes(words: Codes, low: int, size: int) -> None:
+    for way in range(1, _WAYS):
+        prefetch(words, low + size * way // _WAYS)
+
+
+@inline_kernel
+def search(
+    words: Codes, starts: Codes, parents: Codes, wanted: Codes, bins: int, found: Codes, work: Array
+) -> None:
+    """Searches that advance in step and without branches, so that their cache misses overlap.
+
+    `work` has SEARCH_ROWS rows, each longer than `parents`.
+    """
+    queries, lows, sizes, targets = work[0], work[1], work[2], work[3]
     active: Any = 0
-    for slot in range(asked):
-        query, to = queries[slot], np.uint32(active)
-        parent = np.uint32(parents[query])
-        low, high = np.uint32(starts[parent]), np.uint32(starts[parent + one])
-        prefetch(words, (low + high) >> one)
-        queries[to], lows[to], sizes[to], targets[to] = query, low, high - low, wanted[query]
-        active += (low < high) & (high <= len(words))
+    low: Any
+    size: Any
+    for i in range(len(parents)):
+        is_inner = np.uint32(parents[i]) < len(starts) - 1
+        parent, to = np.uint32(parents[i] * is_inner), np.uint32(active)
+        low, high = np.int64(starts[parent]), np.int64(starts[np.uint32(parent + is_inner)])
+        has_any = (low >= 0) & (low < high) & (high <= len(words)) & (wanted[i] != bins)
+        _prefetch_probes(words, low, high - low)
+        found[i] = low | has_any - 1
+        queries[to], lows[to], sizes[to], targets[to] = i, low, high - low, wanted[i]
+        active += has_any & (high - low > 1)
     while active:
         searching, active = active, 0
         for slot in range(searching):
-            query, low, size, target = queries[slot], lows[slot], sizes[slot], targets[slot]
-            half = np.uint32(size >> one)
-            not_past = np.uint32((np.int64(words[np.uint32(low + half)]) - target - 1) >> 33)
-            low, size, to = np.uint32(low + (half & not_past)), np.uint32(size - half), np.uint32(active)
-            prefetch(words, low + (size >> one))
+            query, low, size = np.uint32(queries[slot]), np.int64(lows[slot]), np.int64(sizes[slot])
+            target, passed, to = targets[slot], 0, np.uint32(active)
+            for way in range(1, _WAYS):
+                passed += words[np.uint32(low + size * way // _WAYS)] <= target
+            skipped = size * passed // _WAYS
+            low, size = low + skipped, size * (passed + 1) // _WAYS - skipped
+            _prefetch_probes(words, low, size)
             found[query] = low
             queries[to], lows[to], sizes[to], targets[to] = query, low, size, target
             active += size > 1
@@ -127,6 +138,7 @@ def search(words: Codes, starts: Codes, parents: Codes, wanted: Codes, bins: int
 
 @kernel
 def _children(words: Codes, starts: Codes, parents: Codes, wanted: Codes, bins: int, found: Codes) -> None:
+    work = np.empty((SEARCH_ROWS, min(len(parents), SEARCH_BLOCK) + 1), np.int32)
     for first in range(0, len(parents), SEARCH_BLOCK):
         last = first + SEARCH_BLOCK
-        search(words, starts, parents[first:last], wanted[first:last], bins, found[first:last])
+        search(words, starts, parents[first:last], wanted[first:last], bins, found[first:last], work)
