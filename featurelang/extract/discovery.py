@@ -104,7 +104,9 @@ def discover(examples: Examples, templates: Sequence[Expr], labels: Column, pair
             f"the spec has {len(features):,} weights, and this machine's memory holds {most_weights():,}"
         )
         raise LimitError(message, hint="Use pairs=seen on the model, or templates with fewer values.")
-    scales, template_of = np.ones(len(features)), np.empty(len(features), np.int32)
+    valued = any(one.scales is not None for one in found)
+    scales = np.ones(len(features)) if valued else np.broadcast_to(1.0, len(features))
+    template_of = np.empty(len(features), np.int32)
     sizes = np.zeros(len(templates), np.int64)
     for group, one, first, end in zip(
         groups, found, features.first_weights, features.first_weights[1:], strict=False

@@ -65,7 +65,7 @@ class LogLinear:
     def sweep(self, weights: Array, steps: Array, first_rate: float, last_rate: float, seed: int) -> float:
         self._fill(weights)
         step_tables = [wiring.table(steps) for wiring in self._wirings]
-        limit = _MOST_ERRORS * sum(shard.weights.sum() for shard in self._shards) / max(self.example_count, 1)
+        limit = _MOST_ERRORS * self._mean_weight
 
         def run(shard: Shard, flows: list[Flow]) -> float:
             for flow in flows:
@@ -85,6 +85,10 @@ class LogLinear:
         moves /= self.copies
         weights += moves
         return loss
+
+    @cached_property
+    def _mean_weight(self) -> float:
+        return float(sum(shard.weights.sum() for shard in self._shards) / max(self.example_count, 1))
 
     def _fill(self, weights: Array) -> None:
         for wiring, table in zip(self._wirings, self._tables, strict=True):

@@ -86,8 +86,8 @@ def _clamp(labels: Codes, scores: Singles, width: int, clamped: Singles) -> None
 
 @kernel
 def chain_pass(
-    lanes: Lanes, states: Blocks, all_labels: Codes, all_weights: Floats, order: Offsets, rates: Floats,
-    flow: Flow, edges: Blocks, edge_flow: Flow, sequences: Sequences, careful: bool | None,
+    lanes: Lanes, states: Blocks, all_labels: Codes, order: Offsets, rates: Floats, flow: Flow,
+    edges: Blocks, edge_flow: Flow, sequences: Sequences, careful: bool | None,
 ) -> tuple[float, int]:  # fmt: skip
     """As `classifier_pass`, for sequences. Also returns how many blocks it has done.
 
@@ -96,7 +96,7 @@ def chain_pass(
     not compiled.
     """
     states, edges, sequences, flow, edge_flow = borrowed((states, edges, sequences, flow, edge_flow))
-    label_count, all_starts, all_log_z, sequence_weights, bounds, index, counts, clamped, room = sequences
+    label_count, all_starts, all_log_z, all_weights, bounds, index, counts, clamped, room = sequences
     width, size, scores, loss = row_width(lanes, len(states.blank)), len(edges.blank), states.scores, 0.0
     turn, scaled = 0, True
     while turn < len(order):
@@ -105,21 +105,22 @@ def chain_pass(
         low, high = edges.bounds[block], edges.bounds[block + 1]
         score(lanes, states.routes, first, last, flow.table, states.blank, scores)
         score(lanes, edges.routes, low, high, edge_flow.table, edges.blank, edges.scores)
-        labels, weights = borrowed(all_labels)[first:last], borrowed(all_weights)[first:last]
+        labels = borrowed(all_labels)[first:last]
         opening, closing, used = bounds[block], bounds[block + 1], (high - low) * size
+        starts, weights = all_starts[opening + block : closing + block + 1], all_weights[opening:closing]
         for cell in range(used):
             counts[cell] = 0
         known, partial, spoilt = 0.0, False, False
-        for row, label in enumerate(labels):
-            partial |= label < 0
-            known += weights[row] * scores[np.uint64(row * width + max(label, 0))]
+        for sequence, weight in enumerate(weights):
+            for row in range(starts[sequence], starts[sequence + 1]):
+                partial |= labels[row] < 0
+                known += weight * scores[np.uint64(row * width + max(labels[row], 0))]
         if partial:
             _clamp(labels, scores, width, clamped)
 
         for free in range(0 if partial else 1, 2):
             chains = Chains(
-                label_count, width, all_starts[opening + block : closing + block + 1],
-                sequence_weights[opening:closing], index[first:last], edges.scores[:used],
+                label_count, width, starts, weights, index[first:last], edges.scores[:used],
                 scores if free else clamped, counts[:used], all_log_z[opening:closing],
             )  # fmt: skip
             if careful is not None and not scaled:
@@ -129,7 +130,7 @@ def chain_pass(
                 break
             log_z = 0.0
             for sequence in range(closing - opening):
-                log_z += chains.weights[sequence] * chains.log_z[sequence]
+                log_z += weights[sequence] * chains.log_z[sequence]
             if free:
                 loss += log_z - (
                     known if partial else known + path_edge_score(lanes, chains, labels, room, scaled)
@@ -147,8 +148,9 @@ def chain_pass(
 
         for cell in range(len(labels) * width if partial else 0):
             scores[cell] -= clamped[cell]
-        for row in range(0 if partial else len(labels)):
-            scores[np.uint64(row * width + labels[row])] -= np.float32(weights[row])
+        for sequence in range(0 if partial else len(weights)):
+            for row in range(starts[sequence], starts[sequence + 1]):
+                scores[np.uint64(row * width + labels[row])] -= np.float32(weights[sequence])
         for cell in range(used):
             edges.scores[cell] = counts[cell]
         rate = _damped(lanes, scores, (last - first) * width, flow, rates[turn])

@@ -42,8 +42,13 @@ class Shard:
 
     def __init__(self, label_count: int, states: Blocks, labels: Codes, weights: Floats) -> None:
         self.label_count, self.lanes = label_count, lanes_for(label_count)
-        self.states, self.labels, self.weights = states, labels, weights
+        self.states, self.labels, self._weights = states, labels, weights
         self.block_count = len(states.bounds) - 1
+
+    @property
+    def weights(self) -> Floats:
+        """One for each row."""
+        return self._weights
 
     @staticmethod
     def of_examples(
@@ -81,7 +86,7 @@ class ChainShard(Shard):
         rows, starts, width = spans(firsts, lengths), np.append(0, np.cumsum(lengths)), padded(label_count)
         bounds = _cut(lengths, _BLOCK_TOKENS)
         states = _blocks(wirings[0], matrices[0], rows, starts[bounds], blank_row(label_count))
-        super().__init__(label_count, states, labels[rows], np.repeat(weights[firsts], lengths))
+        super().__init__(label_count, states, labels[rows], weights[firsts])
         index, examples, patterns = find_patterns(*arrays_of(matrices[1]), rows, states.bounds)
         self.edges = _blocks(
             wirings[1], matrices[1], examples, patterns, aligned_zeros((label_count + 1) * width)
@@ -92,13 +97,17 @@ class ChainShard(Shard):
         sizes = np.diff(bounds) + 1
         within = starts[spans(bounds[:-1], sizes)] - np.repeat(states.bounds[:-1], sizes)
         self.sequences = Sequences(
-            label_count, within, np.zeros(len(firsts)), weights[firsts], bounds, index, counts, clamped, room
+            label_count, within, np.zeros(len(firsts)), self._weights, bounds, index, counts, clamped, room
         )
-        self._firsts = starts[:-1]
+        self._starts = starts
+
+    @property
+    def weights(self) -> Floats:
+        return np.repeat(self._weights, np.diff(self._starts))
 
     def run(self, order: Offsets, rates: Floats, flows: Sequence[Flow]) -> float:
         def attempt(done: int, careful: bool | None) -> tuple[float, int]:
-            common = self.lanes, self.states, self.labels, self.weights, order[done:], rates[done:]
+            common = self.lanes, self.states, self.labels, order[done:], rates[done:]
             return chain_pass(*common, flows[0], self.edges, flows[1], self.sequences, careful)
 
         loss, done = attempt(0, None)
@@ -107,7 +116,7 @@ class ChainShard(Shard):
     def observe(self, smoothing: float, revalue: Revalue, flows: Sequence[Flow]) -> None:
         super().observe(smoothing, revalue, flows)
         previous = np.roll(self.labels, 1)
-        previous[self._firsts] = self.label_count
+        previous[self._starts[:-1]] = self.label_count
         columns = np.where(
             np.minimum(previous, self.labels) < 0, -1, previous * len(self.states.blank) + self.labels
         )
