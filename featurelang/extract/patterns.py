@@ -56,7 +56,7 @@ def _batches_of_matches(pattern: Any, texts: Sequence[str]) -> Iterator[list[Any
 def _harmless_length(pattern: str) -> int:
     """The length of text up to which even trying every way to match is quick. It errs on the short side.
 
-    Where only single characters repeat, a way is a start, a length for each repeat, and a side of each choice.
+    Where only single characters repeat, a way is a start, each repeat's length and each choice's side.
     """
     plain = _SMALL_COUNT.sub("*", _PLAIN_ESCAPE.sub("x", pattern))
     choices = plain.count("|") + plain.count("?") - plain.count("(?:")

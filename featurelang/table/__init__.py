@@ -8,6 +8,7 @@ from featurelang.table.byte_blocks import (
     find_byte,
     lowest_bit,
     mask_of,
+    word_at,
 )
 from featurelang.table.byte_spans import (
     MOST_BYTES,

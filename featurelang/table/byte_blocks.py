@@ -117,7 +117,7 @@ def find_byte(text: Array, position: int, wanted: tuple[int, ...]) -> int:
     while not mask and position + BLOCK < len(text):
         position += BLOCK
         mask = mask_of(text, position, wanted)
-    return min(position + lowest_bit(mask), len(text))  # type: ignore[no-any-return]
+    return min(position + lowest_bit(mask), len(text))
 
 
 @inline_kernel

@@ -148,7 +148,7 @@ def _fill(
         slots[slot] = known + 1
     for row in range(np.uint64(done), np.uint64(len(codes))):
         span = np.uint64(picks[row]) if len(picks) else np.uint64(row)
-        start = np.int64(spans[span, 0])
+        start = int(np.int64(spans[span, 0]))
         length = spans[span, 1] - start
         if length < _KEY:
             low = word_at(text, start) & _KEY_MASKS[np.uint64(length), 0]
@@ -180,8 +180,8 @@ def _fill(
 @kernel
 def _intern(text: Array, spans: Spans, picks: Offsets, codes: Codes) -> tuple[Array, Spans]:
     """Fills `codes`, for all spans if there are no `picks`."""
-    done = count = np.int64(0)
-    bits = np.int64(_FIRST_BITS - 2)
+    done = count = int(np.int64(0))  # A literal would have `_fill` compiled twice.
+    bits = _FIRST_BITS - 2
     keys = np.empty((0, 3), np.uint64)
     while done < len(codes):
         # Where nearly every text is new, the table goes at once to the size that holds them all.
@@ -194,7 +194,7 @@ def _intern(text: Array, spans: Spans, picks: Offsets, codes: Codes) -> tuple[Ar
         done, count = _fill(text, spans, picks, codes, done, count, bits, keys)
     size = count
     for code in range(count):
-        size += np.int32(keys[code, 2])
+        size += int(np.int32(keys[code, 2]))
     # Python decodes ASCII a word at a time only from a word's start.
     padding = 7 if size >= _LONG_TEXT * count else 0
     places = np.empty((count, 2), np.int32)
@@ -204,8 +204,9 @@ def _intern(text: Array, spans: Spans, picks: Offsets, codes: Codes) -> tuple[Ar
         size = places[code, 1] + 1 + padding & ~padding
     distinct = np.empty(size + BLOCK, np.uint8)
     for code in range(count):
-        start = np.int64(keys[code, 2] >> np.uint64(32))
-        distinct[copy_span(text, start, start + np.int32(keys[code, 2]), distinct, places[code, 0])] = 0
+        start = int(np.int64(keys[code, 2] >> np.uint64(32)))
+        end = start + places[code, 1] - places[code, 0]
+        distinct[copy_span(text, start, end, distinct, places[code, 0])] = 0
     return distinct[:size], places
 
 

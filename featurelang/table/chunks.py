@@ -19,6 +19,7 @@ from featurelang.table.source import Source
 
 _BLOCK = 1 << 20
 _SMALL_BLOCK = 1 << 16
+_LARGEST_READ = 9 << 20
 _LINE_FEED, _RETURN = b"\n\r"
 _PATIENCE = 0.02
 """Seconds to wait for more from a pipe before handing on what has come."""
@@ -138,21 +139,14 @@ class Chunks:
         decoder = codecs.getincrementaldecoder(self._encoding)()
         is_utf8 = codecs.lookup(self._encoding).name == "utf-8"
         read = stream.read if stream.seekable() else getattr(stream, "read1", stream.read)
+        # A chunk that comes in one piece need not be joined. It may lose some CRs yet.
+        size = min(self._size * 9 // 8, _LARGEST_READ if stream.seekable() and is_utf8 else _BLOCK)
         started = ended = False
         carried = b""
         while not ended:
-            raw = read(min(self._size, _BLOCK))
+            raw = read(size)
             ended = not raw
-            state = decoder.getstate()
-            try:
-                is_as_read = is_utf8 and not state[0]
-                text = "" if is_as_read and raw.isascii() else decoder.decode(raw, ended)
-                block = raw if is_as_read else text.encode()
-            except UnicodeError as error:
-                decoder.setstate(state)
-                raise self._undecodable(error, decoder, raw, carried) from None
-            if block is raw and (unfinished := len(decoder.getstate()[0])):
-                block = raw[:-unfinished]
+            block = self._as_utf8(raw, decoder, is_utf8, carried)
             if block and not started:
                 started = True
                 if block.startswith(codecs.BOM_UTF8):
@@ -167,6 +161,25 @@ class Chunks:
                 block = _with_line_feeds(block, self._filler)
             if block:
                 yield block
+
+    def _as_utf8(
+        self, raw: bytes, decoder: codecs.IncrementalDecoder, is_utf8: bool, carried: bytes
+    ) -> bytes:
+        """The whole characters that have come. An empty `raw` is the end."""
+        state, end = decoder.getstate(), len(raw)
+        if is_utf8 and not state[0] and raw.isascii():
+            return raw
+        try:
+            if not is_utf8:
+                return decoder.decode(raw, not raw).encode()
+            for end in range(
+                _BLOCK, max(len(raw), 1) + _BLOCK, _BLOCK
+            ):  # Text takes up to four times the room.
+                decoder.decode(raw[end - _BLOCK : end], not raw)
+        except UnicodeError as error:
+            decoder.setstate(state)
+            raise self._undecodable(error, decoder, raw[:end], carried) from None
+        return (state[0] + raw)[: -len(decoder.getstate()[0]) or None]
 
     def _undecodable(
         self, error: UnicodeError, decoder: codecs.IncrementalDecoder, raw: bytes, carried: bytes

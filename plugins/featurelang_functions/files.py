@@ -42,14 +42,18 @@ def _fields(line: str) -> list[str]:
     return list(filter(None, line.split(" ")))
 
 
-def _rows(file: Path) -> Iterator[tuple[int, list[str]]]:
-    """The line number and cells of each row of a table."""
+def _rows(file: Path, cells: int) -> Iterator[tuple[int, list[str]]]:
+    """The line number and cells of each row of a table. Those past `cells` may be left in one."""
     text = _read(file)
-    if Source.of_path(file).extension != ".csv":
-        tabs = "\t" in text
-        for number, line in enumerate(text.split("\n"), 1):
-            yield number, line.split("\t") if tabs else _fields(line)
-        return
+    if Source.of_path(file).extension == ".csv":
+        return _quoted_rows(text, file)
+    if "\t" in text:
+        return enumerate((line.split("\t") for line in text.split("\n")), 1)
+    lines = (re.sub("  +", " ", text) if "  " in text else text).split("\n")
+    return enumerate((line.strip(" ").split(" ", cells) for line in lines), 1)
+
+
+def _quoted_rows(text: str, file: Path) -> Iterator[tuple[int, list[str]]]:
     first_line = re.sub(r'"[^"]*"', "", text.lstrip().partition("\n")[0])
     delimiter = next((sign for sign in "\t;" if sign in first_line), ",")
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -68,10 +72,10 @@ class Lookup:
         at_least_one("column", column)
         entries: dict[str, str] = {}
         conflicts = []
-        for number, row in _rows(file):
-            if not "".join(row).strip(" "):
-                continue
+        for number, row in _rows(file, column + 1):
             if len(row) <= column:
+                if not "".join(row).strip(" "):
+                    continue
                 hint = "Put tabs or spaces between the columns, or commas in a .csv file."
                 raise DataError(f"the row has no column {column} after its key", f"{file}:{number}", hint)
             value = row[column].strip(" ")

@@ -96,9 +96,11 @@ def squeeze(text: list[str]) -> list[str]:
     return _joined(text, lambda joined: _squeeze(joined, separated=True), _squeeze)
 
 
-def concat(*parts: str) -> str:
+@vectorised
+def concat(*parts: list[str]) -> list[str]:
     """The texts one after another."""
-    return unicodedata.normalize("NFC", "".join(parts))
+    joined = list(map("".join, zip(*parts, strict=True)))
+    return joined if all(map(str.isascii, joined)) else [unicodedata.normalize("NFC", x) for x in joined]
 
 
 @vectorised
@@ -118,9 +120,10 @@ def text(test: bool) -> str:
     return "yes" if test else "no"
 
 
-def capitalized(text: str) -> bool:
+@vectorised
+def capitalized(text: list[str]) -> list[bool]:
     """Whether the first character is a capital letter."""
-    return text[:1].istitle()
+    return [value[0].istitle() if value else False for value in text]
 
 
 def missing(x: Values) -> Tests:

@@ -51,7 +51,9 @@ class Columns(BaseReader):
                 raise self._ragged(chunk, rows, ragged, present, tabs)
             wanted = self.fields if request.fields is None else request.fields
             places = {name: present.index(name) for name in self.fields if name in wanted and name in present}
-            columns = rows.columns(examples, places, {request.label or SKIPPED: self.missing})
+            columns = rows.columns(
+                examples, places, {request.label or SKIPPED: self.missing}, request.numbers
+            )
             slots = None
             if not request.labelled:
                 seen_label = seen_label or _has_text(rows, examples, present, request.label)

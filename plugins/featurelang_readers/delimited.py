@@ -1,7 +1,7 @@
 """Tables with a header, parted by commas, semicolons or tabs."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import TextIO, cast
 
@@ -14,6 +14,7 @@ from featurelang.table import (
     Chunks,
     Source,
     Table,
+    code_spans,
     fold_name,
     match_fields,
     splice,
@@ -78,8 +79,10 @@ class Csv(RecordReader):
             headers, examples = examples[: known is None], examples[known is None :]
             if len(repeats := _repeats_of(header, rows, examples)):
                 headers, examples = np.append(headers, repeats), np.setdiff1d(examples, repeats, True)
-            table = _table(chunk, rows, examples, header, delimiter, request.label)
-            if delimiter == ";" or self.decimal == ",":
+            has_commas = delimiter == ";" or self.decimal == ","
+            numbers = () if has_commas else request.numbers
+            table = _table(chunk, rows, examples, header, delimiter, request.label, numbers)
+            if has_commas:
                 columns = {x: decimals.with_points(x, own, table.locate) for x, own in table.columns.items()}
                 table = replace(table, columns=columns)
             starts = self.sequence_starts(table)
@@ -115,7 +118,7 @@ class Csv(RecordReader):
         keys = set(map(fold_name, wanted or ()))
 
         def merit(delimiter: str) -> tuple[int, int]:
-            names = {fold_name(name.strip().strip('"')) for name in line.split(delimiter)}
+            names = {fold_name(_bare(name.strip())) for name in line.split(delimiter)}
             return len(keys & names), re.sub(r'"[^"]*"', "", line).count(delimiter)
 
         return before.end(), max("\t,;" if source.extension == ".tsv" else ",;\t", key=merit)
@@ -171,9 +174,8 @@ def _read_header(chunk: Chunk, rows: Rows, row: int, wanted: tuple[str, ...] | N
     named, width = _widths(rows, row)
     names = rows.texts(row)[:named]
     if b'"' in chunk.data[start:end]:
-        names = cast(
-            list[str], unquoted(chunk.data, rows.cells, rows.offsets[row] + np.arange(named)).decode()
-        )
+        cells = unquoted(chunk.data, rows.cells, rows.offsets[row] + np.arange(named))
+        names = cast(list[str], code_spans(*cells).decode())
     places = match_fields(names, wanted, chunk.place(start))
     if wanted and not places:
         message = f"this line should be the header, but it names none of the fields {', '.join(wanted)}"
@@ -196,14 +198,20 @@ def _repeats_of(header: _Header, rows: Rows, examples: Array) -> Array:
 
 
 def _table(
-    chunk: Chunk, rows: Rows, examples: Array, header: _Header, delimiter: str, label: str | None
+    chunk: Chunk,
+    rows: Rows,
+    examples: Array,
+    header: _Header,
+    delimiter: str,
+    label: str | None,
+    numbers: Collection[str],
 ) -> Table:
     if (ragged := rows.first_ragged(examples, len(header.names), header.width)) is not None:
         found = int(rows.counts[ragged])
         message = f"{found} cell{'s' * (found != 1)}, where the header has {len(header.names)}"
         hint = f"Give every row a cell for each column, and quote text that holds {delimiter!r}."
         raise DataError(message, chunk.place(rows.extents[ragged, 0]), hint)
-    columns = rows.columns(examples, header.places, {}, quotes=b'"' in chunk.data)
+    columns = rows.columns(examples, header.places, {}, numbers, quotes=b'"' in chunk.data)
     if label in columns:
         columns[label] = without_blanks(columns[label])
     fields = tuple(filter(None, header.names))
@@ -221,6 +229,10 @@ def _slots(
     spans = rows.gaps(examples, column, after=True) - start
     spans += len(name.encode()) * np.searchsorted(in_headers[:, 0], spans).astype(np.int32)
     return Slots(data, spans, before=name[0])
+
+
+def _bare(name: str) -> str:
+    return name[1:-1] if name.startswith('"') and name.endswith('"') else name
 
 
 def _quoted(text: str, delimiter: str) -> str:

@@ -60,8 +60,8 @@ class Folders(BaseReader):
         for folders, files in _files(root):
             label = {"label": _decoded(folders[0])} if folders else {}
             prefix = "".join(f"{part}/" for part in folders[1:])
-            found = ((file.path, {**label, "name": _decoded(prefix + file.name)}) for file in files)
-            groups.setdefault(label.get("label", ""), []).extend(found)
+            group = groups.setdefault(label.get("label", ""), [])
+            group += [(file.path, {**label, "name": _decoded(prefix + file.name)}) for file in files]
         documents = list(chain.from_iterable(groups.values()))
         if self.limit_for(request):  # Taking turns gives every label its share of the limit.
             documents = list(filter(None, chain.from_iterable(zip_longest(*groups.values()))))

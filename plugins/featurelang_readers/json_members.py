@@ -15,7 +15,10 @@ from featurelang.table import (
     code_spans,
     count_bytes,
     find_byte,
+    lowest_bit,
+    mask_of,
     shares_of_lines,
+    word_at,
 )
 from featurelang_readers.json_strings import unescape_strings
 
@@ -90,10 +93,15 @@ def _past_blanks(text: Array, at: int) -> int:
 
 
 @kernel
-def _past_string(text: Array, at: int) -> int:
-    """Or the end of the line, if that comes first."""
+def _past_string(text: Array, stops: Array, at: int) -> int:
+    """Or the end of the line, if that comes first. `stops` has a bit for each quote and line feed."""
     while True:
-        at = before = find_byte(text, at + 1, (_QUOTE, _LINE_FEED))
+        at += 1
+        ahead = word_at(stops, at >> 3) >> np.uint64(at & 7)
+        while not ahead:
+            at = (at & ~7) + 64
+            ahead = word_at(stops, at >> 3)
+        at = before = int(at + lowest_bit(ahead))
         if text[np.uint64(at)] == _LINE_FEED:
             return at
         while text[np.uint64(before - 1)] == _BACKSLASH:
@@ -103,13 +111,13 @@ def _past_string(text: Array, at: int) -> int:
 
 
 @kernel
-def _past_value(text: Array, at: int) -> int:
+def _past_value(text: Array, stops: Array, at: int) -> int:
     """Up to a comma or closing bracket that is outside all strings and brackets, or the end of the line."""
     depth = 0
     while text[np.uint64(at)] != _LINE_FEED:
         byte = text[np.uint64(at)]
         if byte == _QUOTE:
-            at = _past_string(text, at)
+            at = _past_string(text, stops, at)
             continue
         closes = (byte == _CLOSE_OBJECT) | (byte == _CLOSE_ARRAY)
         if depth == 0 and (closes or byte == _COMMA):
@@ -122,6 +130,10 @@ def _past_value(text: Array, at: int) -> int:
 @kernel
 def _scan(text: Array, at: int, end: int) -> tuple[Codes, Codes, Codes, Spans, Spans, bool, int]:
     """The fields of `Members` for some lines, and how many those are."""
+    masks = np.empty(len(text) // BLOCK + 1, np.int64)
+    for block in range(at // BLOCK, (end - 1) // BLOCK + 1):
+        masks[block] = mask_of(text, block * BLOCK, (_QUOTE, _LINE_FEED))
+    stops = masks.view(np.uint8)
     most = count_bytes(text, at, end, (_LINE_FEED,))
     lines, starts = np.empty(most, np.int32), np.empty(most, np.int32)
     most = count_bytes(text, at, end, (_COLON,))
@@ -140,16 +152,16 @@ def _scan(text: Array, at: int, end: int) -> tuple[Codes, Codes, Codes, Spans, S
             at = _past_blanks(text, at + 1)
             closed = text[at] == _CLOSE_OBJECT
             while text[np.uint64(at)] == _QUOTE:
-                key, key_end = at, _past_string(text, at)
+                key, key_end = at, _past_string(text, stops, at)
                 at = _past_blanks(text, key_end)
                 closed = False
                 if text[np.uint64(at)] != _COLON:
                     break
                 start = at = _past_blanks(text, at + 1)
                 if text[np.uint64(at)] == _QUOTE:
-                    at = _past_string(text, at)
+                    at = _past_string(text, stops, at)
                 if text[np.uint64(at)] != _COMMA and text[np.uint64(at)] != _CLOSE_OBJECT:
-                    at = _past_value(text, at)
+                    at = _past_value(text, stops, at)
                 if at == start:
                     break
                 member = np.uint64(count)

@@ -15,7 +15,7 @@ _HEX[list(b"0123456789abcdefABCDEF")] = [*range(16), *range(10, 16)]
 
 
 @inline_kernel
-def _unit(text: Array, at: int, end: int) -> Any:
+def _unit(text: Array, at: Any, end: Any) -> Any:
     """The number in an escape such as \\u00e9, or a negative one if there is none."""
     if at + 6 > end or text[at] != _BACKSLASH or text[at + 1] != _U:
         return -1

@@ -8,12 +8,14 @@ from typing import Any, TextIO, cast
 import numpy as np
 
 from featurelang.plugin import Predictions, Request
-from featurelang.runtime import DataError
+from featurelang.runtime import DataError, thread_count
 from featurelang.table import Source, Table, frame_columns, match_fields, without_blanks
 from featurelang_readers.base import RecordReader, result_name, write_records
 
 _TRAINING_ROWS = 1 << 19
 _PREDICTION_ROWS = 1 << 14
+_MANY_ROWS = 5_000
+_BYTES_FOR_THREADS = 1 << 18
 
 
 class Parquet(RecordReader):
@@ -32,8 +34,9 @@ class Parquet(RecordReader):
             try:
                 # The index of a Parquet file is at its end, so a pipe has to be read whole.
                 whole = stream if stream.seekable() and not source.compressed else BytesIO(stream.read())
-                file = pq.ParquetFile(whole)
-                if request.labelled:  # The file's own codes spare us hashing every row's text.
+                file = pq.ParquetFile(whole, pre_buffer=False)
+                # The file's own codes spare us hashing every row's text.
+                if request.labelled and file.metadata.num_rows > _MANY_ROWS:
                     texts = [
                         field.name
                         for field in file.schema_arrow
@@ -56,14 +59,17 @@ class Parquet(RecordReader):
         rows = _TRAINING_ROWS if request.labelled else _PREDICTION_ROWS
         held: list[Any] = []
         done = 0
-        for batch in file.iter_batches(rows, columns=needed if request.labelled and needed else None):
-            frame = pa.concat_tables([*held, pa.table(batch)])
+        groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
+        threads = thread_count() > 1 and sum(group.total_byte_size for group in groups) > _BYTES_FOR_THREADS
+        columns = needed if request.labelled and needed else None
+        for batch in file.iter_batches(rows, columns=columns, use_threads=threads):
+            frame = pa.Table.from_batches([*held, batch])
             table = self._table(frame, name, done, fields, request)
             starts = self.sequence_starts(table)
             held = []
             if starts is not None and done + table.size < file.metadata.num_rows:
                 starts = starts[:-1]  # The last sequence may go on.
-                frame, held = frame.slice(0, starts[-1]), [frame.slice(starts[-1])]
+                frame, held = frame.slice(0, starts[-1]), frame.slice(starts[-1]).to_batches()
                 table = table.take_rows(np.arange(starts[-1]))
             done += table.size
             if table.size:

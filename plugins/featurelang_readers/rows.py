@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -23,10 +23,11 @@ from featurelang.table import (
     lowest_bit,
     mask_of,
     normalised,
+    number_column,
     spans_between,
 )
 
-_ROWS_FOR_THREADS = 20_000
+_CELLS_FOR_THREADS = 40_000
 _LINE_FEED, _TAB, _SPACE, _QUOTE = b'\n\t "'
 
 
@@ -68,16 +69,24 @@ class Rows:
         rows: Array,
         places: Mapping[str, int],
         missing: Mapping[str, Collection[str]],
+        numbers: Collection[str] = (),
         quotes: bool = False,
     ) -> dict[str, Column]:
-        """The named columns, where an empty cell is missing and so is a column's own `missing` mark."""
+        """The named columns, where an empty cell is missing and so is a column's own `missing` mark.
+
+        Those among `numbers` are parsed as such, and coded as text only on demand.
+        """
         firsts = self.offsets.take(rows)
 
         def code(name: str) -> Column:
-            coded = (unquoted if quotes else code_spans)(self.data, self.cells[places[name] :], firsts)
-            return normalised(coded, ("", *missing.get(name, ())))
+            found = self.data, self.cells[places[name] :], firsts
+            data, spans, picks = unquoted(*found) if quotes else found
+            if name not in numbers or missing.get(name):
+                return _texts(data, spans, picks, missing.get(name, ()))
+            data, spans = bytes(data), spans if picks is None else spans.take(picks, axis=0)
+            return number_column(data, spans, partial(_texts, data, spans, None, ()))
 
-        threaded = len(rows) > _ROWS_FOR_THREADS and len(places) > 1
+        threaded = len(rows) * len(places) > _CELLS_FOR_THREADS
         return dict(zip(places, (parallel_map if threaded else map)(code, places), strict=True))
 
     def first_ragged(self, rows: Array, least: int, most: int) -> int | None:
@@ -103,10 +112,14 @@ def split_on(data: bytes, delimiter: str, quotes: bool = False) -> Rows:
     return Rows(data, *_split(bytes_of(data), ord(delimiter), quotes))
 
 
-def unquoted(data: bytes, cells: Spans, picks: Offsets) -> Column:
-    """The text of some cells. One that is properly quoted loses its quotes and the spaces just inside."""
+def unquoted(data: bytes, cells: Spans, picks: Offsets) -> tuple[bytes | memoryview, Spans, Offsets | None]:
+    """Some cells, for `code_spans`. A properly quoted one loses its quotes and the spaces just inside."""
     text, spans = _unquote(bytes_of(data), cells, picks)
-    return code_spans(text.data.toreadonly(), spans) if len(spans) else code_spans(data, cells, picks)
+    return (text.data.toreadonly(), spans, None) if len(spans) else (data, cells, picks)
+
+
+def _texts(data: bytes | memoryview, spans: Spans, picks: Offsets | None, missing: Collection[str]) -> Column:
+    return normalised(code_spans(data, spans, picks), ("", *missing))
 
 
 def after_sequence(whole_sequences: bool, data: bytes) -> int:
@@ -117,7 +130,7 @@ def after_sequence(whole_sequences: bool, data: bytes) -> int:
 def starts_after(breaks: Bools, rows: Array) -> Offsets:
     """The sequences of `rows`, where a new one starts at or after each break."""
     starts = np.concatenate([[0], rows.searchsorted(np.flatnonzero(breaks)), [len(rows)]])
-    return starts[np.append(True, starts[1:] > starts[:-1])]
+    return np.asarray(starts[np.append(True, starts[1:] > starts[:-1])])
 
 
 @kernel
@@ -183,15 +196,15 @@ def _unquote(text: Array, cells: Spans, picks: Offsets) -> tuple[Array, Spans]:
     """The new text and its spans, of which there are none if no cell starts with a quote."""
     room = quoted = 0
     for pick in picks:
-        start = np.uint64(cells[np.uint64(pick), 0])
-        room += cells[np.uint64(pick), 1] - np.int64(start)
-        quoted += text[start] == _QUOTE
+        cell = np.uint64(pick)
+        room += cells[cell, 1] - cells[cell, 0]
+        quoted += text[np.uint64(cells[cell, 0])] == _QUOTE
     target = np.empty(room + BLOCK if quoted else 0, np.uint8)
     spans = np.empty((len(picks) if quoted else 0, 2), np.int32)
     size = 0
     for row in range(len(spans)):
         cell = np.uint64(picks[row])
-        start, end = np.int64(cells[cell, 0]), np.int64(cells[cell, 1])
+        start, end = int(np.int64(cells[cell, 0])), int(np.int64(cells[cell, 1]))
         spans[row, 0] = first = size
         is_proper = text[np.uint64(start)] == _QUOTE and end - start > 1 and text[end - 1] == _QUOTE
         if is_proper:

@@ -19,6 +19,21 @@ def test_a_pattern_that_is_slow_on_each_of_many_values_is_refused(template, monk
         featurelang.train(f"label: y\n{template}", data)
 
 
+@pytest.mark.parametrize(
+    "pattern",
+    ["(a+)+b", "(?:a|a){9}b", r"(a*)\1", "(?R)?a", "(?:ab){e<=3}", r"\X+", "a?" * 30, "(?x)(a|a) +"],
+)
+def test_an_intricate_pattern_always_has_a_timeout(pattern):
+    assert patterns._harmless_length(pattern) < 0
+
+
+def test_repeats_have_a_timeout_on_long_texts(monkeypatch):
+    monkeypatch.setattr(patterns, "_SPARE_SECONDS", 0.05)
+    assert patterns._harmless_length(r"\p{Lu}\d+") > 50
+    with pytest.raises(TimeoutError):
+        list(search_each(regex.compile(r"^(.*).*.*.*.*.*\d\s"), ["a", "1a" * 3000]))
+
+
 def test_a_plain_pattern_may_search_many_values():
     texts = [f"word{number}" for number in range(20_000)]
     assert sum(match is not None for match in search_each(regex.compile("7$"), texts)) == 2000

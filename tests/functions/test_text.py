@@ -31,14 +31,14 @@ def test_affixes_are_missing_for_short_text():
 
 def test_results_stay_composed():
     assert text.lower(["ÉA", "J\u030c"]) == ["éa", "\u01f0"]
-    assert text.concat("e", "\u0301", "x") == "éx"
+    assert text.concat(["e", "a"], ["\u0301", ""], ["x", "b"]) == ["éx", "ab"]
 
 
 def test_small_functions():
     assert (text.strip(" a.\u3000"), text.strip(".a. .", ".")) == ("a.", "a. ")
     assert (text.length("añ"), text.text(True), text.text(False)) == (2, "yes", "no")
     words = ["Él", "IBM", "ǅ", "iPod", "1A", "北", ""]
-    assert [word for word in words if text.capitalized(word)] == words[:3]
+    assert [word for word in words if text.capitalized([word])[0]] == words[:3]
 
 
 def test_extract():

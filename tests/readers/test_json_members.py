@@ -3,10 +3,12 @@
 import json
 import random
 
-from featurelang.runtime import DataError
+import pytest
+
+from featurelang.runtime import DataError, using_threads
 from featurelang.table import Table, record_columns
 from featurelang_readers.jsonl import Jsonl
-from reader_support import read, rows_of
+from reader_support import read, rows_of, table_of
 
 LINES = [
     r'{"a": "x\\", "b": "y\"}, ", "c": {"d": [1, {"e": "]"}]}}',
@@ -46,3 +48,56 @@ def test_damaged_lines_are_read_as_the_json_module_reads_them():
         assert outcome(read, Jsonl(), text.encode(), ("a", "b")) == expected, text
         accepted += expected is not None
     assert 500 < accepted < 1500
+
+
+PIECES = [
+    *[
+        r"\n",
+        r"\\",
+        r"\"",
+        r"\/",
+        r"\b",
+        r"\f",
+        r"\r",
+        r"\t",
+        r"\u00e9",
+        r"\u0041",
+        r"\u4E2D",
+        r"\ud83d",
+        r"\uDE00",
+        r"\u0000",
+        r"\u0301",
+        r"é",
+        r":",
+        r",",
+        r"}",
+    ],
+    "a" * 29,
+]
+
+
+def random_line(chance, pieces):
+    first, second = ("".join(chance.choices(pieces, k=chance.randrange(14))) for _ in "ab")
+    return f'{{"a": "{first}" , "unread": "{second}", "{chance.choice("bc")}": "{second}"}}'
+
+
+def test_strings_are_unescaped_as_the_json_module_does_it(fuzz_seed):
+    chance, outcomes = random.Random(fuzz_seed), set()
+    for _ in range(300):
+        pieces = [*PIECES * 4, *chance.choice([[], [r"\x", r"\u12", r"\u12g4", "\\", '"']])]
+        lines = ['{"b": ""}', random_line(chance, pieces), random_line(chance, pieces)]
+        expected = outcome(by_the_json_module, lines)
+        assert outcome(read, Jsonl(), "\n".join(lines).encode(), ("a", "b")) == expected, lines
+        outcomes.add(expected is None)
+    assert outcomes == {True, False}
+
+
+def test_threads_change_neither_values_nor_places():
+    chance = random.Random(0)
+    lines = [random_line(chance, PIECES) if number % 7 else "" for number in range(30_000)]
+    with using_threads(3):
+        table = table_of(Jsonl(), "\n".join(lines), ("a", "b"))
+        with pytest.raises(DataError, match=":30001: this line is not JSON"):
+            read(Jsonl(), "\n".join([*lines, r'{"unread": "\x"}']), ("a", "b"))
+    assert rows_of(table) == by_the_json_module(lines)
+    assert table.locate(table.size - 1) == "<text>:30000"

@@ -45,10 +45,11 @@ def test_one_table_in_many_spellings(text):
 
 @pytest.mark.parametrize("delimiter", ",;\t")
 @pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
-def test_random_tables_as_the_csv_module_writes_them(delimiter, quoting):
+@pytest.mark.parametrize("longest", [5, 200])
+def test_random_tables_as_the_csv_module_writes_them(delimiter, quoting, longest):
     rng = random.Random(1)
     rows = [
-        tuple("a" + "".join(rng.choices('é ,;\t"\n', k=rng.randrange(5))) + "z" for _ in FIELDS)
+        tuple("a" + "".join(rng.choices('é ,;\t"\n', k=rng.randrange(longest))) + "z" for _ in FIELDS)
         for _ in range(300)
     ]
     file = io.StringIO()
@@ -59,6 +60,12 @@ def test_random_tables_as_the_csv_module_writes_them(delimiter, quoting):
         [*FIELDS, "y"],
         *([*row, 'a,;\t"b'] for row in rows),
     ]
+
+
+def test_cells_read_as_numbers_keep_their_text():
+    table = table_of(Csv(), 'x,y\n007,a\n" 1.50",b\n,c\n', ("x",), numbers=frozenset("x"))
+    assert table.columns["x"].numbers().tolist()[:2] == [7, 1.5]
+    assert table.columns["x"].decode() == ["007", "1.50", None]
 
 
 def test_bare_quote_marks_in_a_tab_separated_file_swallow_nothing():
