@@ -27,6 +27,7 @@ _ALIGNMENT = 64
 _PIECE = 16 << 20
 _MAPPED_FROM = 32 << 20
 _NUMERIC = "biuf"
+_PLAIN = {str, float, int, bool}
 
 
 def _pieces(array: Array) -> list[Array]:
@@ -42,12 +43,14 @@ def _checksums(arrays: Sequence[Array]) -> Iterator[list[int]]:
 
 
 def _without_arrays(node: Any, path: list[str | int], found: list[tuple[list[str | int], Array]]) -> Any:
+    if node is None or type(node) in _PLAIN:
+        return node
     if isinstance(node, np.ndarray) and node.dtype.kind in _NUMERIC:
         found.append((path, node.astype(node.dtype.newbyteorder("<"), order="C", copy=False)))
         return None
     if isinstance(node, Mapping):
         return {str(key): _without_arrays(value, [*path, str(key)], found) for key, value in node.items()}
-    if isinstance(node, list | tuple) and not set(map(type, node)) <= {str, float, int, bool}:
+    if isinstance(node, list | tuple) and not set(map(type, node)) <= _PLAIN:
         return [_without_arrays(value, [*path, index], found) for index, value in enumerate(node)]
     return node.item() if isinstance(node, np.generic) else node
 
@@ -60,7 +63,9 @@ def write_state(state: State, file: BinaryIO) -> None:
         for (path, array), checksums in zip(found, _checksums([array for _, array in found]), strict=True)
     ]
     try:
-        header = json.dumps({"tree": tree, "arrays": entries}, separators=(",", ":")).encode()
+        header = json.dumps(
+            {"tree": tree, "arrays": entries}, separators=(",", ":"), check_circular=False
+        ).encode()
     except TypeError as error:
         hint = "A plugin's state may hold only JSON values and NumPy arrays of numbers."
         raise PluginError(f"the model cannot be saved: {error}", hint=hint) from None

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
-from math import inf
+from math import isnan
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -16,6 +16,7 @@ import numpy as np
 
 from featurelang.extract import Examples, Learnt
 from featurelang.language import Field, render
+from featurelang.language.limits import collector_paused
 from featurelang.model import generation, weights
 from featurelang.model.answers import Answers, spans_by_sequence
 from featurelang.model.constraints import Constrainer
@@ -35,6 +36,7 @@ from featurelang.plugin import (
     read_all,
 )
 from featurelang.runtime import DataError, FeaturelangError, Floats, State, replacing
+from featurelang.sparse import LineScorer
 from featurelang.table import Scheme, Table
 
 if TYPE_CHECKING:  # Predicting needs none of these, so each is imported by the method that does.
@@ -210,7 +212,8 @@ class Model:
 
         if limit is not None and limit < 0:
             raise FeaturelangError("the limit cannot be negative", hint="Give None for no limit.")
-        return Explanations(islice(self.explanations(data, errors=errors), limit))
+        with collector_paused():
+            return Explanations(islice(self.explanations(data, errors=errors), limit))
 
     def explanations(self, data: Any, *, errors: bool = False) -> Iterator[Explanation]:
         """As `explain`, one at a time."""
@@ -222,13 +225,16 @@ class Model:
             tables = self.tables(data)
         decoding = replace(self._constrainer.default, probabilities=True)
         for table in tables:
-            yield from explain(self.predictor, self.examples(table), decoding, errors)
+            yield from explain(self.predictor, self.examples(table, retain=True), decoding, errors)
 
     # Language models.
 
     def score(self, data: Any) -> Any:
         """The natural log of the probability of each sentence, its end included."""
         model = self._as(LanguageModel, "score text")
+        scorer = self._line_scorer if type(data) is list and set(map(type, data)) == {str} else None
+        if scorer and (scores := scorer.each(data)) is not None:
+            return scores
         answers = Answers(self._nests)
         for table in self.tables(data):
             answers.add(table, generation.sentence_scores(model, self.examples(table)).tolist())
@@ -238,19 +244,16 @@ class Model:
         """The `score` of one sentence, given as a line or as its tokens."""
         if not isinstance(sentence, str):
             return float(self.score([list(sentence)])[0])
-        if self._line_scoring is not None:
-            split, score = self._line_scoring
-            # What has no probability may be an error, which takes a table to explain.
-            if (tokens := split(sentence)) is not None and (found := score(tokens)) > -inf:
-                return found
+        if (scorer := self._line_scorer) and not isnan(found := scorer.one(sentence)):
+            return found
         return float(self.score([sentence])[0])
 
     @cached_property
-    def _line_scoring(self) -> tuple[Callable[[str], Any], Callable[[Any], float]] | None:
-        """A table costs several times what scoring a line does. None if the reader or model needs one."""
-        split = getattr(self.recipe.reader, "plain_tokens", None)
-        score = getattr(self.predictor, "score_tokens", None)
-        return (split, score) if split and score and isinstance(self.recipe.spec.label, Field) else None
+    def _line_scorer(self) -> LineScorer | None:
+        """None if the reader or the model needs a table. So does any line that it gives no score."""
+        make = getattr(self.predictor, "line_scorer", None)
+        splits = getattr(self.recipe.reader, "splits_at_blanks", False)
+        return make() if make and splits and isinstance(self.recipe.spec.label, Field) else None
 
     def scored_lines(self, data: Any) -> Iterator[generation.ScoredLines]:
         """Each chunk of the data as lines of text, with their `score`, in flat memory."""

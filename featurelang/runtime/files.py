@@ -4,8 +4,9 @@ import gzip
 import os
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from stat import S_ISREG
 from typing import BinaryIO
 
 from featurelang.runtime.errors import DataError, FeaturelangError
@@ -48,8 +49,13 @@ def read_text(path: Path) -> str:
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is whole. After any failure `path` is as it was."""
     try:
+        mode = _mode_of(path)
         # A device or a pipe cannot be replaced, only written to.
-        with path.open("wb") if path.exists() and not path.is_file() else _drafted(path.resolve()) as file:
+        with (
+            _drafted(os.path.realpath(path), mode)
+            if mode is None or S_ISREG(mode)
+            else path.open("wb") as file
+        ):
             yield file
     except BrokenPipeError:
         raise
@@ -57,17 +63,26 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         raise FeaturelangError(f"cannot write the file: {error.strerror}", str(path)) from None
 
 
-@contextmanager
-def _drafted(target: Path) -> Iterator[BinaryIO]:
-    draft = target.with_name(f".{target.name[:50]}.{os.urandom(6).hex()}.part")
+def _mode_of(path: Path) -> int | None:
     try:
-        with draft.open("xb") as file:
-            if target.exists():
-                draft.chmod(target.stat().st_mode & 0o777)
+        return os.stat(path).st_mode
+    except FileNotFoundError:
+        return None
+
+
+@contextmanager
+def _drafted(target: str, mode: int | None) -> Iterator[BinaryIO]:
+    folder, name = os.path.split(target)
+    draft = os.path.join(folder, f".{name[:50]}.{os.urandom(6).hex()}.part")
+    try:
+        with open(draft, "xb") as file:
+            if mode is not None:
+                os.chmod(draft, mode & 0o777)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        if draft.exists():
-            draft.unlink()
+        os.replace(draft, target)
+    except BaseException:
+        with suppress(FileNotFoundError):
+            os.unlink(draft)
+        raise

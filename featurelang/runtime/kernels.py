@@ -122,7 +122,7 @@ class _Kernel(Deferred):
         except (TypeError, OSError):
             return None
         edition = status.st_mtime_ns, sorted(map(_checksum, self.files))
-        name = self._source.__module__, source.co_qualname, source.co_firstlineno, source.co_code
+        name = source.co_filename, self._source.__module__, source.co_firstlineno, source.co_code
         kept = Kept(source.co_filename, (name, edition, kinds, setting))
         if (code := kept.read()) is None and len(arguments) == source.co_argcount:
             from featurelang.runtime.compiler import machine_code

@@ -37,6 +37,10 @@ def through(pair):
     return Pair(doubled(pair.numbers), math.exp(pair.scale))
 
 @kernel
+def hashed(number):
+    return hash("a" * number)
+
+@kernel
 def size(anything, extra=1):
     return len(anything) + extra
 
@@ -84,6 +88,11 @@ def run(tmp_path_factory):
 
 def test_a_later_process_runs_kernels_without_numba_and_may_import_it_afterwards(run):
     assert run(THEN_NUMBA) == ["too short", "False", "refused"]
+
+
+def test_code_that_needs_more_than_the_linker_has_runs_through_numba(run):
+    for _ in range(2):
+        assert run("assert hashed(7) == hashed(7) != hashed(8); print('numba' in sys.modules)")[-1] == "True"
 
 
 def test_damaged_code_is_made_again(run):
