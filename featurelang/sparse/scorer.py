@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,24 +18,17 @@ from featurelang.sparse.history import (
     state_units,
 )
 from featurelang.sparse.matrix import FeatureMatrix, Layout
-from featurelang.sparse.scoring import Units, Wiring, arrays_of, blank_row, exponentiate
-from featurelang.sparse.vectors import Lanes, broadcast, lane_count, lanes_for, load, padded, store
-from featurelang.table import take_runs
+from featurelang.sparse.scoring import Places, Units, Wiring, arrays_of, blank_row, exponentiate, route, score
+from featurelang.sparse.vectors import Lanes, lanes_for, padded
 
 # A model does not keep its attributes' counts.
 _ASSUMED_USES = 6
 _BLOCK_SCORES = 1 << 17
+_ROUTED_ROWS = 256
+"""So few that their routes stay in the cache."""
 
-
-class Weights(NamedTuple):
-    """A table, with what scoring needs to know of a unit side by side, for one cache miss."""
-
-    spots: Array
-    """Each unit's first slot, and 0 for a whole row or else one more than its number of single cells."""
-    columns: Array
-    """The column of each of the table's last slots, which hold the single cells."""
-    table: Singles
-    blank: Singles
+Weights = tuple[int, Array, Codes, Codes, int, Singles, Singles]
+"""The members of `Places`, the table and the scores of a row with no features."""
 
 
 class Scorer:
@@ -67,12 +59,7 @@ class Scorer:
 
     def _wired(self, units: Units, blank: Singles) -> Weights:
         wiring = Wiring.of(units, _ASSUMED_USES, len(blank))
-        places, table = wiring.places, wiring.table(self._weights)
-        spots = np.empty((len(places.slots), 2), np.uint32)
-        spots[:, 0], spots[:, 1] = places.slots, places.singles + 1
-        columns = np.zeros(len(table) - places.first_single, np.uint32)
-        columns[: len(places.columns)] = places.columns
-        return Weights(spots, columns, table, blank)
+        return *wiring.places, wiring.table(self._weights), blank
 
     def history_part(self, matrix: FeatureMatrix) -> FeatureMatrix:
         return history_part(matrix, self.layout.schemes)
@@ -95,16 +82,12 @@ class Scorer:
         return Edges(self._steady_tables, np.zeros(len(matrix), np.int32))
 
     def _edge_scores(self, matrix: FeatureMatrix) -> Edges:
-        part = self.history_part(matrix)
-        index, examples, _ = find_patterns(*arrays_of(part), np.arange(len(part)), np.array([0, len(part)]))
-        entries, offsets = take_runs(part.offsets, examples)
-        patterns = FeatureMatrix(
-            offsets, part.attributes[entries], None if part.values is None else part.values[entries]
-        )
-        tables = np.empty((len(examples), len(self._edges.blank)), np.float32)
-        score_rows(self.lanes, *self._edges, *arrays_of(patterns), tables)
+        part, rows = arrays_of(self.history_part(matrix)), np.arange(len(matrix))
+        index, examples, _ = find_patterns(*part, rows, np.array([0, len(rows)]))
+        tables = np.empty((len(examples), self.layout.label_count + 1, self.width), np.float32)
+        score_rows(self.lanes, *self._edges, *part, examples, tables.reshape(-1))
         tables.flags.writeable = False
-        return Edges(tables.reshape(len(examples), self.layout.label_count + 1, self.width), index)
+        return Edges(tables, index)
 
     def log_probabilities(
         self, matrix: FeatureMatrix, history_labels: Codes | None = None, starts: Offsets | None = None
@@ -149,8 +132,8 @@ class Scorer:
             parallel_map(lambda first: work(first, min(first + step, rows)), range(0, rows, step))
 
     def _score(self, units: FeatureMatrix, first: int, scores: Singles) -> None:
-        offsets, attributes, values = arrays_of(units)
-        score_rows(self.lanes, *self.states, offsets[first:], attributes, values, scores)
+        rows = np.arange(first, first + len(scores))
+        score_rows(self.lanes, *self.states, *arrays_of(units), rows, scores.reshape(-1))
 
     def _normalised(self, units: FeatureMatrix, first: int, last: int) -> Singles:
         scores = np.empty((last - first, self.width), np.float32)
@@ -161,44 +144,22 @@ class Scorer:
 
 @kernel
 def score_rows(
-    lanes: Lanes, spots: Array, columns: Array, table: Singles, blank: Singles,
-    offsets: Offsets, units: Codes, values: Singles, scores: Singles,
+    lanes: Lanes, width: int, slots: Array, singles: Codes, columns: Codes, first_single: int, table: Singles,
+    blank: Singles, offsets: Offsets, units: Codes, values: Singles, rows: Offsets, scores: Singles,
 ) -> None:  # fmt: skip
-    """Fills `scores` from the first rows of a matrix, each row starting from `blank`.
-
-    Training lists its additions once for many passes. Rows that are scored once are quicker unlisted.
-    It takes plain arrays, as handing tuples in and out of kernels costs more than scoring a sentence.
-    """
-    width, valued, longest = len(blank), len(values) > 0, 0
-    for row in range(len(scores)):
-        longest = max(longest, offsets[row + 1] - offsets[row])
-    rows, amounts = np.empty(longest + 1, np.uint32), np.empty(longest + 1, np.float32)
-    singles = np.empty(longest + 1, np.uint64)
-    first_single = np.uint64(len(table) - len(columns))
-    for row in range(len(scores)):
-        whole = single = np.uint64(0)
-        # Each entry is written as both kinds, and only the right one is kept: no branch.
-        for entry in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
-            unit = np.uint32(units[entry])
-            rows[whole], singles[single] = spots[unit, 0], entry
-            if valued:
-                amounts[whole] = values[entry]
-            whole += np.uint64(spots[unit, 1] == 0)
-            single += np.uint64(spots[unit, 1] > 1)
-        for at in range(0, width, lane_count(lanes)):
-            running = load(lanes, blank, at)
-            if valued:
-                for place in range(whole):
-                    running += load(lanes, table, rows[place] + at) * broadcast(lanes, amounts, place)
-            else:
-                for place in range(whole):
-                    running += load(lanes, table, rows[place] + at)
-            store(scores, row * width + at, running)
-        for place in range(single):
-            unit = np.uint32(units[singles[place]])
-            amount = values[singles[place]] if valued else np.float32(1)
-            for slot in range(np.uint64(spots[unit, 0]), np.uint64(spots[unit, 0] + spots[unit, 1] - 1)):
-                scores[row, columns[slot - first_single]] += table[slot] * amount
+    """Takes plain arrays, as handing tuples in and out of kernels costs more than scoring a sentence."""
+    places = Places(width, slots, singles, columns, first_single)
+    for first in range(0, len(rows), _ROUTED_ROWS):
+        own = rows[first : first + _ROUTED_ROWS]
+        score(
+            lanes,
+            route(places, offsets, units, values, own),
+            0,
+            len(own),
+            table,
+            blank,
+            scores[first * width :],
+        )
 
 
 @kernel

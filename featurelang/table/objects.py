@@ -5,6 +5,7 @@ A kernel holds the GIL between `enter` and `leave`, and converts only objects of
 Python code can change a list under it. Whatever else it meets it reports, for Python to deal with.
 """
 
+import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -21,7 +22,12 @@ TEXTS, NUMBERS, OTHERS = 1, 2, 4
 KNOWN = np.array([id(x) for x in (None, str, float, np.float64, int, tuple, list, dict)], np.int64)
 """Addresses differ from run to run, so they cannot be constants of a cached kernel."""
 NONE, STR, FLOAT, NUMPY_FLOAT, INT, TUPLE, LIST, DICT = range(8)
-_FITS, _NO_MEMORY = -1, -2
+_FITS, _ODD_ROW, _NO_MEMORY = 0, -1, -2
+_BATCH, _RECENT = 128, 1 << 13
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_TYPE, _LENGTH = object.__basicsize__ - 8, object.__basicsize__
+"""Where `ob_type` and a list's or tuple's `ob_size` lie. Both belong to the stable interface."""
+_LITTLE_ENDIAN = sys.byteorder == "little"
 
 
 def _interface(name: str, arguments: int, result: str = "intp") -> Deferred:
@@ -48,16 +54,27 @@ int_value = _interface("PyLong_AsSsize_t", 1)
 _tuple_item = _interface("PyTuple_GetItem", 2)
 _new_int = _interface("PyLong_FromSsize_t", 1)
 _float_value = _interface("PyFloat_AsDouble", 1, "float64")
-_type = _interface("PyObject_Type", 1)
+_text_length = _interface("PyUnicode_GetLength", 1)
+_utf8 = _interface("PyUnicode_AsUTF8AndSize", 2)
 _error = _interface("PyErr_Occurred", 0)
 clear_error = _interface("PyErr_Clear", 0, "void")
 
 
+def _build_word_at() -> Any:
+    from numba import extending, types
+
+    def load(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(builder.inttoptr(arguments[0], arguments[0].type.as_pointer()))
+
+    return extending.intrinsic(lambda _, address: (types.int64(types.int64), load))
+
+
+_word_at = Deferred(_build_word_at)
+
+
 @inline_kernel
 def type_of(item: int) -> int:
-    kind: int = _type(item)
-    release(kind)
-    return kind
+    return int(_word_at(item + _TYPE))
 
 
 @inline_kernel
@@ -101,59 +118,96 @@ def types_in(items: list[Any]) -> set[type]:
     return set(map(type, items))
 
 
+@inline_kernel
+def _short_text(text: int, length: Offsets) -> int:
+    """The bytes and the length of a text of up to seven bytes as one number, or else 0."""
+    if _text_length(text) > 7:
+        return 0
+    address = _utf8(text, np.int64(length.ctypes.data))
+    if not address:
+        clear_error()
+    # An aligned word that starts inside an object cannot reach into another page.
+    if not address or address & 7 or length[0] > 7 or not _LITTLE_ENDIAN:
+        return 0
+    return int(_word_at(address) & ((1 << 8 * length[0]) - 1) | (length[0] + 1) << 56)
+
+
+@inline_kernel
+def _gather(
+    rows: int, first: int, keys: Offsets, width: int, known: Offsets, cells: Offsets, count: int
+) -> bool:
+    """Fills `cells`, whose last row gets the rows themselves. False if one has another form.
+
+    Each loop is short, so that its cache misses overlap.
+    """
+    fits = True
+    for row in range(count):
+        cells[-1, row] = list_item(rows, first + row)
+    for row in range(count if width else 0):
+        form = type_of(cells[-1, row])
+        fits &= form == known[DICT] if width < 0 else form == known[TUPLE] or form == known[LIST]
+    for row in range(count if fits else 0):
+        record, found = cells[-1, row], 0
+        is_tuple = width > 0 and type_of(record) == known[TUPLE]
+        if width > 0 and _word_at(record + _LENGTH) != width:
+            return False
+        for field in range(len(keys)):
+            if width < 0:
+                cells[field, row] = dict_item(record, keys[field])
+                found += cells[field, row] != 0
+            elif is_tuple:
+                cells[field, row] = _tuple_item(record, keys[field])
+            else:
+                cells[field, row] = list_item(record, keys[field]) if width else record
+        fits &= width >= 0 or found == size_of(record)
+    return fits
+
+
 @kernel
 def _read_cells(
     rows: int, keys: int, tables: int, width: int, known: Offsets, codes: Codes, numbers: Floats, kinds: Array
 ) -> int:
-    """Row by row, as a row's cells lie close together in memory."""
     state = enter()
-    fields, key_count = len(codes), size_of(keys)
-    own = np.empty((key_count, 3), np.int64)
-    for field in range(key_count):
-        own[field, 0] = _tuple_item(keys, field)
-        own[field, 1] = int_value(own[field, 0]) if width > 0 else 0
-        own[field, 2] = list_item(tables, field) if field < fields else 0
-    outcome, row = _FITS if size_of(rows) == codes.shape[1] else 0, 0
-    while outcome == _FITS and row < codes.shape[1]:
-        record = list_item(rows, row)
-        form = type_of(record) if width else 0
-        if width > 0 and not ((form == known[TUPLE] or form == known[LIST]) and size_of(record) == width):
-            outcome = row
+    fields, size = codes.shape
+    own = np.empty(size_of(keys), np.int64)
+    for field in range(len(own)):
+        own[field] = int_value(_tuple_item(keys, field)) if width > 0 else _tuple_item(keys, field)
+    cells, forms = np.empty((len(own) + 1, min(size, _BATCH)), np.int64), np.empty(_BATCH, np.int64)
+    # A short text that was met lately needs no hashing by Python: its bytes and its field find its code.
+    recent, length = np.zeros((_RECENT if size > _BATCH else 0, 2), np.int64), np.zeros(1, np.int64)
+    outcome = _FITS if size_of(rows) == size else _ODD_ROW
+    for first in range(0, size, _BATCH):
+        count = min(_BATCH, size - first)
+        if outcome != _FITS or not _gather(rows, first, own, width, known, cells, count):
+            outcome = min(outcome, _ODD_ROW)
             break
-        if width < 0 and form != known[DICT]:
-            outcome = row
-            break
-        found = 0
-        for field in range(key_count):
-            if width < 0:
-                cell = dict_item(record, own[field, 0])
-                found += cell != 0
-            elif form == known[TUPLE]:
-                cell = _tuple_item(record, own[field, 1])
-            else:
-                cell = list_item(record, own[field, 1]) if width else record
-            if field >= fields or kinds[field] >= OTHERS:
-                continue
-            kind = type_of(cell) if cell and cell != known[NONE] else 0
-            if kind == known[STR]:
-                codes[field, row] = code_in(own[field, 2], cell)
-                kinds[field] |= TEXTS
-                outcome = _NO_MEMORY if codes[field, row] == _NO_MEMORY else outcome
-            elif not kind:
-                codes[field, row], numbers[field, row] = MISSING, np.nan
-            elif kind == known[FLOAT] or kind == known[NUMPY_FLOAT] or kind == known[INT]:
-                numbers[field, row] = number_of(cell)
-                if np.isnan(numbers[field, row]):
-                    codes[field, row] = MISSING
+        for field in range(fields):
+            table = list_item(tables, field)
+            for at in range(count):
+                cell = cells[field, at]
+                forms[at] = type_of(cell) if cell and cell != known[NONE] else 0
+            for at in range(count if kinds[field] < OTHERS else 0):
+                cell, form, row = cells[field, at], forms[at], first + at
+                if form == known[STR]:
+                    kinds[field] |= TEXTS
+                    short = _short_text(cell, length) if len(recent) else 0
+                    slot = (np.uint64(short + field) * _MIXER >> np.uint64(40)) % np.uint64(_RECENT)
+                    if short and recent[slot, 0] == short and recent[slot, 1] >> 32 == field:
+                        codes[field, row] = np.int32(recent[slot, 1])
+                        continue
+                    codes[field, row] = code = code_in(table, cell)
+                    if code == _NO_MEMORY:
+                        outcome = _NO_MEMORY
+                    elif short:
+                        recent[slot, 0], recent[slot, 1] = short, field << 32 | code
+                elif form and form != known[FLOAT] and form != known[NUMPY_FLOAT] and form != known[INT]:
+                    kinds[field] |= OTHERS
                 else:
-                    kinds[field] |= (
-                        NUMBERS if kind != known[INT] or abs(numbers[field, row]) < EXACT else OTHERS
-                    )
-            else:
-                kinds[field] |= OTHERS
-        if width < 0 and outcome == _FITS and found != size_of(record):
-            outcome = row
-        row += 1
+                    numbers[field, row] = number = number_of(cell) if form else np.nan
+                    if np.isnan(number):
+                        codes[field, row] = MISSING
+                    else:
+                        kinds[field] |= NUMBERS if form != known[INT] or abs(number) < EXACT else OTHERS
     leave(state)
     return outcome
 

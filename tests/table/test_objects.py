@@ -16,7 +16,22 @@ from featurelang.table.objects import types_in
 from featurelang.table.values import text_of
 
 POOLS = [
-    ["a", "b", "", "e\u0301", "\xe9", "\ud800", "x\0y", None, float("nan")],
+    [
+        "a",
+        "b",
+        "",
+        "e\u0301",
+        "\xe9",
+        "\ud800",
+        "x\0y",
+        "a\0",
+        "seven77",
+        "seven778",
+        "\u4e2d\u6587",
+        "\u4e2d\u6587a!",
+        None,
+        float("nan"),
+    ],
     [0.5, -0.0, 0, 3, 3.0, -1, -1.0, np.float64(2.5), 2**53 - 1, float("inf"), None, float("nan")],
     [1, 2**53, 2**53 + 1, 10**400, None],
     ["1", 1, 1.0, True, False, 0, np.str_("a"), np.int8(4), None],
@@ -42,6 +57,13 @@ def test_every_form_of_row_gives_the_text_of_its_cells(seed, form):
     table = table_from_python(data, FIELDS, FIELDS)
     assert cells(table) == [tuple(map(text_of, row)) for row in rows]
     assert all(len(set(column.values)) == len(column.values) for column in table.columns.values())
+
+
+def test_many_short_texts_that_two_fields_share():
+    chance = random.Random(0)
+    rows = [(str(chance.randrange(30_000)), str(chance.randrange(300))) for _ in range(60_000)]
+    columns = table_from_python(rows, ("a", "b"), ("a", "b")).columns
+    assert list(zip(columns["a"].decode(), columns["b"].decode(), strict=True)) == rows
 
 
 def test_a_key_that_only_a_later_record_has():

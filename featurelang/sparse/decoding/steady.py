@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from featurelang.runtime import Bools, Codes, Offsets, Singles, kernel, parallel_map, thread_count
+from featurelang.runtime import Array, Bools, Codes, Offsets, Singles, kernel, parallel_map, thread_count
 from featurelang.sparse.decoding.viterbi import find_best, forbid
 from featurelang.sparse.matrix import FeatureMatrix, Matches
 from featurelang.sparse.scorer import Scorer, score_rows
@@ -32,11 +32,11 @@ class SteadyDecoder:
         size = int(starts[-1])
         path = np.empty(size, np.int32)
         if size <= self._block_rows:
-            return path if not size or self.fill(matches(starts), starts, forbidden, path) else None
+            return path if not size or self._fill(matches(starts), starts, forbidden, path) else None
 
         def solve(cut: tuple[int, int]) -> bool:
             own = starts[cut[0] : cut[1] + 1]
-            return own[0] == own[-1] or self.fill(
+            return own[0] == own[-1] or self._fill(
                 matches(own), own - own[0], forbidden, path[own[0] : own[-1]]
             )
 
@@ -45,7 +45,7 @@ class SteadyDecoder:
         cuts = starts.searchsorted(np.arange(blocks + 1) * size // blocks)
         return path if all(parallel_map(solve, pairwise(cuts.tolist()))) else None
 
-    def fill(self, matrix: FeatureMatrix, starts: Offsets, forbidden: Bools | None, path: Codes) -> bool:
+    def _fill(self, matrix: FeatureMatrix, starts: Offsets, forbidden: Bools | None, path: Codes) -> bool:
         """Writes the labels of a matrix that has some rows. False if some sequence has no path."""
         scorer = self._scorer
         if self._independent and forbidden is None:
@@ -61,11 +61,14 @@ class SteadyDecoder:
 
 @kernel
 def _choose_each(
-    lanes: Lanes, spots: Codes, columns: Codes, table: Singles, blank: Singles,
-    offsets: Offsets, units: Codes, values: Singles, labels: int, path: Codes,
+    lanes: Lanes, width: int, slots: Array, singles: Codes, columns: Codes, first_single: int, table: Singles,
+    blank: Singles, offsets: Offsets, units: Codes, values: Singles, labels: int, path: Codes,
 ) -> None:  # fmt: skip
-    scores = np.empty((len(path), len(blank)), np.float32)
-    score_rows(lanes, spots, columns, table, blank, offsets, units, values, scores)
+    scores, rows = np.empty((len(path), width), np.float32), np.arange(len(path))
+    score_rows(
+        lanes, width, slots, singles, columns, first_single, table, blank, offsets, units, values, rows,
+        scores.reshape(-1),
+    )  # fmt: skip
     for row in range(len(path)):
         top, choice = scores[row, 0], 0
         for label in range(1, labels):
@@ -76,13 +79,16 @@ def _choose_each(
 
 @kernel
 def _search(
-    lanes: Lanes, spots: Codes, columns: Codes, table: Singles, blank: Singles,
-    offsets: Offsets, units: Codes, values: Singles, starts: Offsets, tables: Singles, ends: Singles,
-    path: Codes,
+    lanes: Lanes, width: int, slots: Array, singles: Codes, columns: Codes, first_single: int, table: Singles,
+    blank: Singles, offsets: Offsets, units: Codes, values: Singles, starts: Offsets, tables: Singles,
+    ends: Singles, path: Codes,
 ) -> bool:  # fmt: skip
-    scores = np.empty((len(path), len(blank)), np.float32)
-    score_rows(lanes, spots, columns, table, blank, offsets, units, values, scores)
+    scores, rows = np.empty((len(path), width), np.float32), np.arange(len(path))
+    score_rows(
+        lanes, width, slots, singles, columns, first_single, table, blank, offsets, units, values, rows,
+        scores.reshape(-1),
+    )  # fmt: skip
     for sequence in range(len(starts) - 1):
-        for label in range(len(blank) if starts[sequence] < starts[sequence + 1] else 0):
+        for label in range(width if starts[sequence] < starts[sequence + 1] else 0):
             scores[starts[sequence + 1] - 1, label] += ends[0, label]
     return find_best(lanes, scores, tables, np.zeros(len(path), np.int32), starts, path) < 0
