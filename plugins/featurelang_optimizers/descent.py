@@ -14,6 +14,9 @@ from featurelang_optimizers.stopping import check_options, dot, tolerance_for
 
 _MOST_TRIALS = 50
 _MANY_BATCHES = 64
+_FIRST_ROUND = 32
+_COOLING = 0.7
+_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -63,9 +66,11 @@ class Sgd:
             raise ValueError(f"seed must be from 0 to {2**31 - 1}, not {self.seed}")
 
     def minimize(self, objective: Objective, penalty: PenaltyTerms, start: Array, report: Report) -> Solution:
-        batched = cast(Batched, objective)
-        total = SmoothLoss(objective, penalty, tolerance_for(objective, self.tolerance, usual=5e-3))
+        batched, tolerance = cast(Batched, objective), tolerance_for(objective, self.tolerance, usual=5e-3)
+        total = SmoothLoss(objective, penalty, tolerance)
         descent, here = _ProximalDescent(batched, penalty), _Point.at(total, start.astype(objective.dtype))
+        if batched.batch_count >= _MANY_BATCHES and not start.any():
+            return self._in_rounds(descent, total, here, tolerance, report)
         rate, failures = 1.0, 0
         for iteration in range(1, self.iterations + 1):
             weights = here.weights.copy()
@@ -81,14 +86,39 @@ class Sgd:
                 return Solution(here.weights, here.loss, iteration, True)
         return Solution(here.weights, here.loss, self.iterations, False)
 
+    def _in_rounds(
+        self, descent: Descent, total: SmoothLoss, here: "_Point", tolerance: float, report: Report
+    ) -> Solution:
+        """Noise from many batches hides a sweep's gain, so the loss is read only when the rate has died away.
+
+        Each round is twice as long as the last, so it gains about as much as is still to be had.
+        """
+        done, sweeps, rate, least = 0, _FIRST_ROUND, 1.0, 1e-3 * here.loss
+        while sweeps := min(sweeps, self.iterations - done):
+            weights = here.weights.copy()
+            descent.anneal(weights, sweeps, rate, self.seed + done, "sweeping")
+            trial, is_whole = _Point.at(total, weights), sweeps > done
+            fall, done = here.loss - trial.loss, done + sweeps
+            here = trial if fall > 0 else here
+            report(here.loss, here.weights)
+            settled = is_whole and abs(fall) <= max(tolerance, _ROUNDING) * max(here.loss, least)
+            if settled or (fall > 0 and total.converged(here.loss, here.gradient, fall)):
+                return Solution(here.weights, here.loss, done, True)
+            sweeps, rate = 2 * sweeps, rate * (_COOLING if fall > 0 else _COOLING / 4)
+        return Solution(here.weights, here.loss, done, False)
+
 
 class _ProximalDescent(Descent):
+    def sweep(self, weights: Array, first_rate: float, last_rate: float, seed: int) -> float:
+        """With the penalty last. On a single batch, that leaves the optimum where it is."""
+        loss = self._objective.sweep(weights, self._steps, first_rate, last_rate, seed)
+        self.shrink(weights, (first_rate + last_rate) / 2)
+        return loss
+
     def step(self, weights: Array, rate: float, seed: int) -> None:
-        """A sweep with the penalty last. On a single batch, that leaves the optimum where it is."""
         # A falling rate quiets the noise of many batches, but would count a few of them unequally.
         slant = 0.9 * rate if self._objective.batch_count >= _MANY_BATCHES else 0.0
-        self._objective.sweep(weights, self._steps, rate + slant, rate - slant, seed)
-        self.shrink(weights, rate)
+        self.sweep(weights, rate + slant, rate - slant, seed)
 
 
 @dataclass(frozen=True, eq=False)

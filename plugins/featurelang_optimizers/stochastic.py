@@ -46,6 +46,13 @@ class Descent:
         self.shrink(weights, (first_rate + last_rate) / 2)
         return self._objective.sweep(weights, self._steps, first_rate, last_rate, seed)
 
+    def anneal(self, weights: Array, sweeps: int, rate: float, seed: int, task: str) -> None:
+        """Sweeps at a rate that falls to 0, with no look at the whole loss between them."""
+        rates = (rate * np.linspace(1, 0, sweeps + 1) ** 1.5).tolist()
+        for done in range(sweeps):
+            self.sweep(weights, rates[done], rates[done + 1], seed + done)
+            progress(task, done + 1, sweeps)
+
     def shrink(self, weights: Array, rate: float) -> None:
         """The penalty's proximal step, at a rate above 0."""
         if self._penalty.cornered:
@@ -55,9 +62,6 @@ class Descent:
 
 
 def head_start(objective: Batched, penalty: PenaltyTerms, weights: Array) -> None:
-    """A few sweeps at a falling rate, which get as far as dozens of full steps would."""
-    descent, sweeps = Descent(objective, penalty), _SWEEPS * (2 if penalty.cornered else 1)
-    rates = (np.linspace(1, 0, sweeps + 1) ** 1.5).tolist()
-    for done in range(sweeps):
-        descent.sweep(weights, rates[done], rates[done + 1], done)
-        progress("warming up", done + 1, sweeps)
+    """A few sweeps, which get as far as dozens of full steps would."""
+    sweeps = _SWEEPS * (2 if penalty.cornered else 1)
+    Descent(objective, penalty).anneal(weights, sweeps, 1.0, 0, "warming up")

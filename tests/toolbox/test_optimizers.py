@@ -120,6 +120,30 @@ def test_optimizers_agree(optimizer, templates):
     assert (np.diff(seconds) >= 0).all() and (np.diff(losses) <= 1e-5 * best).all()
 
 
+@pytest.mark.parametrize(
+    ("options", "share"), [("seed=1", 5e-3), ("tolerance=1e-4", 1e-4), ("tolerance=0", 1e-5)]
+)
+def test_sgd_on_many_batches_ends_within_its_tolerance(options, share):
+    from sklearn.linear_model import LogisticRegression
+
+    rng = np.random.default_rng(0)
+    codes = rng.zipf(1.5, (4000, 2)) % 200 + [0, 200]
+    labels = rng.normal(size=400)[codes].sum(axis=1) > rng.logistic(size=4000)
+    values = np.eye(400)[codes].sum(axis=1)
+    weights = (
+        LogisticRegression(C=1, fit_intercept=False, tol=1e-9, solver="newton-cg")
+        .fit(values, labels)
+        .coef_[0]
+    )
+    best = np.logaddexp(0, np.where(labels, -1, 1) * (values @ weights)).sum() + weights @ weights / 2
+    data = [{"a": a, "b": b, "y": y} for (a, b), y in zip(codes.tolist(), labels.tolist(), strict=True)]
+    model = featurelang.train(f"label: y\na\nb\npenalty: l2(1)\noptimizer: sgd({options})", data)
+    assert model.summary.converged and model.summary.loss == pytest.approx(best, rel=share)
+    assert len(model.trace) < model.summary.iterations
+    with pytest.warns(FeaturelangWarning, match="after 33 iterations without converging"):
+        featurelang.train("label: y\na\nb\noptimizer: sgd(iterations=33, tolerance=0)", data)
+
+
 def test_an_iis_step_on_counts_solves_its_equation():
     from scipy.optimize import brentq
 
