@@ -18,8 +18,8 @@ from featurelang.runtime import (
     parallel_map,
     require,
 )
-from featurelang.sparse.counts.trie import SEARCH_BLOCK, SEARCH_ROWS, Trie, prefetch, search
-from featurelang.sparse.vectors import borrowed
+from featurelang.sparse.counts.trie import SEARCH_BLOCK, SEARCH_ROWS, Trie, search
+from featurelang.sparse.vectors import borrowed, prefetch
 
 MOST_ORDER = 32
 _TASK = 2**14

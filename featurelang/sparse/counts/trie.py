@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from featurelang.runtime import Array, Codes, Deferred, LimitError, Offsets, inline_kernel, kernel
+from featurelang.runtime import Array, Codes, LimitError, Offsets, inline_kernel, kernel
+from featurelang.sparse.vectors import prefetch
 
 END_WORD = 0
 """The word that closes a sequence. The one that opens it is never predicted, and is numbered `bins`."""
@@ -70,26 +71,6 @@ def _pad(codes: Codes, words: Codes, starts: Offsets, bins: int, stream: Codes) 
         for row in range(starts[sequence], starts[sequence + 1]):
             stream[row + shift] = words[max(codes[row], -1)]
         stream[starts[sequence + 1] + shift] = END_WORD
-
-
-def _build_prefetch() -> Any:
-    from llvmlite import ir
-    from numba import extending, types
-
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
-        flags = [ir.IntType(32)(flag) for flag in (0, 3, 1)]  # For reading, into every cache, as data.
-        kind = ir.FunctionType(ir.VoidType(), [address.type, *(flag.type for flag in flags)])
-        builder.call(
-            builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind), [address, *flags]
-        )
-
-    return extending.intrinsic(lambda _, array, index: (types.void(array, types.intp), lower))
-
-
-prefetch = Deferred(_build_prefetch)
-"""`(array, index)` starts loading an element into the cache. Any index is harmless."""
 
 
 @inline_kernel
