@@ -1,7 +1,7 @@
 """Tokens to statements."""
 
 from featurelang.language.grammar import LEAVES, Shape, shape_of
-from featurelang.language.limits import MAX_NESTING, collector_paused, too_deep
+from featurelang.language.limits import SpecLimitError, collector_paused, too_deep
 from featurelang.language.literals import is_number, normalised, read_number, unquote
 from featurelang.language.syntax import (
     RESERVED,
@@ -24,13 +24,14 @@ _IN_WORDS = {"and": "&", "or": "|", "not": "!"}
 def parse_statements(source: SourceText) -> list[Statement]:
     parsed: list[Statement] = []
     for tokens in statements(source):
-        shape = shape_of(tuple([token[0] for token in tokens]))
+        span = Span(source, tokens[0][1], tokens[-1][2])
+        try:
+            shape = shape_of(tuple([token[0] for token in tokens]))
+        except SpecLimitError:
+            raise too_deep(span) from None
         if isinstance(shape, int):
             raise _unexpected(source, tokens, shape)
-        form, _, _, parts, height = shape
-        span = Span(source, tokens[0][1], tokens[-1][2])
-        if height > MAX_NESTING + 1:
-            raise too_deep(span)
+        form, _, _, parts = shape
         nodes = [_node(part, source, tokens) for part in parts]
         if form == "setting":
             parsed.append(_setting(nodes[0], nodes[1], span))
@@ -75,7 +76,7 @@ def _unexpected(source: SourceText, tokens: list[Token], place: int) -> SpecErro
 
 
 def _node(shape: Shape, source: SourceText, tokens: list[Token]) -> Node:
-    form, first, last, parts, _ = shape
+    form, first, last, parts = shape
     _, start, end = tokens[first]
     span = Span(source, start, tokens[last][2])
     text = ""

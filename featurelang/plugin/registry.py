@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import lru_cache, reduce
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pluggy
 
@@ -20,7 +20,6 @@ from featurelang.language import Node, Parameter, Setting, Signature, parse, ren
 from featurelang.language.syntax import RESERVED
 from featurelang.plugin.annotations import describe_function
 from featurelang.plugin.hooks import Hooks
-from featurelang.plugin.installed import PROJECT, entry_points
 from featurelang.plugin.introspection import InvalidPluginError, summary_of
 from featurelang.plugin.options import (
     NOUNS,
@@ -35,6 +34,9 @@ from featurelang.plugin.options import (
 from featurelang.plugin.training import PenaltySum
 from featurelang.runtime import FeaturelangError, PluginError, SourceText, SpecError, nearest, warn
 
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
 Registered = TypeVar("Registered", bound=Callable[..., Any])
 
 _HOOKS = {
@@ -47,6 +49,7 @@ _HOOKS = {
     "function": "featurelang_functions",
 }
 KINDS = tuple(_HOOKS)
+_PROJECT = "featurelang"
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,8 +94,8 @@ class Registry:
         """The plugin files that it ran, with their code."""
         # Each table is replaced and never changed, so a reader needs the lock only to get one.
         self._entries: dict[str, dict[str, Entry]] = {kind: {} for kind in KINDS}
-        self._waiting: dict[str, str] = {}
-        """The module of each kind's built-in plugins, until that kind is first needed."""
+        self._waiting: dict[str, EntryPoint] = {}
+        """The entry point of each kind's built-in plugins, until that kind is first needed."""
         self._lock = threading.RLock()
         self._offers = 0
         """Calls of `add`, which tell a module that registers as it runs from one that forgot to."""
@@ -105,11 +108,11 @@ class Registry:
 
     def _table(self, kind: str) -> dict[str, Entry]:
         with self._lock:
-            if module := self._waiting.pop(kind, None):
+            if point := self._waiting.pop(kind, None):
                 try:
-                    self._load(PROJECT, module)
+                    self._load(_PROJECT, point)
                 except BaseException:
-                    self._waiting[kind] = module
+                    self._waiting[kind] = point
                     raise
             return self._entries[kind]
 
@@ -186,21 +189,25 @@ class Registry:
 
     def load_installed(self) -> None:
         """Registers the entry points of the group `featurelang`, the built-in ones first."""
-        kinds = {module: kind for kind, module in _HOOKS.items()}
-        for provider, target in entry_points():
-            if provider == PROJECT and target in kinds:
-                self._waiting[kinds[target]] = target
-            else:
-                self._load(provider, target)
+        from importlib.metadata import entry_points
 
-    def _load(self, provider: str, target: str) -> None:
-        module, _, path = target.partition(":")
+        points = entry_points(group=_PROJECT)
+        names = {dist: dist.name for dist in {point.dist for point in points} if dist}
+        providers = [(names[point.dist] if point.dist else point.name, point) for point in points]
+        kinds = {module: kind for kind, module in _HOOKS.items()}
+        for provider, point in sorted(providers, key=lambda p: (p[0] != _PROJECT, p[0], p[1].name)):
+            if provider == _PROJECT and point.value in kinds:
+                self._waiting[kinds[point.value]] = point
+            else:
+                self._load(provider, point)
+
+    def _load(self, provider: str, point: "EntryPoint") -> None:
         before = self._offers
         try:
             with self._running(provider):
-                plugin = reduce(getattr, path.split(".") if path else (), importlib.import_module(module))
+                plugin = point.load()
         except (Exception, SystemExit) as error:
-            self._report(f"the plugin {provider} ({target}) cannot be loaded: {_cause(error)}")
+            self._report(f"the plugin {provider} ({point.value}) cannot be loaded: {_cause(error)}")
         else:
             self._add_hooks(plugin, provider, before)
 
@@ -214,7 +221,7 @@ class Registry:
 
     def _add_hooks(self, plugin: object, provider: str, before: int) -> None:
         # A manager to each plugin, because pluggy stops a whole call or check at the first fault.
-        manager = pluggy.PluginManager(PROJECT)
+        manager = pluggy.PluginManager(_PROJECT)
         manager.add_hookspecs(Hooks)
         try:
             manager.register(plugin, provider)
@@ -227,7 +234,7 @@ class Registry:
                 self._report(
                     f"the plugin {provider} has an unknown hook {hook}", nearest(hook, _HOOKS.values())
                 )
-        if not used and before == self._offers and provider != PROJECT:
+        if not used and before == self._offers and provider != _PROJECT:
             hint = "Mark each hook with @hookimpl, or a function with @register_function."
             self._report(f"the plugin {provider} registers nothing", hint)
         for kind, hook in _HOOKS.items():

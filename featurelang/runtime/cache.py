@@ -1,4 +1,4 @@
-"""What is costly to derive from a source file, kept for later processes as Python keeps bytecode."""
+"""Machine code, kept for later processes as Python keeps bytecode."""
 
 import os
 import pickle

@@ -9,7 +9,6 @@ import pytest
 
 from featurelang.language import Field, check, parse
 from featurelang.plugin import KINDS, Registry, Smoother, Templates, default_registry, hookimpl
-from featurelang.plugin.installed import entry_points
 from featurelang.runtime import FeaturelangWarning, PluginError, SourceText, SpecError
 
 
@@ -225,16 +224,3 @@ def test_the_built_in_plugins_load_cleanly_and_lightly():
     assert all(
         str(one) for kind in KINDS for entry in default_registry().entries(kind) for one in entry.options
     )
-
-
-def test_a_change_to_the_installed_plugins_is_seen_although_their_list_is_kept(tmp_path, monkeypatch):
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.syspath_prepend(tmp_path)
-    built_in = entry_points()
-    (info := tmp_path / "late-1.dist-info").mkdir()
-    (info / "METADATA").write_text("Name: late\nVersion: 1\n")
-    for target in ("late", "late.inner:hooks"):
-        (info / "entry_points.txt").write_text(f"[featurelang]\nit = {target}\n")
-        assert entry_points() == entry_points() == [*built_in, ("late", target)]
-    (info / "entry_points.txt").unlink()
-    assert entry_points() == built_in

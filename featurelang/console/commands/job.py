@@ -93,11 +93,10 @@ def as_job(callback: Callback) -> Callback:
     def run(
         as_json: bool = False, plugins: tuple[Path, ...] = (), threads: int | None = None, **options: Any
     ) -> None:
-        from featurelang.console.bytecode import dataclass_code_kept
         from featurelang.console.listener import reporting
         from featurelang.runtime import using_threads
 
-        with dataclass_code_kept(), reporting() as reporter, using_threads(threads):
+        with reporting() as reporter, using_threads(threads):
             for path in plugins:
                 from featurelang.plugin import default_registry
 
