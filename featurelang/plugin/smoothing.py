@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -11,6 +11,7 @@ from featurelang.runtime import Array, Floats, PluginError, Singles, Span, SpecE
 from featurelang.sparse import Counts, CountTable, Estimate
 
 _BLOCK = 2**15
+_ROUNDING = 1e-5
 
 
 @dataclass(frozen=True)
@@ -81,8 +82,8 @@ def smooth_counts(counts: Counts, smoother: Smoother, prune: int = 0) -> Smoothe
     The weights allow for the caller dropping the entries above order 1 with a count up to `prune`.
     """
     fitted = smoother.fit(counts)
-    entries = np.cumsum([0, *(len(table.counts) for table in counts.tables)])
-    rows = np.cumsum([0, *(len(table.starts) - 1 for table in counts.tables)])
+    entries = [0, *accumulate(len(table.counts) for table in counts.tables)]
+    rows = [0, *accumulate(len(table.starts) - 1 for table in counts.tables)]
     log_probs, log_weights = np.empty(entries[-1], np.float32), np.zeros(rows[-1], np.float32)
     below = None
     for k in range(len(counts.tables)):
@@ -135,7 +136,7 @@ def _smooth_order(
             exact[span] = estimate.probabilities
 
     marks = np.arange(table.starts[first_row], len(table.counts), _BLOCK, dtype=table.starts.dtype)
-    cuts = np.unique([first_row, *np.searchsorted(table.starts, marks[1:]), len(table.starts) - 1]).tolist()
+    cuts = [first_row, *table.starts.searchsorted(marks[1:]).tolist(), len(table.starts) - 1]
     parallel_map(smooth_rows, [(a, b) for a, b in pairwise(cuts) if table.starts[a] < table.starts[b]])
     return exact
 
@@ -159,7 +160,7 @@ def _checked(smoother: Smoother, table: CountTable, lower: Floats) -> Estimate:
     if np.shape(probabilities) != lower.shape or np.shape(weights) != table.sizes.shape:
         raise PluginError(f"the smoother {name} must give a probability per entry and a weight per row")
     sums = table.sum_rows(probabilities) + weights * (1 - table.sum_rows(lower))
-    if not (np.allclose(sums, 1) and probabilities.min() >= 0 and weights.min() >= 0):
+    if not (np.abs(sums - 1).max() <= _ROUNDING and probabilities.min() >= 0 and weights.min() >= 0):
         raise PluginError(f"the smoother {name} gave probabilities that are negative or do not sum to 1")
     return estimate
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from featurelang.extract import Block, Examples, FeatureSet, find_keys, has_values
 from featurelang.language import And, Expr, Label, Marker, render, render_label_value, render_literal
-from featurelang.runtime import Array
+from featurelang.runtime import Array, Codes
 from featurelang.sparse import Hits, Layout, Matches, assemble
 from featurelang.table import offsets_of
 
@@ -26,7 +26,13 @@ def is_test(block: Block) -> bool:
     return not any(map(has_values, block.family.inputs))
 
 
-def extra_hits(block: Block, known: Hits, examples: Examples) -> tuple[Hits, Hits]:
+def every_hit(block: Block, examples: Examples) -> tuple[Codes, Hits]:
+    """All the keys that the template has in these examples, named or not, and where."""
+    inputs, (hits,) = find_keys(examples, block.family.inputs, [list(block.family.inputs)])
+    return inputs.keys, hits
+
+
+def extra_hits(block: Block, known: Hits, examples: Examples, all_known: bool = False) -> tuple[Hits, Hits]:
     """Where the two extra events occur, given where the template has a value that it names."""
     size = examples.table.size
 
@@ -35,8 +41,8 @@ def extra_hits(block: Block, known: Hits, examples: Examples) -> tuple[Hits, Hit
         return np.bincount(hits.rows, fires if hits.amounts is None else fires * hits.amounts, size)
 
     named = every = summed(known)
-    if not is_test(block) and (known.offsets is not None or not named.all()):
-        every = summed(find_keys(examples, block.family.inputs, [list(block.family.inputs)])[1][0])
+    if not (all_known or is_test(block)) and (known.offsets is not None or not named.all()):
+        every = summed(every_hit(block, examples)[1])
     other = (every - named).astype(np.float32)
     other_ids, nothing_ids = (flags.astype(np.int32) - 1 for flags in (other > 1e-9 * every, every == 0))
     return Hits(other_ids, None, other), Hits(nothing_ids)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from featurelang.extract import (
-    Block,
     Candidates,
     FeatureSet,
     discover,
@@ -41,7 +40,7 @@ from featurelang.runtime import (
     require,
 )
 from featurelang.sparse import Hits, count_pairs
-from featurelang_estimators.emissions import Emissions, Extras, extra_hits, is_test, template_text
+from featurelang_estimators.emissions import Emissions, Extras, every_hit, extra_hits, is_test, template_text
 from featurelang_estimators.linear import LinearModel
 from featurelang_estimators.loglinear import require_templates
 
@@ -110,7 +109,7 @@ class _Generative:
         blocks, extras, tables = [], [], []
         for number, block in enumerate(found.blocks):
             progress("Counting", number, len(found.blocks))
-            if len(block) and (emission := counter.emission(block, *found.hits(number, task.examples))):
+            if len(block) and (emission := counter.emission(found, number)):
                 blocks.append(block)
                 extras.append(emission[0])
                 tables.append(emission[1])
@@ -198,14 +197,17 @@ class _Counter:
             "transitions", rows, before[rows], self._labels[rows], self._weights[rows], shape
         )
 
-    def emission(self, block: Block, known: Hits) -> tuple[Extras, Singles] | None:
+    def emission(self, found: FeatureSet, number: int) -> tuple[Extras, Singles] | None:
         """None for a test that is always true, such as `bias`, which tells nothing."""
-        examples = self._task.examples
+        block, examples = found.blocks[number], self._task.examples
+        keys, known = every_hit(block, examples)
+        if not (all_known := np.array_equal(keys, block.inputs.keys)):
+            (known,) = found.hits(number, examples)
         if known.amounts is not None:
             for row in known.rows[(known.ids >= 0) & (known.amounts < 0)][:1]:
                 message = f"{template_text(block)} is negative, so it cannot be a count"
                 raise DataError(message, examples.table.locate(int(row)))
-        named, other, nothing = (self._events(hits) for hits in (known, *extra_hits(block, known, examples)))
+        named, other, nothing = map(self._events, (known, *extra_hits(block, known, examples, all_known)))
         if is_test(block) and not len(nothing[0]):
             return None
         # A bag's unknown elements are ignored, but a single value has to be something.

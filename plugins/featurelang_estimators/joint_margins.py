@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterable
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -25,6 +26,7 @@ class Margins:
 
     def __init__(self, domain: Domain, learnt: Learnt, templates: Iterable[Expr]) -> None:
         self._domain, self._learnt = domain, learnt
+        self._fields = cache(lambda template: joint_cells.margin_of(domain, template, learnt.spec))
         fields = list(dict.fromkeys(map(self._fields, templates)))
         self.tree, self.cells = MarginTree(domain.shape, fields), Examples(domain.margins(fields), learnt)
 
@@ -52,9 +54,6 @@ class Margins:
         return np.concatenate(
             [joint_cells.count_cells(self._domain, places, weights, x) for x in self.tree.margins]
         )
-
-    def _fields(self, template: Expr) -> tuple[int, ...]:
-        return joint_cells.margin_of(self._domain, template, self._learnt.spec)
 
 
 class MarginProblem:

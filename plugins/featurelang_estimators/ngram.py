@@ -1,6 +1,7 @@
 """The n-gram language model: counting, smoothing and pruning."""
 
 from collections.abc import Mapping
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -95,13 +96,15 @@ class Ngram:
 
     def _vocabulary(self, tokens: Column) -> tuple[list[str], Codes]:
         """The events that can be predicted, and which of them each of the column's values is."""
-        frequent = np.ones(len(tokens.values), np.bool_)
+        values, special = tokens.values, [END_OF_TEXT] if self._closed else [END_OF_TEXT, UNKNOWN_WORD]
+        kept = np.ones(len(values), np.bool_)
         if self._cutoff > 1:
-            frequent = np.bincount(tokens.codes, minlength=len(frequent)) >= self._cutoff
-        special = [END_OF_TEXT] if self._closed else [END_OF_TEXT, UNKNOWN_WORD]
-        kept = [value if keep else UNKNOWN_WORD for value, keep in zip(tokens.values, frequent, strict=True)]
-        coded = Column.of(special + kept)
-        return list(coded.values), coded.codes[len(special) :]
+            kept = np.bincount(tokens.codes, minlength=len(values)) >= self._cutoff
+        literal = {values.index(word): number for number, word in enumerate(special) if word in values}
+        kept[list(literal)] = False
+        words = np.where(kept, kept.cumsum() + (len(special) - 1), len(special) - 1).astype(np.int32)
+        words[list(literal)] = list(literal.values())
+        return [*special, *compress(values, kept.tolist())], words
 
 
 def _whole_sequences(task: Task) -> tuple[Codes, Offsets]:

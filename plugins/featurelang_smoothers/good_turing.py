@@ -42,10 +42,10 @@ class GoodTuring(Smoother):
     def discount(self, table: CountTable) -> Floats:
         seen, revised = self._revisions[table.order]
         totals = table.totals[table.rows]
-        kept = revised[np.searchsorted(seen, table.counts)] / totals
+        kept: Floats = revised[np.searchsorted(seen, table.counts)] / totals
         # Revised counts can exceed the real ones. Such a row leaves room as if for one more event.
         crowded = table.sum_rows(kept) > 1 - 1e-9
-        return np.where(crowded[table.rows], table.counts / (totals + 1), kept)
+        return np.where(crowded[table.rows], table.counts / (totals + 1), kept) if crowded.any() else kept
 
     @property
     def details(self) -> Mapping[str, Any]:
@@ -61,12 +61,15 @@ def revised_counts(seen: Floats, frequencies: Array) -> Floats | None:
     """r* for each count r that `frequencies` bins have, or None where the method does not apply."""
     if len(seen) < 2 or seen[0] != 1:
         return None
-    gaps = np.append(seen[1:], 2 * seen[-1] - seen[-2]) - np.append(0, seen[:-1])
-    slope = np.polyfit(np.log(seen), np.log(2 * frequencies / gaps), 1)[0]
+    neighbours = np.concatenate([[0], seen, [2 * seen[-1] - seen[-2]]])
+    centred = np.log(seen)
+    centred -= centred.sum() / len(seen)
+    slope = centred @ np.log(2 * frequencies / (neighbours[2:] - neighbours[:-2])) / (centred @ centred)
     if slope >= -1 - 1e-9:
         return None
     fitted = seen * (1 + 1 / seen) ** (slope + 1)
-    ratios = np.append(np.where(np.diff(seen) == 1, frequencies[1:], 0), 0) / frequencies
+    ratios = np.zeros(len(seen))
+    ratios[:-1] = (seen[1:] == seen[:-1] + 1) * frequencies[1:] / frequencies[:-1]
     turing = (seen + 1) * ratios
     deviations = (seen + 1) * np.sqrt(ratios * (1 + ratios) / frequencies)
     # The raw estimate serves until it first fails to differ from the fitted line.

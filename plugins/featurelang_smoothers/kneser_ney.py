@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from featurelang.plugin import Smoother, TableKind
-from featurelang.runtime import Floats, notice, parallel_map
-from featurelang.sparse import Counts, CountTable, Estimate
+from featurelang.runtime import Floats, notice, parallel_map, using_threads
+from featurelang.sparse import Counts, CountTable, Estimate, shares
 from featurelang_smoothers.discounts import needs_whole_counts
 
 _FALLBACK = (0.5, 1.0, 1.5)
@@ -26,7 +26,8 @@ class KneserNey(Smoother):
 
     def fit(self, counts: Counts) -> Smoother:
         orders = [table.order for table in counts.tables]
-        estimated = dict(zip(orders, parallel_map(_estimate_discounts, counts.tables), strict=True))
+        with using_threads(len(shares(len(counts.tables[-1].counts)))):
+            estimated = dict(zip(orders, parallel_map(_estimate_discounts, counts.tables), strict=True))
         if failed := ", ".join(str(order) for order in orders if estimated[order] is None):
             notice(f"The counts of order {failed} give no Kneser-Ney discounts, so 0.5, 1 and 1.5 are used.")
         fitted = KneserNey()

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from featurelang.runtime import Codes, LimitError, Offsets, kernel, parallel_map, progress
+from featurelang.runtime import Codes, LimitError, Offsets, kernel, parallel_map, progress, using_threads
 from featurelang.sparse.counts.tables import Counts, CountTable, HeldOut, spaced
 from featurelang.sparse.counts.trie import END_WORD, MOST_NODES, Trie, pad_sequences
 from featurelang.sparse.scoring import shares
@@ -81,7 +81,8 @@ def _connect(words: Codes, counts: Codes, links: Codes, extended: Codes) -> tupl
         lambda: _count_extensions(links, counts, distinct),
         lambda: words.take(links, out=last_words, mode="clip"),
     ]
-    parallel_map(lambda job: job(), jobs)
+    with using_threads(len(shares(len(links)))):
+        parallel_map(lambda job: job(), jobs)
     return distinct, last_words, starts
 
 

@@ -39,7 +39,7 @@ class CountTable:
     @cached_property
     def sizes(self) -> Array:
         """The number of entries in each row."""
-        return np.diff(self.starts)
+        return self.starts[1:] - self.starts[:-1]
 
     @cached_property
     def rows(self) -> Array:
@@ -66,7 +66,9 @@ class CountTable:
         """
         keeps = kept > 0
         room = 1 - self.sum_rows(lower * keeps)
-        full = (room < _NO_ROOM) | (self.sum_rows(keeps) >= self.bins)
+        full = room < _NO_ROOM
+        if self.sizes.max(initial=0) >= self.bins:
+            full |= self.sum_rows(keeps) >= self.bins
         freed = np.maximum(1 - self.sum_rows(kept), 0)
         weights = np.divide(freed, room, out=np.ones_like(room), where=~full)
         if full.any():
@@ -109,12 +111,14 @@ def count_pairs(
 ) -> tuple[Counts, Codes]:
     """Counts words alone, then after each of `shape[0]` conditions, and gives the second table's words.
 
-    `amounts` are positive. `groups` numbers the pairs that must be held out together.
+    It takes memory for the whole `shape`. `amounts` are positive.
+    `groups` numbers the pairs that must be held out together.
     """
     condition_count, bins = shape
-    pairs, entries = np.unique(conditions.astype(np.int64) * bins + words, return_inverse=True)
-    pair_words = (pairs % bins).astype(np.int32)
-    pair_counts = np.bincount(entries, amounts, len(pairs))
+    cells = conditions.astype(np.int64) * bins + words
+    every_count = np.bincount(cells, amounts)
+    pairs = np.flatnonzero(every_count > 0)
+    pair_words, pair_counts = (pairs % bins).astype(np.int32), every_count[pairs]
     starts = np.searchsorted(pairs, np.arange(condition_count + 1) * bins)
     spread = np.bincount(pair_words, minlength=bins)
     tables = [
@@ -124,6 +128,6 @@ def count_pairs(
 
     def hold_out(share: float) -> HeldOut:
         held = np.isin(groups, spaced(int(groups.max(initial=-1)) + 1, share))
-        return HeldOut(np.array([words[held], entries[held]], np.int32), amounts[held])
+        return HeldOut(np.array([words[held], np.searchsorted(pairs, cells[held])], np.int32), amounts[held])
 
     return Counts(tables, [pair_words], [1, 0], hold_out), pair_words
