@@ -150,6 +150,9 @@ class LinearModel:
         self, examples: Examples, path: Codes, rows: Array, wanted: Codes | None
     ) -> Iterator[Sequence[Evidence]]:
         """All that changes with a row's label while the others stay, so the next labels' scores too."""
+        if not self.features.layout.depth:
+            yield from self._own_evidence(examples, path, rows, wanted)
+            return
         matrix, starts = self._matrix(examples), examples.starts
         looks_back = self.features.layout.schemes[matrix.attributes] > 0
         transitions = lru_cache(_ROWS_AT_ONCE)(self._next_transitions)
@@ -158,7 +161,7 @@ class LinearModel:
         ):
             sequence = int(starts.searchsorted(row, side="right"))
             first, end = starts[sequence - 1 : sequence + 1].tolist()
-            if not self.features.layout.depth or row + 1 == end:
+            if row + 1 == end:
                 yield evidence
             elif self._chain:
                 entries = np.arange(matrix.offsets[row + 1], matrix.offsets[row + 2])
