@@ -47,7 +47,10 @@ class Run:
 
 
 def run(command: Command) -> Run:
-    """Times a process. Its results are what it prints, if that is one JSON object."""
+    """Times a process. Its results are what it prints, if that is one JSON object.
+
+    A side that times only a part of its work reports that as `lap`.
+    """
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as messages:
         began = time.perf_counter()
         process = subprocess.Popen(
@@ -65,7 +68,7 @@ def run(command: Command) -> Run:
         except (ValueError, TypeError):
             results = {}
     kilobytes = usage.ru_maxrss / (1024 if sys.platform == "darwin" else 1)
-    return Run(results.get("seconds", seconds), kilobytes / 1024, results)
+    return Run(results.get("lap", seconds), kilobytes / 1024, results)
 
 
 @dataclass(frozen=True)

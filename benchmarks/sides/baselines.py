@@ -6,4 +6,4 @@ from benchmarks.sides import Results, timed
 
 
 def read_bytes(path: str) -> Results:
-    return {"seconds": timed(Path(path).read_bytes)[0]}
+    return {"lap": timed(Path(path).read_bytes)[0]}

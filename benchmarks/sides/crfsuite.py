@@ -89,7 +89,7 @@ def tag(features: str, data: str, saved: str) -> Results:
     sentences, tagger, build = read_sentences(data), pycrfsuite.Tagger(), FEATURES[features]
     tagger.open(saved)
     seconds, tagged = timed(lambda: [tagger.tag(build(sentence)) for sentence in sentences])
-    return {"seconds": seconds, "accuracy": accuracy(sentences, tagged)}
+    return {"lap": seconds, "accuracy": accuracy(sentences, tagged)}
 
 
 def score(features: str, data: str, saved: str) -> Results:

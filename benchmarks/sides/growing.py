@@ -24,4 +24,4 @@ def passes(spec: str, data: str, threads: int | None) -> Results:
     """Trains to convergence. The time is that of a typical iteration, the optimizer's own work included."""
     whole, model = timed(lambda: featurelang.train(spec, Path(data), threads=threads))
     steps = [later - earlier for (earlier, _), (later, _) in pairwise(model.trace)]
-    return {"seconds": median(steps), "loss": model.summary.loss, "whole": whole}
+    return {"lap": median(steps), "loss": model.summary.loss, "whole": whole}

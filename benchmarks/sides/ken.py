@@ -20,7 +20,7 @@ def score(saved: str, text: str) -> Results:
     model, lines = kenlm.Model(saved), Path(text).read_text("utf-8").splitlines()
     seconds, scores = timed(lambda: list(map(model.score, lines)))
     events = sum(len(line.split()) + 1 for line in lines)
-    return {"seconds": seconds, "perplexity": 10 ** (-sum(scores) / events)}
+    return {"lap": seconds, "perplexity": 10 ** (-sum(scores) / events)}
 
 
 def perplexity(saved: str, text: str) -> Results:

@@ -13,7 +13,7 @@ def tag(saved: str, data: str, warm_up: str, in_a_batch: bool) -> Results:
     inputs = [[token[:-1] for token in sentence] for sentence in sentences]
     model.predict([[token[:-1] for token in sentence] for sentence in read_sentences(warm_up)[:20]])
     seconds, tagged = timed(lambda: model.predict(inputs) if in_a_batch else list(map(model.predict, inputs)))
-    return {"seconds": seconds, "accuracy": accuracy(sentences, tagged)}
+    return {"lap": seconds, "accuracy": accuracy(sentences, tagged)}
 
 
 def score(saved: str, text: str, in_a_batch: bool) -> Results:
@@ -24,7 +24,7 @@ def score(saved: str, text: str, in_a_batch: bool) -> Results:
         lambda: model.score(lines) if in_a_batch else list(map(model.score_sentence, lines))
     )
     events = sum(len(line.split()) + 1 for line in lines)
-    return {"seconds": seconds, "perplexity": exp(-sum(scores) / events)}
+    return {"lap": seconds, "perplexity": exp(-sum(scores) / events)}
 
 
 def perplexity(saved: str, text: str) -> Results:
@@ -36,4 +36,4 @@ def perplexity(saved: str, text: str) -> Results:
 
 def load(saved: str, warm_up: str) -> Results:
     featurelang.load(warm_up)
-    return {"seconds": timed(lambda: featurelang.load(saved))[0]}
+    return {"lap": timed(lambda: featurelang.load(saved))[0]}

@@ -11,7 +11,7 @@ def ours(spec: str, data: str, method: str) -> Results:
 
     model = featurelang.train(spec, Path(data), settings=[f"optimizer: {method}"])
     seconds = (model.trace[-1][0] - model.trace[0][0]) / (len(model.trace) - 1)
-    return {"seconds": seconds, "loss": model.summary.loss}
+    return {"lap": seconds, "loss": model.summary.loss}
 
 
 def theirs(data: str, method: str) -> Results:
@@ -23,4 +23,4 @@ def theirs(data: str, method: str) -> Results:
     def seconds(iterations: int) -> float:
         return timed(lambda: MaxentClassifier.train(records, method, trace=0, max_iter=iterations))[0]
 
-    return {"seconds": (seconds(8) - seconds(2)) / 6}
+    return {"lap": (seconds(8) - seconds(2)) / 6}
