@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain
+from itertools import accumulate, chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -12,14 +12,16 @@ from featurelang.extract.census import Census, merge_censuses
 from featurelang.extract.choosing import Choice, Chooser, Pairs, most_weights
 from featurelang.extract.examples import Examples
 from featurelang.extract.factors import line_up, with_labels
-from featurelang.extract.families import Group, group_templates
+from featurelang.extract.families import Group, group_templates, has_values
 from featurelang.extract.features import FeatureSet
 from featurelang.extract.label_side import Axis, LabelSide, Truth, with_bags_as_inputs
 from featurelang.extract.sharding import Shard, summed
 from featurelang.language.expressions import Expr
 from featurelang.runtime import Bools, Codes, Floats, LimitError, Offsets, parallel_map, progress
 from featurelang.sparse import FeatureMatrix, Hits, assemble, index_rows
-from featurelang.table import Column, concatenate_columns, offsets_of
+from featurelang.table import Column, concatenate_columns
+
+_MANY_KEYS, _MANY_AMOUNTS = 8000, 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +83,8 @@ class _Job:
     truth: Truth
     variants: list[list[Expr]]
     """The input factors as they read under each of the side's variants."""
+    is_large: bool
+    """Whether it is worth a thread. Small jobs are mostly Python, and only fight for the GIL."""
     census: Census | None = None
     """That of all the shards, where the examples are elsewhere."""
 
@@ -93,20 +97,18 @@ def discover(examples: Examples, templates: Sequence[Expr], labels: Column, pair
         key = (job.group.family, tuple(job.group.templates), labels, pairs)
         return examples.remember(key, lambda: _find(examples, job, pairs))
 
-    jobs = _jobs(examples, groups, labels)
-    if jobs and (shards := examples.shards):
+    jobs, shards = _jobs(examples, groups, labels), examples.shards
+    if jobs and shards:
         censuses = shards.reduce(partial(_censuses, groups), merge_censuses)
         jobs = [replace(job, census=census) for job, census in zip(jobs, censuses, strict=True)]
-    found = parallel_map(find, jobs)
+    found = parallel_map(find, jobs) if any(job.is_large for job in jobs) or shards else list(map(find, jobs))
     features = FeatureSet(labels.values, [one.choice.block for one in found])
     if len(features) > most_weights():
         message = (
             f"the spec has {len(features):,} weights, and this machine's memory holds {most_weights():,}"
         )
         raise LimitError(message, hint="Use pairs=seen on the model, or templates with fewer values.")
-    valued = any(one.scales is not None for one in found)
-    scales = np.ones(len(features)) if valued else np.broadcast_to(1.0, len(features))
-    template_of = np.empty(len(features), np.int32)
+    scales, template_of = np.ones(len(features)), np.empty(len(features), np.int32)
     sizes = np.zeros(len(templates), np.int64)
     for group, one, first, end in zip(
         groups, found, features.first_weights, features.first_weights[1:], strict=False
@@ -135,9 +137,9 @@ def _jobs(examples: Examples, groups: Sequence[Group], labels: Column) -> list[_
             sides[family.side_key] = side, side.truth(labels.codes, examples.starts)
         side, truth = sides[family.side_key]
         variants = [[with_labels(part, known) for part in family.inputs] for known in side.variants]
-        for part in chain.from_iterable(variants):
-            examples.evaluate(part)
-        jobs.append(_Job(replace(group, family=family), side, truth, variants))
+        size = max((len(examples.column(part).codes) for part in chain.from_iterable(variants)), default=0)
+        is_large = size >= (_MANY_KEYS if any(map(has_values, family.inputs)) else _MANY_AMOUNTS)
+        jobs.append(_Job(Group(family, group.form, group.templates), side, truth, variants, is_large))
     return jobs
 
 
@@ -152,7 +154,7 @@ def find_keys(
         columns = [concatenate_columns(list(same)) for same in zip(*flat, strict=True)]
         pooled = replace(pooled, columns=columns, size=sum(one.size for one in lined))
     ids, keys = index_rows(pooled.codes)
-    runs = np.split(ids, offsets_of(np.array([one.size for one in lined]))[1:-1])
+    runs = [ids[first:end] for first, end in pairwise(accumulate((one.size for one in lined), initial=0))]
     hits = [
         Hits(run, one.offsets, one.amounts).once_each(len(keys)) for run, one in zip(runs, lined, strict=True)
     ]
