@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 
 from featurelang.extract.blocks import run_starts
 from featurelang.extract.choosing import Observations
 from featurelang.extract.label_side import Axis, LabelSide, Truth
-from featurelang.runtime import Codes, Floats
+from featurelang.runtime import Codes, Floats, Singles, kernel
 from featurelang.sparse import Hits, index_rows
 from featurelang.table import Column, Value, merge_values
 
@@ -28,15 +29,23 @@ class Census:
     def of(inputs: Axis, hits: Sequence[Hits], side: LabelSide, truth: Truth) -> "Census":
         squares: Floats | None = None
         if hits[0].amounts is not None:
-            ids = np.concatenate([own.ids for own in hits]) + 1
-            each = np.square(np.concatenate([own.amounts for own in hits]), dtype=np.float64)
-            squares = np.array([np.bincount(ids, weights, len(inputs) + 1)[1:] for weights in (each, None)])
+            squares = np.zeros((2, len(inputs)))
+            for own in hits:
+                _add_squares(own.ids, cast(Singles, own.amounts), squares)
         return Census(inputs, partial(Observations.of, hits, side, truth), squares)
 
     def detached(self, has_variants: bool) -> "Census":
         """With the observations made, so that it no longer holds anything for each example."""
         true = self.observe(False)
         return replace(self, observe=(true, self.observe(True) if has_variants else true).__getitem__)
+
+
+@kernel
+def _add_squares(ids: Codes, amounts: Singles, squares: Floats) -> None:
+    for at in range(len(ids)):
+        if ids[at] >= 0:
+            squares[0, ids[at]] += np.float64(amounts[at]) ** 2
+            squares[1, ids[at]] += 1
 
 
 def merge_censuses(shards: list[list[Census]]) -> list[Census]:

@@ -91,7 +91,7 @@ class Chooser:
         return Choice(block, None, np.array([len(block)]))
 
     def _with_every_outcome(self) -> Block:
-        _, keys, *places = self._rows({}, 1)
+        _, keys, *places = self._rows({}, 1) if self.side.history else (None, np.arange(len(self.inputs)))
         if not (width := len(self.side.outcomes)):
             return self._block_of(keys[:0], keys[:0], keys[:0])
         self._limit(len(keys) * width)

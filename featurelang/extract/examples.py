@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from featurelang.language.expressions import Call, Expr, FileSet, LearntSet
 from featurelang.runtime import Array, LimitError, Offsets
 from featurelang.sparse import Hits
 from featurelang.table import Column, Table
-from featurelang.table.numbers import listed_numbers
 
 Result = TypeVar("Result")
 
@@ -103,7 +102,7 @@ class Examples:
         return np.unique(self.starts) if self.learnt.spec.sequential else np.arange(self.table.size + 1)
 
     def tally(self, expression: Expr, distinct: bool = True) -> Tally:
-        """Unless its values must be `distinct`, it may list a number once for each example that has it."""
+        """Unless its values must be `distinct`, they may be an array with each example's number."""
         column = self.column(expression)
         if shards := self.shards:
             return shards.reduce(partial(_tally, expression), Tally.merged)
@@ -111,7 +110,7 @@ class Examples:
             numbers = column.numbers()
             numbers = numbers[~gaps] if (gaps := np.isnan(numbers)).any() else numbers
             ones = np.ones(len(numbers), np.int64)
-            return Tally(listed_numbers(numbers), ones, ones, self.table.size)
+            return Tally(cast(Any, numbers), ones, ones, self.table.size)
         size = len(column.values)
         counts = np.bincount(column.codes[column.codes >= 0], minlength=size)
         example_counts = counts

@@ -14,8 +14,6 @@ from featurelang.language.expressions import Constant, Expr, Label, Scalar
 from featurelang.runtime import Codes, DataError, Floats, LimitError, Offsets, Singles
 from featurelang.table import MISSING, Column, Value
 
-_FIRING = np.array([MISSING, 1], np.int32)
-
 LARGEST_VALUE = 1e18
 
 
@@ -58,7 +56,7 @@ def _firing(factor: Expr, examples: Examples) -> Evaluated:
     if not has_values(factor):
         # A test inside a real-valued factor, as in `count(W in STOP)`, is a factor too.
         fires = codes == 1 if amounts is None else (codes >= 0) & (amounts != 0)
-        codes, values = _FIRING.take(fires), TRUTHS
+        codes, values = np.multiply(fires, 1 - MISSING, dtype=np.int32) + MISSING, TRUTHS
     elif amounts is None:
         return found
     elif not amounts.all():

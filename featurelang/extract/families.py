@@ -137,9 +137,14 @@ class Family:
     def of(factors: Sequence[Expr]) -> "Family":
         # A repeated amount multiplies again. Anything else repeated adds nothing.
         distinct = [*dict.fromkeys(x for x in factors if not x.valued), *(x for x in factors if x.valued)]
-        distinct.sort(key=lambda x: render(x.operand if isinstance(x, Plain) else x))
         outputs = [x for x in distinct if x.label_offsets and not x.input_offsets and not x.valued]
-        return Family(tuple(x for x in distinct if x not in outputs), tuple(outputs))
+        return Family(_in_order([x for x in distinct if x not in outputs]), _in_order(outputs))
+
+
+def _in_order(factors: list[Expr]) -> tuple[Expr, ...]:
+    if len(factors) > 1:
+        factors.sort(key=lambda x: render(x.operand if isinstance(x, Plain) else x))
+    return tuple(factors)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from math import prod
 
@@ -129,7 +130,7 @@ class LabelSide:
     def label_count(self) -> int:
         return len(self._labels)
 
-    @property
+    @cached_property
     def is_direct(self) -> bool:
         """Whether the outcomes are simply the labels."""
         return len(self.variants) == 1 and np.array_equal(self.outcome_of, np.arange(self.label_count))

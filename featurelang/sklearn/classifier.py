@@ -66,7 +66,8 @@ class Classifier(ClassifierMixin, Supervised):  # type: ignore[misc]
             raise InputError(f"X has {table.size:,} examples, and y has {len(y):,}")
         classes, labels = encode_labels(y)
         assert_all_finite(classes, input_name="y")
-        check_classification_targets(y)
+        if classes.dtype.kind not in "iubU" or 2 * len(classes) > len(y):  # Others always pass, and silently.
+            check_classification_targets(y)
         weights = checked_weights(sample_weight, table.size, "examples")
         if weights is not None and not weights.all():  # So that nothing at all is learnt from them.
             rows = np.flatnonzero(weights)

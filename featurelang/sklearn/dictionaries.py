@@ -18,9 +18,10 @@ from featurelang.language import Field, render_literal
 from featurelang.model import Model
 from featurelang.runtime import Array, Codes, Floats, Offsets, using_threads
 from featurelang.sklearn.attributes import AttributeCoder
-from featurelang.sklearn.inputs import InputError, Locate, flattened, token_locator
+from featurelang.sklearn.inputs import InputError, flattened, token_locator
 from featurelang.sparse import FeatureMatrix, index_rows
 from featurelang.table import Column, Table, forbidden_transitions, offsets_of
+from featurelang.table.values import Locate
 
 FIELD, LABEL = "attribute", "label"
 _TEXTS, _NUMBERS = (str, bytes), (int, float, np.number, np.bool_)

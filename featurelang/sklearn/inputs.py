@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -27,10 +27,10 @@ from featurelang.table import (
 )
 from featurelang.table.objects import types_in
 from featurelang.table.python_data import joined_lists
+from featurelang.table.records import array_columns, row_columns
 from featurelang.table.table import by_number
-from featurelang.table.values import array_columns, column_of_values, row_columns
+from featurelang.table.values import Locate, column_of_values
 
-Locate = Callable[[int], str]
 _ROWS = (tuple, list, np.ndarray)
 _NUMBERED = re.compile(r"x\d+")
 

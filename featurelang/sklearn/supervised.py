@@ -10,10 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 from featurelang.language import Field, render_field
 from featurelang.model import Corpus, Model, Recipe, fit
 from featurelang.runtime import Array, Codes, Floats, SpecError, using_threads
-from featurelang.sklearn.inputs import InputError, Locate, input_errors
+from featurelang.sklearn.inputs import InputError, input_errors
 from featurelang.table import Column, Table
 from featurelang.table.table import by_number
-from featurelang.table.values import column_of_values, text_of
+from featurelang.table.values import Locate, column_of_values, text_of
 
 _SETTINGS = ("model", "penalty", "optimizer", "select", "smoother")
 _WEIGHT = "sample_weight"
@@ -89,7 +89,7 @@ class Supervised(BaseEstimator):  # type: ignore[misc]
         table = replace(table, columns=columns)
         if not table.size:
             raise InputError("X has no examples")
-        if len(np.unique(y.codes)) < 2:
+        if y.codes.min() == y.codes.max():
             raise InputError("y has only one class, so there is nothing to learn")
         with using_threads(self.threads), input_errors():
             self.model_ = fit(Corpus.of(recipe, table, other_labels=y.values))

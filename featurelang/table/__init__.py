@@ -32,10 +32,12 @@ from featurelang.table.column import (
     take_runs,
 )
 from featurelang.table.decimals import number_column
+from featurelang.table.field_names import fold_name, keyed_columns, match_fields
 from featurelang.table.frames import frame_columns, is_frame
 from featurelang.table.lexicon import Lexicon, code_words
 from featurelang.table.numbers import NumberColumn
 from featurelang.table.python_data import SKIPPED, listed, table_from_python
+from featurelang.table.records import record_columns
 from featurelang.table.source import Source
 from featurelang.table.spans import (
     LabelSpans,
@@ -59,13 +61,10 @@ from featurelang.table.splitting import (
 )
 from featurelang.table.table import Table, concatenate_columns, merge_values
 from featurelang.table.values import (
+    code_texts,
     column_of_values,
     compose,
-    fold_name,
-    keyed_columns,
-    match_fields,
     normalised,
-    record_columns,
     starts_by,
     without_blanks,
 )

@@ -9,7 +9,8 @@ import numpy as np
 from featurelang.runtime import DataError
 from featurelang.table.byte_spans import MOST_BYTES, code_spans, spans_between
 from featurelang.table.column import MISSING, Column, offsets_of
-from featurelang.table.values import column_of_texts, column_of_values, match_fields
+from featurelang.table.field_names import match_fields
+from featurelang.table.values import column_of_texts, column_of_values
 
 
 def is_frame(data: object) -> bool:
@@ -75,7 +76,7 @@ def _arrow_texts(array: Any) -> Column:
             coded.indices.fill_null(MISSING).to_numpy().copy(), coded.dictionary.to_pylist()
         )
     bounds = np.frombuffer(offsets, np.int64, len(array) + 1, 8 * array.offset)
-    column = code_spans(memoryview(data).toreadonly(), spans_between(bounds[:-1], bounds[1:]))  # type: ignore[arg-type]
+    column = code_spans(memoryview(data).toreadonly(), spans_between(bounds[:-1], bounds[1:]))
     return column_of_texts(column.codes, list(column.values))
 
 

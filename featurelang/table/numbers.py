@@ -13,6 +13,9 @@ from featurelang.runtime import Array, Codes, Floats, Offsets
 from featurelang.table.byte_spans import bytes_of, intern_spans
 from featurelang.table.column import MISSING, Column
 
+_FEW = 50
+"""Fewer numbers than this are coded by a dict before a kernel has started."""
+
 
 class Numerals(Sequence[str]):
     """The text of some numbers, spelt only if a template reads them as text."""
@@ -36,10 +39,9 @@ class Numerals(Sequence[str]):
 
 def code_numbers(numbers: Array) -> tuple[Codes, Floats]:
     """A code for each number, in order of first appearance, and the distinct ones. NaN is missing."""
-    if len(numbers) == 1:
-        return np.array([0 if numbers[0] == numbers[0] else MISSING], np.int32), numbers[
-            numbers == numbers
-        ] + 0.0
+    if len(numbers) < _FEW:
+        column = Column.of([x + 0.0 if x == x else None for x in numbers.tolist()])
+        return column.codes, np.array(column.values, np.float64)
     known = np.add(numbers, 0.0, dtype=np.float64)  # The two zeros become one.
     absent = np.isnan(known)
     if has_gaps := absent.any():

@@ -22,6 +22,8 @@ TEXTS, NUMBERS, OTHERS = 1, 2, 4
 KNOWN = np.array([id(x) for x in (None, str, float, np.float64, int, tuple, list, dict)], np.int64)
 """Addresses differ from run to run, so they cannot be constants of a cached kernel."""
 NONE, STR, FLOAT, NUMPY_FLOAT, INT, TUPLE, LIST, DICT = range(8)
+ONLY_THESE_KEYS, ANY_KEYS = -1, -2
+"""In place of a width, for rows that are dicts."""
 _FITS, _ODD_ROW, _NO_MEMORY = 0, -1, -2
 _BATCH, _RECENT = 128, 1 << 13
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
@@ -159,7 +161,7 @@ def _gather(
                 cells[field, row] = _tuple_item(record, keys[field])
             else:
                 cells[field, row] = list_item(record, keys[field]) if width else record
-        fits &= width >= 0 or found == size_of(record)
+        fits &= width != ONLY_THESE_KEYS or found == size_of(record)
     return fits
 
 
@@ -224,8 +226,7 @@ class Cells(NamedTuple):
 def read_cells(rows: list[Any], keys: Sequence[Any], fields: int, width: int) -> Cells | None:
     """The cells under the first `fields` of the keys, or None if some row has another form.
 
-    Rows are tuples or lists of `width` items. With a width of -1 they are dicts that have no key but
-    these, and with 0 each row is its own one cell.
+    Rows are tuples or lists of `width` items, or dicts. With a width of 0 each row is its own one cell.
     """
     rows, keys = rows if type(rows) is list else list(rows), tuple(keys)
     texts: list[dict[str, int]] = [{} for _ in range(fields)]

@@ -8,17 +8,12 @@ import numpy as np
 
 from featurelang.runtime import DataError, Offsets, nearest
 from featurelang.table.column import Column, missing_column
+from featurelang.table.field_names import fold_name
 from featurelang.table.frames import frame_columns, is_frame
 from featurelang.table.objects import types_in
+from featurelang.table.records import record_columns, row_columns
 from featurelang.table.table import Table, by_number
-from featurelang.table.values import (
-    column_of_values,
-    fold_name,
-    record_columns,
-    row_columns,
-    starts_by,
-    without_blanks,
-)
+from featurelang.table.values import column_of_values, starts_by, without_blanks
 
 Names = tuple[str, ...]
 SKIPPED = "_"

@@ -112,6 +112,19 @@ class Tfidf:
         return Column(x.codes, x.values, x.offsets, amounts)
 
 
+@kernel
+def _moments(numbers: Floats, scale: float, counts: Offsets) -> tuple[float, float]:
+    scaled = numbers * scale
+    total = mean = squares = 0.0
+    for at in range(len(scaled)):
+        total += counts[at]
+        mean += scaled[at] * counts[at]
+    mean /= total
+    for at in range(len(scaled)):
+        squares += (scaled[at] - mean) ** 2 * counts[at]
+    return mean, np.sqrt(squares / total)
+
+
 class Standard:
     """A number as a real value, less its training mean and over its standard deviation."""
 
@@ -119,14 +132,12 @@ class Standard:
 
     @staticmethod
     def learn(tally: Tally) -> State:
-        numbers = np.asarray(tally.values, np.float64)
+        numbers = np.ascontiguousarray(tally.values, np.float64)
         low, high = (numbers.min(), numbers.max()) if len(numbers) else (0.0, 0.0)
         if low == high:
             return {"moments": np.array([low + 0.0, 1.0])}
-        unit = max(-low, high)  # Squares of the numbers themselves may overflow.
-        scaled, total = numbers / unit, tally.counts.sum()
-        mean = (scaled * tally.counts).sum() / total
-        deviation = np.sqrt((np.square(scaled - mean) * tally.counts).sum() / total)
+        unit = max(-low, high, 1e-300)  # Squares of the numbers themselves may overflow.
+        mean, deviation = _moments(numbers, 1 / unit, tally.counts)
         return {"moments": np.array([mean * unit, deviation * unit or 1.0])}
 
     def __init__(self, state: State) -> None:

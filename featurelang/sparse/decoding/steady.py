@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from featurelang.runtime import Array, Bools, Codes, Offsets, Singles, kernel, parallel_map, thread_count
+from featurelang.sparse.decoding.constraints import Constraints
 from featurelang.sparse.decoding.viterbi import find_best, forbid
 from featurelang.sparse.matrix import FeatureMatrix, Matches
 from featurelang.sparse.scorer import Scorer, score_rows
@@ -26,6 +27,7 @@ class SteadyDecoder:
         self._independent = not scorer.layout.depth
         self._block_rows = max(min(_BLOCK_ROWS, _BLOCK_SCORES // scorer.width), 1)
         self._latest: tuple[bytes | None, Singles, Singles] | None = None
+        """What was last forbidden, and under it the transitions and what each label gets at an end."""
 
     def best_path(self, matches: Matches, starts: Offsets, forbidden: Bools | None) -> Codes | None:
         """The label of each row. None if some sequence has no path."""
@@ -53,6 +55,7 @@ class SteadyDecoder:
             return True
         key, latest = None if forbidden is None else forbidden.tobytes(), self._latest
         if latest is None or latest[0] != key:
+            Constraints(forbidden=forbidden).check(len(path), scorer.layout.label_count)
             tables, ends = scorer.edge_scores(matrix).tables, np.zeros((1, scorer.width), np.float32)
             tables = tables.copy() if forbidden is None else forbid(ends, tables, np.arange(2), forbidden)
             latest = self._latest = key, tables, ends

@@ -1,0 +1,95 @@
+"""Finding the fields that a spec wants among the names that the data has."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from featurelang.runtime import DataError
+from featurelang.table.column import Column
+from featurelang.table.values import compose
+
+
+def fold_name(name: object) -> str:
+    """What two spellings of one field name share."""
+    return compose(str(name)).strip().casefold()
+
+
+def match_fields(
+    header: Sequence[Any], wanted: Sequence[str] | None, where: str | None = None
+) -> dict[str, int]:
+    """The position of each wanted field that the header has. None wants every named one.
+
+    Letter case and surrounding spaces matter only where two names differ in nothing else.
+    """
+    try:
+        return dict(_matched(tuple(map(str, header)), None if wanted is None else tuple(wanted)))
+    except DataError as error:
+        error.where = where
+        raise
+
+
+@lru_cache(64)
+def _matched(header: tuple[str, ...], wanted: tuple[str, ...] | None) -> dict[str, int]:
+    names = [compose(name).strip() for name in header]
+    by_key: dict[str, list[int]] = {}
+    for index, name in enumerate(names):
+        by_key.setdefault(name.casefold(), []).append(index)
+    found = {}
+    for field in filter(None, names) if wanted is None else wanted:
+        alike = by_key.get(fold_name(field), [])
+        exact = [index for index in alike if names[index] == field]
+        places = exact or [index for index in alike if names[index] not in (wanted or ())]
+        if len(places) > 1:
+            message = f"columns {places[0] + 1} and {places[1] + 1} are both named {field}"
+            raise DataError(message, hint="Rename one of them.")
+        if places:
+            found[field] = places[0]
+    return found
+
+
+class Spellings(NamedTuple):
+    fields: tuple[str, ...]
+    """The names of all the keys' fields."""
+    places: dict[str, list[int]]
+    """For each wanted field that some keys spell, where those stand, the most exact first."""
+    single: tuple[str, ...]
+    """The wanted fields that have a key of their own and no other."""
+    order: list[int]
+    """The places of those fields' keys, and then of the rest."""
+
+
+@lru_cache(64)
+def spellings_of(keys: tuple[str, ...], wanted: tuple[str, ...] | None) -> Spellings:
+    fields = tuple(dict.fromkeys(compose(key).strip() for key in keys))
+    by_key: dict[str, list[int]] = {}
+    for place, key in enumerate(keys):
+        by_key.setdefault(fold_name(key), []).append(place)
+    names = dict.fromkeys(fields if wanted is None else wanted)
+    places, single = {}, {}
+    for name in names:
+        alike = [at for at in by_key.get(fold_name(name), ()) if keys[at] == name or keys[at] not in names]
+        if alike:
+            places[name] = sorted(alike, key=lambda at: keys[at] != name)
+        if len(alike) == 1:
+            single[alike[0]] = name
+    rest = [place for place in range(len(keys)) if place not in single]
+    return Spellings(fields, places, tuple(single.values()), [*single, *rest])
+
+
+def keyed_columns(
+    keys: Collection[Any], wanted: Iterable[str] | None, column: Callable[[str, list[Any]], Column]
+) -> tuple[dict[str, Column], tuple[str, ...]]:
+    """The wanted fields that some key spells, and the names of all the keys' fields.
+
+    `column` makes a field from its name and its keys, the most exact first.
+    """
+    listed = list(keys)
+    spellings = spellings_of(tuple(map(str, listed)), None if wanted is None else tuple(wanted))
+    columns = {}
+    for name, places in spellings.places.items():
+        try:
+            columns[name] = column(name, [listed[place] for place in places])
+        except DataError:
+            if wanted is not None:
+                raise
+    return columns, spellings.fields
