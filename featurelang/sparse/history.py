@@ -10,8 +10,9 @@ import numpy as np
 
 from featurelang.runtime import Array, Codes, Offsets, Singles, inline_kernel, kernel
 from featurelang.sparse.matrix import Dataset, FeatureMatrix, Layout
-from featurelang.sparse.scoring import Units, arrays_of
+from featurelang.sparse.scoring import arrays_of
 from featurelang.sparse.vectors import padded
+from featurelang.sparse.wiring import Units
 
 _NO_CONTEXT = -(1 << 62)
 

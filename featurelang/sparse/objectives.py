@@ -1,7 +1,7 @@
 """The negative log-likelihood of a classifier and of a chain, as a sum over shards of the data."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -9,10 +9,11 @@ import numpy as np
 from featurelang.runtime import Array, Codes, Floats, Offsets, Singles, kernel, parallel_map, thread_count
 from featurelang.sparse.history import edge_units, history_part, state_units, true_units
 from featurelang.sparse.matrix import Dataset, FeatureMatrix, Layout
-from featurelang.sparse.scoring import NO_VALUES, Flow, Units, Wiring
+from featurelang.sparse.scoring import NO_VALUES, Flow
 from featurelang.sparse.shards import ChainShard, Revalue, Shard
 from featurelang.sparse.sums import SplitExpectations
 from featurelang.sparse.vectors import aligned_zeros, padded
+from featurelang.sparse.wiring import Places, Units, Wiring, wire
 
 _SMALLEST_SHARD = 1 << 17
 # A batch with more errors than this takes a shorter step.
@@ -26,7 +27,7 @@ class LogLinear:
     dtype = np.dtype(np.float32)
     offers = frozenset(["batches"])
 
-    def __init__(self, layout: Layout, wirings: list[Wiring], shards: list[Shard], valued: bool) -> None:
+    def __init__(self, layout: Layout, wirings: Sequence[Wiring], shards: list[Shard], valued: bool) -> None:
         self.size = layout.weight_count
         self.example_count = sum(len(shard.labels) for shard in shards)
         self.batch_count = sum(shard.block_count for shard in shards)
@@ -132,11 +133,11 @@ class Classifier(LogLinear):
 def classifier_objective(dataset: Dataset) -> Classifier:
     """Each example given its true history. An example whose label is -1 adds nothing."""
     layout, (matrix, units) = dataset.layout, true_units(dataset)
-    wiring = _wiring(units, matrix, padded(layout.label_count))
+    places, wiring = _wire(units, matrix, padded(layout.label_count))
     weights = _example_weights(dataset)
 
     def shard(rows: Offsets) -> Shard:
-        return Shard.of_examples(wiring, matrix, layout.label_count, rows, dataset.labels, weights)
+        return Shard.of_examples(places, matrix, layout.label_count, rows, dataset.labels, weights)
 
     parts = _deal(np.flatnonzero((dataset.labels >= 0) & (weights != 0)), np.diff(matrix.offsets) + 8, layout)
     return Classifier(layout, [wiring], parallel_map(shard, parts), matrix.values is not None)
@@ -148,18 +149,18 @@ def chain_objective(dataset: Dataset) -> LogLinear:
     starts = np.arange(len(matrix) + 1) if dataset.starts is None else dataset.starts
     lengths, weights, width = np.diff(starts), _example_weights(dataset), padded(layout.label_count)
 
-    def edges() -> tuple[Wiring, FeatureMatrix]:
+    def edges() -> tuple[Places, Wiring, FeatureMatrix]:
         part = history_part(matrix, layout.schemes)
-        return _wiring(edge_units(layout), part, (layout.label_count + 1) * width), part
+        return *_wire(edge_units(layout), part, (layout.label_count + 1) * width), part
 
     sides = parallel_map(
-        lambda make: make(), [lambda: (_wiring(state_units(layout), matrix, width), matrix), edges]
+        lambda make: make(), [lambda: (*_wire(state_units(layout), matrix, width), matrix), edges]
     )
-    wirings, matrices = [side[0] for side in sides], [side[1] for side in sides]
+    places, wirings, matrices = zip(*sides, strict=True)
 
     def shard(chosen: Offsets) -> Shard:
         return ChainShard(
-            wirings, matrices, layout.label_count, starts[chosen], lengths[chosen], labels, weights
+            places, matrices, layout.label_count, starts[chosen], lengths[chosen], labels, weights
         )
 
     labelled = np.flatnonzero(np.diff(np.append(0, np.cumsum(labels >= 0))[starts]))
@@ -201,8 +202,8 @@ def _example_weights(dataset: Dataset) -> Floats:
     return np.ones(len(dataset.labels)) if given is None else np.asarray(given, np.float64)
 
 
-def _wiring(units: Units, matrix: FeatureMatrix, width: int) -> Wiring:
-    return Wiring.of(units, _count(matrix.attributes, len(units.sizes)), width)
+def _wire(units: Units, matrix: FeatureMatrix, width: int) -> tuple[Places, Wiring]:
+    return wire(units, _count(matrix.attributes, len(units.sizes)), width)
 
 
 @kernel

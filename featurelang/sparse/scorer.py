@@ -18,8 +18,9 @@ from featurelang.sparse.history import (
     state_units,
 )
 from featurelang.sparse.matrix import FeatureMatrix, Layout
-from featurelang.sparse.scoring import Places, Units, Wiring, arrays_of, blank_row, exponentiate, route, score
+from featurelang.sparse.scoring import arrays_of, blank_row, exponentiate, route, score
 from featurelang.sparse.vectors import Lanes, lanes_for, padded
+from featurelang.sparse.wiring import Places, Units, wire
 
 # A model does not keep its attributes' counts.
 _ASSUMED_USES = 6
@@ -58,8 +59,8 @@ class Scorer:
         return self._wired(edge_units(self.layout), blank)
 
     def _wired(self, units: Units, blank: Singles) -> Weights:
-        wiring = Wiring.of(units, _ASSUMED_USES, len(blank))
-        return *wiring.places, wiring.table(self._weights), blank
+        places, wiring = wire(units, _ASSUMED_USES, len(blank))
+        return *places, wiring.table(self._weights), blank
 
     def history_part(self, matrix: FeatureMatrix) -> FeatureMatrix:
         return history_part(matrix, self.layout.schemes)

@@ -9,8 +9,9 @@ from featurelang.sparse.chain import chain_room
 from featurelang.sparse.history import find_patterns, spans
 from featurelang.sparse.matrix import FeatureMatrix
 from featurelang.sparse.passes import Blocks, Sequences, chain_pass, classifier_pass, tally
-from featurelang.sparse.scoring import Flow, Wiring, arrays_of, blank_row, route
+from featurelang.sparse.scoring import Flow, arrays_of, blank_row, route
 from featurelang.sparse.vectors import aligned_zeros, lanes_for, padded
+from featurelang.sparse.wiring import Places
 
 Revalue = Callable[[Singles], Singles]
 
@@ -25,9 +26,9 @@ def _cut(sizes: Offsets, limit: int) -> Offsets:
     return np.append(np.flatnonzero(opens), len(sizes))
 
 
-def _blocks(wiring: Wiring, matrix: FeatureMatrix, rows: Offsets, bounds: Offsets, blank: Singles) -> Blocks:
+def _blocks(places: Places, matrix: FeatureMatrix, rows: Offsets, bounds: Offsets, blank: Singles) -> Blocks:
     room = aligned_zeros(np.diff(bounds).max(initial=0) * len(blank))
-    return Blocks(route(wiring.places, *arrays_of(matrix), rows), bounds, blank, room)
+    return Blocks(route(places, *arrays_of(matrix), rows), bounds, blank, room)
 
 
 def _revalued(blocks: Blocks, revalue: Revalue) -> Blocks:
@@ -52,10 +53,10 @@ class Shard:
 
     @staticmethod
     def of_examples(
-        wiring: Wiring, matrix: FeatureMatrix, label_count: int, rows: Offsets, labels: Codes, weights: Floats
+        places: Places, matrix: FeatureMatrix, label_count: int, rows: Offsets, labels: Codes, weights: Floats
     ) -> "Shard":
         sizes = matrix.offsets[rows + 1] - matrix.offsets[rows] + max(32, label_count // 8)
-        states = _blocks(wiring, matrix, rows, _cut(sizes, _BLOCK_ENTRIES), blank_row(label_count))
+        states = _blocks(places, matrix, rows, _cut(sizes, _BLOCK_ENTRIES), blank_row(label_count))
         return Shard(label_count, states, labels[rows], weights[rows])
 
     def run(self, order: Offsets, rates: Floats, flows: Sequence[Flow]) -> float:
@@ -74,7 +75,7 @@ class Shard:
 class ChainShard(Shard):
     def __init__(
         self,
-        wirings: Sequence[Wiring],
+        places: Sequence[Places],
         matrices: Sequence[FeatureMatrix],
         label_count: int,
         firsts: Offsets,
@@ -82,14 +83,14 @@ class ChainShard(Shard):
         labels: Codes,
         weights: Floats,
     ) -> None:
-        """The sequences that start at `firsts`. Wirings and matrices are those of states, then edges."""
+        """The sequences that start at `firsts`. Places and matrices are those of states, then edges."""
         rows, starts, width = spans(firsts, lengths), np.append(0, np.cumsum(lengths)), padded(label_count)
         bounds = _cut(lengths, _BLOCK_TOKENS)
-        states = _blocks(wirings[0], matrices[0], rows, starts[bounds], blank_row(label_count))
+        states = _blocks(places[0], matrices[0], rows, starts[bounds], blank_row(label_count))
         super().__init__(label_count, states, labels[rows], weights[firsts])
         index, examples, patterns = find_patterns(*arrays_of(matrices[1]), rows, states.bounds)
         self.edges = _blocks(
-            wirings[1], matrices[1], examples, patterns, aligned_zeros((label_count + 1) * width)
+            places[1], matrices[1], examples, patterns, aligned_zeros((label_count + 1) * width)
         )
         clamped = aligned_zeros(len(states.scores) if (self.labels < 0).any() else 0)
         room = chain_room(label_count, width, lengths.max(initial=0), np.diff(patterns).max(initial=0))

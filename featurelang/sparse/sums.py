@@ -8,9 +8,10 @@ import numpy as np
 from featurelang.runtime import Array, Codes, Floats, Singles, kernel, parallel_map
 from featurelang.sparse.levels import choose_levels, place_on_levels, require_non_negative
 from featurelang.sparse.passes import Blocks
-from featurelang.sparse.scoring import Flow, Wiring, exponentiate, scatter, score
+from featurelang.sparse.scoring import Flow, exponentiate, scatter, score
 from featurelang.sparse.shards import Shard
 from featurelang.sparse.vectors import Lanes, aligned_zeros, borrowed, row_width
+from featurelang.sparse.wiring import Wiring
 
 _MOST_SLOTS = 1 << 25
 
