@@ -22,7 +22,7 @@ Spans = Codes
 """A contiguous array of (start, end) rows, in bytes."""
 
 Coded = tuple[Codes, Array, Spans]
-"""A code for each span, the distinct texts with a NUL after each, and their spans. Long texts have gaps."""
+"""A code for each span, the distinct texts with a NUL (or, if long, several) after each, and their spans."""
 
 MOST_BYTES = 1 << 30
 _SPANS_FOR_A_THREAD = 80_000
@@ -32,6 +32,7 @@ _MIXER, _OTHER_MIXER = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB
 _KEY = 16
 _KEY_MASKS = np.array([divmod(256**length - 1, 1 << 64)[::-1] for length in range(_KEY)], np.uint64)
 _FIRST_BITS = 14
+_HIGH_BITS = np.uint64(0x8080808080808080)
 _EVERY = np.empty(0, np.int64)
 
 
@@ -59,10 +60,13 @@ def spans_between(starts: Array, ends: Array) -> Spans:
 
 def code_spans(data: bytes | memoryview, spans: Spans, picks: Offsets | None = None) -> Column:
     """The text of each span, or of those that `picks` numbers, coded in order of first appearance."""
-    text = bytes_of(data)
+    return decoded(intern_on_threads(bytes_of(data), spans, picks))
+
+
+def intern_on_threads(text: Array, spans: Spans, picks: Offsets | None) -> Coded:
     parts = min(thread_count(), len(spans if picks is None else picks) // _SPANS_FOR_A_THREAD)
     if parts < 2:
-        return merge_coded([intern_spans(text, spans, picks)])
+        return intern_spans(text, spans, picks)
     shares = np.array_split(spans if picks is None else spans.take(picks, axis=0), parts)
     return merge_coded(parallel_map(lambda share: intern_spans(text, share), shares))
 
@@ -72,8 +76,8 @@ def intern_spans(text: Array, spans: Spans, picks: Offsets | None = None) -> Cod
     return codes, *_intern(text, spans, _EVERY if picks is None else picks, codes)
 
 
-def merge_coded(parts: Sequence[Coded]) -> Column:
-    """One column of the parts in order. Only its distinct values become Python strings."""
+def merge_coded(parts: Sequence[Coded]) -> Coded:
+    """The parts in order."""
     codes, distinct, spans = parts[0]
     if len(parts) > 1:
         bases = offsets_of(np.array([len(part[1]) for part in parts])).tolist()
@@ -84,6 +88,12 @@ def merge_coded(parts: Sequence[Coded]) -> Column:
         for local, _, values in parts:
             merged[value:].take(local, out=codes[row : row + len(local)], mode="clip")
             row, value = row + len(local), value + len(values)
+    return codes, distinct, spans
+
+
+def decoded(coded: Coded) -> Column:
+    """Only the distinct values become Python strings."""
+    codes, distinct, spans = coded
     view, texts = distinct.data, []
     if len(view) < _LONG_TEXT * len(spans):
         texts = str(view, "utf-8", "surrogatepass").split("\0")
@@ -92,6 +102,11 @@ def merge_coded(parts: Sequence[Coded]) -> Column:
         places = zip(*spans.T.tolist(), strict=True)
         texts = [str(view[start:end], "utf-8", "surrogatepass") for start, end in places]
     return Column(codes, texts)
+
+
+def beyond_ascii(data: bytes | memoryview) -> memoryview:
+    """The text less most of its ASCII. It is valid UTF-8, or in NFC, just if the whole is."""
+    return _beyond_ascii(bytes_of(data)).data
 
 
 def splice(data: bytes, spans: Spans, codes: Codes, texts: Sequence[str]) -> str:
@@ -206,8 +221,25 @@ def _intern(text: Array, spans: Spans, picks: Offsets, codes: Codes) -> tuple[Ar
     for code in range(count):
         start = int(np.int64(keys[code, 2] >> np.uint64(32)))
         end = start + places[code, 1] - places[code, 0]
-        distinct[copy_span(text, start, end, distinct, places[code, 0])] = 0
+        at = copy_span(text, start, end, distinct, places[code, 0])
+        for index in range(8):
+            distinct[np.uint64(at + index)] = 0
     return distinct[:size], places
+
+
+@kernel
+def _beyond_ascii(text: Array) -> Array:
+    """Keeps the first and last word of eight bytes, each that is not ASCII, and the one before it."""
+    whole = max(len(text) - 1, 0) // 8
+    kept = np.empty(whole + 1, np.uint64)
+    count, word, is_needed = np.uint64(0), word_at(text, 0), True
+    for index in range(whole):
+        kept[count], word = word, word_at(text, 8 * index + 8)
+        is_next_needed = word & _HIGH_BITS != 0
+        count += np.uint64(is_needed | is_next_needed)
+        is_needed = is_next_needed
+    kept[count] = word
+    return kept.view(np.uint8)[: len(text) - 8 * (whole - np.int64(count))]
 
 
 @kernel

@@ -5,6 +5,7 @@ import os
 import re
 import select
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -14,7 +15,7 @@ import numpy as np
 
 from featurelang.runtime import DataError, LimitError
 from featurelang.runtime.files import plain_text
-from featurelang.table.byte_spans import MOST_BYTES
+from featurelang.table.byte_spans import MOST_BYTES, beyond_ascii
 from featurelang.table.source import Source
 
 _BLOCK = 1 << 20
@@ -166,20 +167,18 @@ class Chunks:
         self, raw: bytes, decoder: codecs.IncrementalDecoder, is_utf8: bool, carried: bytes
     ) -> bytes:
         """The whole characters that have come. An empty `raw` is the end."""
-        state, end = decoder.getstate(), len(raw)
-        if is_utf8 and not state[0] and raw.isascii():
-            return raw
+        state = decoder.getstate()
+        if is_utf8:
+            if not state[0] and raw.isascii():
+                return raw
+            with suppress(UnicodeError):
+                decoder.decode(beyond_ascii(raw), not raw)
+                return (state[0] + raw)[: -len(decoder.getstate()[0]) or None]
         try:
-            if not is_utf8:
-                return decoder.decode(raw, not raw).encode()
-            for end in range(
-                _BLOCK, max(len(raw), 1) + _BLOCK, _BLOCK
-            ):  # Text takes up to four times the room.
-                decoder.decode(raw[end - _BLOCK : end], not raw)
+            return decoder.decode(raw, not raw).encode()
         except UnicodeError as error:
             decoder.setstate(state)
-            raise self._undecodable(error, decoder, raw[:end], carried) from None
-        return (state[0] + raw)[: -len(decoder.getstate()[0]) or None]
+            raise self._undecodable(error, decoder, raw, carried) from None
 
     def _undecodable(
         self, error: UnicodeError, decoder: codecs.IncrementalDecoder, raw: bytes, carried: bytes
@@ -228,9 +227,11 @@ def _count_lines(data: bytes) -> int:
 def _keep_freed_memory() -> None:
     """glibc hands back to the system what exceeds the largest block that it has seen freed, up to 32 MB.
 
-    Once it has seen this one, which is never touched, each chunk reuses the pages of the one before.
+    Once it has seen this one, which is never touched, each chunk reuses the pages of the one before. The
+    second time the block lies in the heap, where NumPy asks for huge pages, which are quicker to get.
     """
-    np.empty(30 * _BLOCK, np.uint8)
+    for _ in range(2):
+        np.empty(30 * _BLOCK, np.uint8)
 
 
 def _is_quiet(stream: BinaryIO) -> bool:

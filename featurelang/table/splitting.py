@@ -12,6 +12,7 @@ from featurelang.table.byte_spans import (
     Coded,
     Spans,
     bytes_of,
+    decoded,
     encode_texts,
     intern_spans,
     merge_coded,
@@ -97,10 +98,10 @@ def _code(data: bytes, regions: Spans, find: Finder) -> tuple[Coded, Offsets]:
 def _bags(code: Callable[[Batch], tuple[Coded, Offsets]], batches: Sequence[Batch]) -> Column:
     if len(batches) == 1:
         coded, offsets = code(batches[0])
-        column = merge_coded([coded])
+        column = decoded(coded)
     else:
         parts = parallel_map(code, batches)
-        column = merge_coded([coded for coded, _ in parts])
+        column = decoded(merge_coded([coded for coded, _ in parts]))
         offsets = offsets_of(np.concatenate([np.diff(offsets) for _, offsets in parts]))
     return Column(column.codes, column.values, offsets)
 

@@ -21,9 +21,9 @@ from featurelang.table import (
     after_blank_line,
     bytes_of,
     code_spans,
+    code_texts,
     is_frame,
     listed,
-    normalised,
     spans_between,
 )
 from featurelang_readers.base import MEGABYTE, BaseReader
@@ -144,17 +144,17 @@ def _column(passage: Passage, name: str) -> Column:
         return code_spans(chunk.data, spans_between(signs, signs + 1))
     if name == "pref":
         starts = _whole_characters(chunk, np.maximum(tokens[owners, 0], signs - _LONGEST_AFFIX), 1)
-        return normalised(code_spans(chunk.data, spans_between(starts, signs)))
+        return code_texts(chunk.data, spans_between(starts, signs))
     if name == "suff":
         ends = _whole_characters(chunk, np.minimum(tokens[owners, 1], signs + 1 + _LONGEST_AFFIX), -1)
-        return normalised(code_spans(chunk.data, spans_between(signs + 1, ends)))
+        return code_texts(chunk.data, spans_between(signs + 1, ends))
     # Whole tokens are coded once each, however many signs they hold.
     signed = owners[passage.is_last_sign]
     spans = tokens.take(signed + {"prev": -1, "token": 0, "next": 1}[name], axis=0, mode="clip")
     if name != "token":
         spans[passage.breaks[signed - (name == "prev")] > 1] = 0
         spans[signed == (0 if name == "prev" else len(tokens) - 1)] = 0
-    column = normalised(code_spans(chunk.data, spans))
+    column = code_texts(chunk.data, spans)
     return column.take(np.cumsum(passage.is_last_sign) - passage.is_last_sign)
 
 

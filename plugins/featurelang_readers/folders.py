@@ -78,23 +78,22 @@ def _files(root: str) -> Iterator[tuple[tuple[str, ...], list[os.DirEntry[str]]]
     """The way to each folder below `root`, with its files, in order of name, but for hidden ones."""
     visited = set()  # A link may lead back.
     try:
-        pending: list[tuple[str, tuple[str, ...], tuple[int, int]]] = [(root, (), _identity(root))]
+        pending: list[tuple[str, tuple[str, ...], str]] = [(root, (), os.path.realpath(root))]
         while pending:
-            path, way, identity = pending.pop()
-            visited.add(identity)
+            path, way, real = pending.pop()
+            visited.add(real)
             with os.scandir(path) as listing:
                 entries = [x for x in listing if x.name[0] != "." and x.name.lower() not in _NOT_DOCUMENTS]
             entries.sort(key=attrgetter("name"))
-            below = [(x.path, (*way, x.name), _identity(x.path)) for x in entries if x.is_dir()]
+            below = [(x.path, (*way, x.name), _real_path(x, real)) for x in entries if x.is_dir()]
             pending += [folder for folder in reversed(below) if folder[2] not in visited]
             yield way, [entry for entry in entries if not entry.is_dir()]
     except OSError as error:
         raise DataError(f"cannot read the folder: {error.strerror}", error.filename) from None
 
 
-def _identity(folder: str) -> tuple[int, int]:
-    status = os.stat(folder)
-    return status.st_dev, status.st_ino
+def _real_path(entry: os.DirEntry[str], real_parent: str) -> str:
+    return os.path.realpath(entry) if entry.is_symlink() else os.path.join(real_parent, entry.name)
 
 
 def _table(records: list[_Record], places: list[str], request: Request) -> Table:

@@ -16,11 +16,10 @@ from featurelang.table import (
     Column,
     Source,
     Table,
-    code_spans,
+    code_texts,
     column_of_values,
     keyed_columns,
     missing_column,
-    normalised,
     without_blanks,
 )
 from featurelang_readers.base import RecordReader, chunk_size, result_name
@@ -110,8 +109,8 @@ def _columns(
         present = chosen if is_present.all() else chosen[is_present]
         unread[present] = False
         if strings := members.strings(present):
-            texts = code_spans(*strings)
-            return normalised(Column(_spread(texts.codes, is_present, MISSING), texts.values))
+            texts = code_texts(*strings)
+            return Column(_spread(texts.codes, is_present, MISSING), texts.values)
         found, values = members.parsed(members.values, present)
         places = _spread(found, is_present, len(values))
         distinct = column_of_values([*values, None], name, lambda at: locate(int(np.argmax(places == at))))

@@ -14,7 +14,7 @@ from featurelang.table import (
     after_blank_line,
     after_line,
     bytes_of,
-    code_spans,
+    code_texts,
     copy_block,
     copy_span,
     count_bytes,
@@ -22,7 +22,6 @@ from featurelang.table import (
     find_words,
     lowest_bit,
     mask_of,
-    normalised,
     number_column,
     spans_between,
 )
@@ -82,9 +81,9 @@ class Rows:
             found = self.data, self.cells[places[name] :], firsts
             data, spans, picks = unquoted(*found) if quotes else found
             if name not in numbers or missing.get(name):
-                return _texts(data, spans, picks, missing.get(name, ()))
+                return code_texts(data, spans, picks, ("", *missing.get(name, ())))
             data, spans = bytes(data), spans if picks is None else spans.take(picks, axis=0)
-            return number_column(data, spans, partial(_texts, data, spans, None, ()))
+            return number_column(data, spans, partial(code_texts, data, spans, None, ("",)))
 
         threaded = len(rows) * len(places) > _CELLS_FOR_THREADS
         return dict(zip(places, (parallel_map if threaded else map)(code, places), strict=True))
@@ -116,10 +115,6 @@ def unquoted(data: bytes, cells: Spans, picks: Offsets) -> tuple[bytes | memoryv
     """Some cells, for `code_spans`. A properly quoted one loses its quotes and the spaces just inside."""
     text, spans = _unquote(bytes_of(data), cells, picks)
     return (text.data.toreadonly(), spans, None) if len(spans) else (data, cells, picks)
-
-
-def _texts(data: bytes | memoryview, spans: Spans, picks: Offsets | None, missing: Collection[str]) -> Column:
-    return normalised(code_spans(data, spans, picks), ("", *missing))
 
 
 def after_sequence(whole_sequences: bool, data: bytes) -> int:

@@ -264,3 +264,12 @@ def test_folders(tmp_path):
     (tmp_path / "spam/4").write_bytes(b"ok\ncaf\xe9")
     with pytest.raises(DataError, match="4:2: the byte 0xe9"):
         read(Folders(), tmp_path)
+
+
+def test_folders_follow_links_but_not_back(tmp_path):
+    for name in ("mail/ham/1", "elsewhere/2"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text(name)
+    (tmp_path / "mail/spam").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "elsewhere/back").symlink_to(tmp_path / "mail")
+    assert read(Folders(), tmp_path / "mail", ("label", "name")) == [("ham", "1"), ("spam", "2")]
