@@ -11,7 +11,6 @@ import numpy as np
 from featurelang.runtime import (
     Array,
     Codes,
-    Deferred,
     FeaturelangError,
     Offsets,
     Singles,
@@ -22,7 +21,7 @@ from featurelang.runtime import (
     thread_count,
 )
 from featurelang.sparse import BackoffModel
-from featurelang.table import offsets_of
+from featurelang.table import BLOCK, copy_block, copy_span, offsets_of
 
 START_OF_TEXT = "<s>"
 LOG_ZERO = -99.0
@@ -31,8 +30,7 @@ LOG_ZERO = -99.0
 _UNWRITABLE = re.compile(r"[ \t\r\n\0]|\A(<UNK>)?\Z")
 _LINES = 2**15
 _BUFFER = 2**21
-_STRIDE = 16
-_NUMBER_ROOM = 64
+_NUMBER_ROOM = 64 + BLOCK
 _LOG10_E = 1 / math.log(10)
 _TAB, _NEWLINE, _MINUS, _POINT, _ZERO = b"\t\n-.0"
 
@@ -41,10 +39,10 @@ def write_arpa(model: BackoffModel, vocabulary: Sequence[str], file: BinaryIO) -
     """Writes nothing unless the whole model can be written."""
     _check(model, vocabulary)
     spellings = [f"{word} ".encode(errors="replace") for word in (*vocabulary, START_OF_TEXT)]
-    text = np.frombuffer(b"".join(spellings) + bytes(_STRIDE), np.uint8)
+    text = np.frombuffer(b"".join(spellings), np.uint8)
     offsets = offsets_of(np.fromiter(map(len, spellings), np.int64))
     room = model.trie.order * max(map(len, spellings)) + _NUMBER_ROOM
-    quads = np.frombuffer("".join(f"{n:04}" for n in range(10_000)).encode() + bytes(_STRIDE), np.uint8)
+    quads = np.frombuffer("".join(f"{n:04}" for n in range(10_000)).encode(), np.uint8)
     arrays = (model.trie.words, model.trie.starts, model.log_probs, model.backoffs, text, offsets, quads)
     bounds = model.trie.bounds
 
@@ -85,28 +83,6 @@ def _check(model: BackoffModel, vocabulary: Sequence[str]) -> None:
         raise FeaturelangError(message, hint="Train with any smoother but mle.")
 
 
-def _build_copy() -> Any:
-    from llvmlite import ir
-    from numba import extending, types
-
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        stride = ir.VectorType(ir.IntType(8), _STRIDE)
-
-        def address(at: int) -> Any:
-            data = context.make_array(signature.args[at])(context, builder, arguments[at]).data
-            return builder.bitcast(builder.gep(data, [arguments[at + 1]]), stride.as_pointer())
-
-        builder.store(builder.load(address(2), align=1, typ=stride), address(0), align=1)
-
-    return extending.intrinsic(
-        lambda _, to, at, source, of: (types.void(to, types.intp, source, types.intp), lower)
-    )
-
-
-_copy_stride = Deferred(_build_copy)
-"""`(to, at, source, of)` copies _STRIDE bytes in one move. Both arrays need that much slack."""
-
-
 @inline_kernel
 def _put_number(out: Array, at: int, natural_log: float, quads: Array) -> int:
     """Writes it in base 10 with seven decimals, and returns where it ends."""
@@ -124,8 +100,8 @@ def _put_number(out: Array, at: int, natural_log: float, quads: Array) -> int:
         at += digits
         scaled %= np.uint64(10**8)
     high, low = np.int64(scaled // np.uint64(10_000)), np.int64(scaled % np.uint64(10_000))
-    _copy_stride(out, at + 1, quads, 4 * high)
-    _copy_stride(out, at + 5, quads, 4 * low)
+    copy_block(quads, 4 * high, out, at + 1)
+    copy_block(quads, 4 * low, out, at + 5)
     out[np.uint64(at)] = quads[np.uint64(4 * high)]
     out[np.uint64(at + 1)] = _POINT
     return at + 9
@@ -167,11 +143,7 @@ def _format(
         at += 1
         for place in range(order):
             word = grams[place, np.uint32(node - first)]
-            begin, size = offsets[word], offsets[word + np.uint32(1)] - offsets[word]
-            _copy_stride(out, at, text, begin)
-            for done in range(_STRIDE, size, _STRIDE):
-                _copy_stride(out, at + done, text, begin + done)
-            at += size
+            at = copy_span(text, offsets[word], offsets[word + np.uint32(1)], out, at)
         if node < len(backoffs) and backoffs[np.uint32(node)] != 0:
             out[np.uint64(at - 1)] = _TAB
             at = _put_number(out, at, backoffs[np.uint32(node)], quads) + 1

@@ -24,15 +24,10 @@ class LineScorer:
     """
 
     def __init__(self, model: BackoffModel, lexicon: Lexicon, unknown: int) -> None:
-        # Handing a kernel six arrays takes a fifth of the time that a sentence does. It gets their addresses.
+        # Handing a kernel six arrays costs as much as scoring three words, so it gets their addresses.
         arrays = model.trie.words, model.trie.starts, model.log_probs, model.backoffs, *lexicon
-        self._arrays = list(
-            map(
-                np.ascontiguousarray,
-                arrays,
-                (np.int32, np.int32, np.float32, np.float32, np.uint64, np.uint8),
-            )
-        )
+        kinds = np.int32, np.int32, np.float32, np.float32, np.uint64, np.uint8
+        self._arrays = list(map(np.ascontiguousarray, arrays, kinds))
         places = [number for array in self._arrays for number in (array.ctypes.data, array.size)]
         self._packed = np.array([*places, model.trie.bins, model.trie.order, unknown], np.int64).tobytes()
 
