@@ -127,6 +127,9 @@ class BoundCall:
         wishes = zip(columns, self.wants_amounts, strict=True)
         result = target(*_filled(slots, [numbers_as_amounts(x) if wanted else x for x, wanted in wishes]))
         self._require(isinstance(result, Column) and len(result) == size, "a row per example")
+        self._require(
+            result.amounts is None or len(result.amounts) == len(result.codes), "an amount per code"
+        )
         same_bag = frame is not None and result.offsets is frame.offsets
         return Evaluated(result, frame) if same_bag else Evaluated.fresh(result)
 

@@ -42,6 +42,14 @@ class Census:
 
 @kernel
 def _add_squares(ids: Codes, amounts: Singles, squares: Floats) -> None:
+    if squares.shape[1] == 1:  # As for `real(x)`. Sums that stay in registers vectorise.
+        total, count = 0.0, 0
+        for at in range(len(ids)):
+            total += np.float64(amounts[at] if ids[at] >= 0 else np.float32(0)) ** 2
+            count += ids[at] >= 0
+        squares[0, 0] += total
+        squares[1, 0] += count
+        return
     for at in range(len(ids)):
         if ids[at] >= 0:
             squares[0, ids[at]] += np.float64(amounts[at]) ** 2

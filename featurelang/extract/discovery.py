@@ -153,7 +153,12 @@ def find_keys(
         flat = [[Column(column.codes, column.values) for column in one.columns] for one in lined]
         columns = [concatenate_columns(list(same)) for same in zip(*flat, strict=True)]
         pooled = replace(pooled, columns=columns, size=sum(one.size for one in lined))
-    ids, keys = index_rows(pooled.codes)
+    if len(lined) == len(parts) == 1 and not has_values(parts[0]):
+        # A lone test or amount has the code of True or none, so there is nothing to tell apart.
+        codes = pooled.columns[0].codes
+        ids, keys = codes >> 1, np.ones((int(codes.max(initial=0)), 1), np.int32)
+    else:
+        ids, keys = index_rows(pooled.codes)
     runs = [ids[first:end] for first, end in pairwise(accumulate((one.size for one in lined), initial=0))]
     hits = [
         Hits(run, one.offsets, one.amounts).once_each(len(keys)) for run, one in zip(runs, lined, strict=True)

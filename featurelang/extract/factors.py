@@ -11,7 +11,7 @@ from featurelang.extract.families import has_values
 from featurelang.extract.frames import Evaluated, align
 from featurelang.extract.operations import TRUTHS, product_of_amounts
 from featurelang.language.expressions import Constant, Expr, Label, Scalar
-from featurelang.runtime import Codes, DataError, Floats, LimitError, Offsets, Singles
+from featurelang.runtime import Codes, DataError, Floats, LimitError, Offsets, Singles, kernel
 from featurelang.table import MISSING, Column, Value
 
 LARGEST_VALUE = 1e18
@@ -48,17 +48,36 @@ def with_labels(expression: Expr, labels: Mapping[int, Scalar]) -> Expr:
     )
 
 
+@kernel
+def _true_where_not_zero(codes: Codes, amounts: Floats) -> Codes:
+    firing = np.empty(len(codes), np.int32)
+    for at in range(len(codes)):
+        firing[at] = 1 if (codes[at] >= 0) & (amounts[at] != 0) else MISSING
+    return firing
+
+
+@kernel
+def _narrow(amounts: Floats, singles: Singles) -> bool:
+    """False if some amount is too large."""
+    fitting = 0
+    for at in range(len(singles)):
+        singles[at] = amounts[at]
+        fitting += abs(singles[at]) < np.float32(LARGEST_VALUE)
+    return fitting == len(singles)
+
+
 def _firing(factor: Expr, examples: Examples) -> Evaluated:
     """MISSING wherever the factor keeps its template from firing."""
     found = examples.evaluate(factor)
     column = found.column
     codes, values, amounts = column.codes, column.values, column.amounts
-    if not has_values(factor):
+    if amounts is None:
+        if has_values(factor):
+            return found
+        codes, values = np.where(codes == 1, codes, np.int32(MISSING)), TRUTHS
+    elif not has_values(factor):
         # A test inside a real-valued factor, as in `count(W in STOP)`, is a factor too.
-        fires = codes == 1 if amounts is None else (codes >= 0) & (amounts != 0)
-        codes, values = np.multiply(fires, 1 - MISSING, dtype=np.int32) + MISSING, TRUTHS
-    elif amounts is None:
-        return found
+        codes, values = _true_where_not_zero(codes, amounts), TRUTHS
     elif not amounts.all():
         codes = np.where(amounts == 0, np.int32(MISSING), codes)
     return Evaluated(Column(codes, values, column.offsets, amounts), found.frame)
@@ -74,11 +93,11 @@ def line_up(factors: Sequence[Expr], examples: Examples) -> Factors:
     size = examples.table.size if frame is None else int(frame.offsets[-1])
     amounts = None
     if any(column.amounts is not None for column in columns):
-        with np.errstate(over="ignore", invalid="ignore"):
-            amounts = cast(Floats, product_of_amounts(columns)).astype(np.float32)
+        amounts = np.empty(size, np.float32)
         # Squares of the values are summed in training, so they too must stay finite.
-        if not (fits := np.abs(amounts) < LARGEST_VALUE).all():
-            row = int(fits.argmin() if frame is None else frame.rows[fits.argmin()])
+        if not _narrow(cast(Floats, product_of_amounts(columns)), amounts):
+            first = int((np.abs(amounts) < LARGEST_VALUE).argmin())
+            row = first if frame is None else int(frame.rows[first])
             raise DataError(
                 "a feature's value is too large", examples.table.locate(row), "Keep values below 1e18."
             )

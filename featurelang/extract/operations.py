@@ -102,8 +102,11 @@ def _paired(columns: Sequence[Column]) -> Column:
 def product_of_amounts(columns: Sequence[Column]) -> Floats | None:
     product = None
     for column in columns:
-        if column.amounts is not None:
-            product = column.amounts if product is None else product * column.amounts
+        if column.amounts is not None and product is None:
+            product = column.amounts
+        elif column.amounts is not None:
+            with np.errstate(over="ignore", invalid="ignore"):  # What is too large is refused later.
+                product = product * column.amounts
     return product
 
 

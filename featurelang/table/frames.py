@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,11 @@ from featurelang.runtime import DataError
 from featurelang.table.byte_spans import MOST_BYTES, code_spans, spans_between
 from featurelang.table.column import MISSING, Column, offsets_of
 from featurelang.table.field_names import match_fields
+from featurelang.table.records import array_columns
 from featurelang.table.values import column_of_texts, column_of_values
+
+_MANY_COLUMNS = 8
+"""From here on, taking pandas' columns one by one costs more than taking them together."""
 
 
 def is_frame(data: object) -> bool:
@@ -22,10 +27,14 @@ def frame_columns(
 ) -> tuple[dict[str, Column], tuple[str, ...]]:
     """The wanted fields that the frame has, and the names of all its fields."""
     header = list(frame.column_names if hasattr(frame, "column_names") else frame.columns)
+    places, is_pandas = match_fields(header, wanted), hasattr(frame, "iloc")
+    floats = _pandas_floats(frame, places, locate) if is_pandas and len(places) >= _MANY_COLUMNS else {}
     columns = {}
-    for name, index in match_fields(header, wanted).items():
+    for name, index in places.items():
         try:
-            if hasattr(frame, "iloc"):
+            if name in floats:
+                columns[name] = floats[name]
+            elif is_pandas:
                 columns[name] = _pandas_column(frame[header[index]], name, locate)
             else:
                 columns[name] = _arrow_column(frame[header[index]], name, locate)
@@ -46,6 +55,17 @@ def _recode(codes: Any, values: list[Any], name: str, locate: Callable[[int], st
         if len(distinct.values) == len(values)
         else replace(column, codes=column.translate(distinct.codes))
     )
+
+
+def _pandas_floats(frame: Any, places: dict[str, int], locate: Callable[[int], str]) -> dict[str, Column]:
+    """The columns of plain floats, as one grid."""
+    kinds = frame.dtypes.tolist()
+    own = {
+        name: at for name, at in places.items() if isinstance(kinds[at], np.dtype) and kinds[at].kind == "f"
+    }
+    indices = list(own.values())
+    grid = (frame if indices == list(range(len(kinds))) else frame.take(indices, axis=1)).to_numpy(np.float64)
+    return array_columns(grid, dict(zip(own, count())), locate)
 
 
 def _pandas_column(series: Any, name: str, locate: Callable[[int], str]) -> Column:

@@ -1,5 +1,6 @@
 """Functions that learn from the training data."""
 
+import math
 import sys
 from collections.abc import Sequence
 from functools import cached_property
@@ -113,16 +114,23 @@ class Tfidf:
 
 
 @kernel
-def _moments(numbers: Floats, scale: float, counts: Offsets) -> tuple[float, float]:
-    scaled = numbers * scale
-    total = mean = squares = 0.0
-    for at in range(len(scaled)):
+def _mean_term(
+    numbers: Floats, counts: Offsets, middle: float, scale: float, mean: float, squared: bool
+) -> float:
+    """The mean of (number - middle) * scale - mean, or of its square. Those must lie within ±4.
+
+    The terms are summed as whole numbers, in three parts that cannot overflow. So the result is the same
+    in any order and however repeats are grouped, and a cluster learns just what one process does.
+    """
+    high = centre = low = total = 0
+    for at in range(len(numbers)):
+        term = (numbers[at] - middle) * scale - mean
+        whole = int((term * term if squared else term) * 2.0**60)
+        high += (whole >> 40) * counts[at]
+        centre += (whole >> 20 & 0xFFFFF) * counts[at]
+        low += (whole & 0xFFFFF) * counts[at]
         total += counts[at]
-        mean += scaled[at] * counts[at]
-    mean /= total
-    for at in range(len(scaled)):
-        squares += (scaled[at] - mean) ** 2 * counts[at]
-    return mean, np.sqrt(squares / total)
+    return (high * 2.0**-20 + centre * 2.0**-40 + low * 2.0**-60) / total
 
 
 class Standard:
@@ -136,9 +144,12 @@ class Standard:
         low, high = (numbers.min(), numbers.max()) if len(numbers) else (0.0, 0.0)
         if low == high:
             return {"moments": np.array([low + 0.0, 1.0])}
-        unit = max(-low, high, 1e-300)  # Squares of the numbers themselves may overflow.
-        mean, deviation = _moments(numbers, 1 / unit, tally.counts)
-        return {"moments": np.array([mean * unit, deviation * unit or 1.0])}
+        # Squares of the numbers themselves may overflow. Scaling by a power of two loses nothing.
+        middle, exponent = low / 2 + high / 2, max(math.frexp(high / 2 - low / 2)[1], -1022)
+        scale = math.ldexp(1, -exponent)
+        mean = _mean_term(numbers, tally.counts, middle, scale, 0.0, False)
+        deviation = math.sqrt(_mean_term(numbers, tally.counts, middle, scale, mean, True))
+        return {"moments": np.array([middle + mean / scale, deviation / scale or 1.0])}
 
     def __init__(self, state: State) -> None:
         self.rescaling = tuple(checked_array(state, "moments", np.float64, (2,), within=_FINITE).tolist())

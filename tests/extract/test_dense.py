@@ -1,5 +1,7 @@
 """Blocks of numbers and best labels in blocks, against a model's listed weights and its other ways."""
 
+import statistics
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -73,3 +75,26 @@ def test_a_batch_of_many_blocks_gets_the_best_of_the_ranked_paths(history, forbi
     model = featurelang.train(spec, sentences[:100])
     ranked = model.best_paths(sentences, 1, forbidden=forbidden)
     assert model.predict(sentences, forbidden=forbidden) == [paths[0].labels for paths in ranked]
+
+
+@pytest.mark.parametrize(
+    "numbers",
+    [
+        [1, 2, 3, 3],
+        [1e9 + 0.1, 1e9 + 0.2, 1e9 + 0.7],
+        [-1.7e300, 1.7e300, 1e300],
+        [1e-310, 3e-310],
+        [0.1] * 999 + [1e17],
+    ],
+)
+def test_the_moments_that_standard_learns(numbers):
+    def moments(own):
+        model = featurelang.train(
+            "label: y\nstandard(x)", [{"x": x, "y": y} for x in own for y in "ab"] + [{"y": "a"}]
+        )
+        return model.learnt.states["standard(x)"]["moments"].tolist()
+
+    mean, deviation = moments(numbers)
+    assert deviation == pytest.approx(statistics.pstdev(numbers), rel=1e-12, abs=0)
+    assert mean == pytest.approx(statistics.mean(numbers), rel=1e-15, abs=1e-12 * deviation)
+    assert moments(numbers[::-1]) == [mean, deviation]

@@ -102,3 +102,15 @@ def test_arrow_text_in_slices_and_chunks(texts):
     whole = arrow.combine_chunks().slice(1)
     for frame in (arrow.slice(1), whole, pd.DataFrame({"x": ["skipped", *texts]}).iloc[1:]):
         assert table_from_python(frame, None, ("x",)).columns["x"].decode() == list(map(text_of, texts))
+
+
+@pytest.mark.parametrize(
+    "kinds", [["float64"] * 9, ["str"] * 9, ["float32", "Float64", "object", "float64"] * 3]
+)
+def test_a_wide_frame(kinds):
+    values = np.random.default_rng(0).choice([0.5, 2, -1.25, np.nan], (20, len(kinds)))
+    frame = pd.DataFrame({f"x{at}": pd.Series(values[:, at]).astype(kind) for at, kind in enumerate(kinds)})
+    for wanted in (None, tuple(frame.columns[:0:-1])):
+        columns = table_from_python(frame, None, wanted).columns
+        assert list(columns) == list(wanted or frame.columns)
+        assert all(columns[name].decode() == list(map(text_of, frame[name].tolist())) for name in columns)
