@@ -16,6 +16,7 @@ END_WORD = 0
 MOST_NODES = 2**31 - 1
 SEARCH_BLOCK = 256
 SEARCH_ROWS = 4
+_SHORT = 16
 _WAYS = 4
 """Into how many parts a step of a search cuts its range. A sentence's time goes on waiting for each step."""
 
@@ -74,7 +75,9 @@ def _pad(codes: Codes, words: Codes, starts: Offsets, bins: int, stream: Codes) 
 
 
 @inline_kernel
-def _prefetch_probes(words: Codes, low: int, size: int) -> None:
+def _prefetch_probes(words: Codes, starts: Codes, low: int, size: int) -> None:
+    """In a short range the node is as good as known, so its own children's range is fetched too."""
+    prefetch(starts, (low + size // 2) * (size <= _SHORT))
     for way in range(1, _WAYS):
         prefetch(words, low + size * way // _WAYS)
 
@@ -96,7 +99,7 @@ def search(
         parent, to = np.uint32(parents[i] * is_inner), np.uint32(active)
         low, high = np.int64(starts[parent]), np.int64(starts[np.uint32(parent + is_inner)])
         has_any = (low >= 0) & (low < high) & (high <= len(words)) & (wanted[i] != bins)
-        _prefetch_probes(words, low, high - low)
+        _prefetch_probes(words, starts, low, high - low)
         found[i] = low | has_any - 1
         queries[to], lows[to], sizes[to], targets[to] = i, low, high - low, wanted[i]
         active += has_any & (high - low > 1)
@@ -109,7 +112,7 @@ def search(
                 passed += words[np.uint32(low + size * way // _WAYS)] <= target
             skipped = size * passed // _WAYS
             low, size = low + skipped, size * (passed + 1) // _WAYS - skipped
-            _prefetch_probes(words, low, size)
+            _prefetch_probes(words, starts, low, size)
             found[query] = low
             queries[to], lows[to], sizes[to], targets[to] = query, low, size, target
             active += size > 1
