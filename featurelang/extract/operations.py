@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Sequence
+from functools import reduce
 from math import nan
 
 import numpy as np
@@ -100,14 +101,11 @@ def _paired(columns: Sequence[Column]) -> Column:
 
 
 def product_of_amounts(columns: Sequence[Column]) -> Floats | None:
-    product = None
-    for column in columns:
-        if column.amounts is not None and product is None:
-            product = column.amounts
-        elif column.amounts is not None:
-            with np.errstate(over="ignore", invalid="ignore"):  # What is too large is refused later.
-                product = product * column.amounts
-    return product
+    amounts = [column.amounts for column in columns if column.amounts is not None]
+    if len(amounts) < 2:
+        return amounts[0] if amounts else None
+    with np.errstate(over="ignore", invalid="ignore"):  # What is too large is refused later.
+        return reduce(np.multiply, amounts)
 
 
 def plain_numbers(texts: Column) -> Column | None:

@@ -139,7 +139,7 @@ class Scorer:
     def _normalised(self, units: FeatureMatrix, first: int, last: int) -> Singles:
         scores = np.empty((last - first, self.width), np.float32)
         self._score(units, first, scores)
-        _log_normalise(self.lanes, scores)
+        log_normalise(self.lanes, scores)
         return scores
 
 
@@ -164,7 +164,7 @@ def score_rows(
 
 
 @kernel
-def _log_normalise(lanes: Lanes, scores: Singles) -> None:
+def log_normalise(lanes: Lanes, scores: Singles) -> None:
     width = scores.shape[1]
     powers = np.empty(width, np.float32)
     for row in range(len(scores)):

@@ -98,3 +98,13 @@ def test_the_moments_that_standard_learns(numbers):
     assert deviation == pytest.approx(statistics.pstdev(numbers), rel=1e-12, abs=0)
     assert mean == pytest.approx(statistics.mean(numbers), rel=1e-15, abs=1e-12 * deviation)
     assert moments(numbers[::-1]) == [mean, deviation]
+
+
+def test_of_labels_with_equal_probabilities_the_first_wins():
+    model = featurelang.train("label: y\nreal(x)", [(1.0, "a"), (-1.0, "b")])
+    records = [{"x": x} for x in (-1e-12, 0.0, -1e-3)]
+    assert (
+        [max(row, key=row.get) for row in model.predict_proba(records)]
+        == model.predict(records)
+        == list("aab")
+    )

@@ -11,12 +11,13 @@ from featurelang.runtime import Array, Bools, Codes, Offsets, Singles, kernel, p
 from featurelang.sparse.decoding.constraints import Constraints
 from featurelang.sparse.decoding.viterbi import find_best, forbid
 from featurelang.sparse.matrix import FeatureMatrix, Matches
-from featurelang.sparse.scorer import Scorer, score_rows
+from featurelang.sparse.scorer import Scorer, log_normalise, score_rows
 from featurelang.sparse.scoring import arrays_of
 from featurelang.sparse.vectors import Lanes
 
 _BLOCK_ROWS = 4096
 _BLOCK_SCORES = 1 << 18
+_CLOSE = 1e-5
 
 
 class SteadyDecoder:
@@ -73,10 +74,13 @@ def _choose_each(
         scores.reshape(-1),
     )  # fmt: skip
     for row in range(len(path)):
-        top, choice = scores[row, 0], 0
+        top, second, choice = scores[row, 0], np.float32(-np.inf), 0
         for label in range(1, labels):
             choice = label if scores[row, label] > top else choice
-            top = max(top, scores[row, label])
+            top, second = max(top, scores[row, label]), max(second, min(top, scores[row, label]))
+        if top - second < _CLOSE:  # Their probabilities may be equal, and then the first label wins.
+            log_normalise(lanes, scores[row : row + 1])
+            choice = int(scores[row, :labels].argmax())
         path[row] = choice
 
 
