@@ -105,7 +105,7 @@ def _code_tokens(
     tokens: int, names: int, pairs: int, grows: bool, constants: Codes, known: Offsets,
     offsets: Offsets, codes: Codes, amounts: Floats,
 ) -> tuple[int, bool]:  # fmt: skip
-    """Returns how many codes there are, or the room that they need, or -1."""
+    """Returns how many codes there are, or the room that they need, or -1; and whether any value is not 1."""
     state = enter()
     rows, room, longest = len(offsets) - 1, 0, 0
     plain = size_of(tokens) == rows
@@ -121,6 +121,7 @@ def _code_tokens(
     bits = 3
     while 1 << bits < 4 * longest:
         bits += 1
+    # `places` hashes a code to where it stands among its token's. `cursor` is a position, a key and a value.
     places, cursor = np.full(1 << bits, -1, np.int64), np.zeros(3, np.int64)
     address, count, valued = np.int64(cursor.ctypes.data), 0, False
     offsets[0] = 0

@@ -152,15 +152,8 @@ def score_rows(
     places = Places(width, slots, singles, columns, first_single)
     for first in range(0, len(rows), _ROUTED_ROWS):
         own = rows[first : first + _ROUTED_ROWS]
-        score(
-            lanes,
-            route(places, offsets, units, values, own),
-            0,
-            len(own),
-            table,
-            blank,
-            scores[first * width :],
-        )
+        routes = route(places, offsets, units, values, own)
+        score(lanes, routes, 0, len(own), table, blank, scores[first * width :])
 
 
 @kernel

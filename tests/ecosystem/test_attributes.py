@@ -2,6 +2,7 @@
 
 import pickle
 import random
+import sys
 from collections import Counter
 
 import numpy as np
@@ -58,3 +59,14 @@ def test_a_bad_token_is_refused_with_its_place(token):
     with pytest.raises(InputError) as refusal:
         tagger.predict([[{"a": 1}], [{"a": 1}, token]])
     assert refusal.value.where == "sequence 2, token 2"
+
+
+def test_the_coder_keeps_no_reference_for_each_call():
+    key, text, unknown = ("".join(parts) for parts in (["ke", "y"], ["te", "xt"], ["ot", "her"]))
+    coder, tokens = AttributeCoder({"key:text": 0}), [{key: text}, {key: unknown}, [key]]
+    coder(tokens)
+    before = list(map(sys.getrefcount, (key, text, unknown))), sys.getallocatedblocks()
+    for _ in range(1000):
+        assert coder(tokens)[1].tolist() == [0]
+    assert list(map(sys.getrefcount, (key, text, unknown))) == before[0]
+    assert sys.getallocatedblocks() < before[1] + 500
