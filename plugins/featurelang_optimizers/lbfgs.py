@@ -15,7 +15,8 @@ from featurelang_optimizers.stopping import check_options, remaining, tolerance_
 _SUFFICIENT_DECREASE = 1e-4
 _MOST_TRIALS = 30
 _FIRST_FALL = 0.05
-_FEWEST_BATCHES = 64
+# With fewer batches the sweeps get nowhere, and with fewer weights full steps get there sooner.
+_FEWEST_BATCHES, _FEWEST_WEIGHTS = 64, 128
 _CURVATURE_OF_MASS = 0.8
 _NUMBERS_REMEMBERED = 1_000_000
 _CAUTION = 1.5
@@ -43,7 +44,7 @@ class Lbfgs:
         weights = start.astype(objective.dtype)
         if "batches" in objective.offers and not penalty.smooth and not weights.any():
             batched = cast(Batched, objective)
-            if batched.batch_count >= _FEWEST_BATCHES:
+            if batched.batch_count >= _FEWEST_BATCHES and objective.size >= _FEWEST_WEIGHTS:
                 head_start(batched, penalty, weights)
         # Problems with few weights are cheap to be thorough with, and their correlated columns make plateaus.
         affordable = min(max(_NUMBERS_REMEMBERED // max(objective.size, 1), 6), 50)
