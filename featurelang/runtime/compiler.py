@@ -11,6 +11,7 @@ from typing import Any
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
+from numba.core.sigutils import normalize_signature
 
 from featurelang.runtime.events import notice
 from featurelang.runtime.linker import MachineCode
@@ -36,9 +37,11 @@ class _LoadingContext:
 class _KernelCache(FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
         loaded = super().load_overload(signature, _LoadingContext(context))
-        if loaded is None:
-            _notice_once("Compiling the kernels that this job needs. They are kept for later runs.")
-        return loaded
+        # Two processes that save at once can leave Numba's index pointing at each other's code.
+        if loaded is not None and loaded.signature.args == tuple(normalize_signature(signature)[0]):
+            return loaded
+        _notice_once("Compiling the kernels that this job needs. They are kept for later runs.")
+        return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):  # A full disk costs the next run time, and this one nothing.
@@ -83,7 +86,6 @@ def machine_code(dispatcher: Any, arguments: tuple[Any, ...]) -> MachineCode | N
     if (saved := kept._cache_file.load(kept._index_key(kinds, dispatcher.targetctx.codegen()))) is None:
         return None
     (_, _, (object_file, _)), description, environment, signature, _, lifted, _, initialisers, others = saved
-    # Two processes that save at once can leave Numba's index pointing at each other's code.
     if signature.args != kinds or lifted or initialisers:
         return None
     constants = {one.env_name: list(one.consts) for one in (environment, *others)}

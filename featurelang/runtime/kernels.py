@@ -9,7 +9,6 @@ import threading
 import zlib
 from collections.abc import Callable
 from functools import cache, cached_property
-from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
@@ -31,6 +30,8 @@ class Deferred:
         self._build = build
         self._source = cast(FunctionType, source or build)
         self._built: Any = None
+        # Taken now, as an upgrade may replace the file long before the first call.
+        self._modified, self._file_checksum = _edition(self._source.__code__.co_filename)
 
     def resolve(self) -> Any:
         with _building:
@@ -41,21 +42,40 @@ class Deferred:
     def __call__(self, *arguments: Any) -> Any:
         return (self._built or self.resolve())(*arguments)
 
-    @cached_property
-    def uses(self) -> dict[str, "Deferred"]:
+    @property
+    def _globals(self) -> dict[str, Any]:
         scope = self._source.__globals__
-        named = {name: scope.get(name) for name in self._source.__code__.co_names}
-        return {name: used for name, used in named.items() if isinstance(used, Deferred) and used is not self}
+        return {name: scope[name] for name in self._source.__code__.co_names if name in scope}
 
     @cached_property
-    def files(self) -> frozenset[str]:
-        """The source files that its machine code depends on."""
-        return frozenset([self._source.__code__.co_filename]).union(*(x.files for x in self.uses.values()))
+    def uses(self) -> dict[str, "Deferred"]:
+        return {name: x for name, x in self._globals.items() if isinstance(x, Deferred) and x is not self}
+
+    @cached_property
+    def checksums(self) -> frozenset[int]:
+        """Of the source files and the constants that its machine code depends on."""
+        own = {self._file_checksum}
+        for name, value in self._globals.items():
+            if isinstance(value, np.ndarray):
+                own.add(zlib.crc32(name.encode() + value.tobytes()))
+            elif isinstance(value, (int, float, str, bytes, tuple, np.generic)):
+                own.add(zlib.crc32(ascii((name, value)).encode()))
+        return frozenset(own).union(*(used.checksums for used in self.uses.values()))
+
+
+def _edition(file: str) -> tuple[int | None, int]:
+    """When a source file was modified, and its checksum. Code that was typed in has neither."""
+    try:
+        status = os.stat(file)
+        return status.st_mtime_ns, _checksum(file, status.st_mtime_ns, status.st_size)
+    except OSError:
+        return None, 0
 
 
 @cache
-def _checksum(file: str) -> int:
-    return zlib.crc32(Path(file).read_bytes()) if Path(file).is_file() else 0
+def _checksum(file: str, *_status: int) -> int:
+    with open(file, "rb", buffering=0) as source:
+        return zlib.crc32(source.read())
 
 
 def _kind(value: Any) -> Any:
@@ -78,8 +98,8 @@ def _dispatcher(function: FunctionType, deferred: Deferred, inline: bool) -> Any
 
     scope = function.__globals__ | {name: used.resolve() for name, used in deferred.uses.items()}
     twin = FunctionType(function.__code__, scope, function.__name__, function.__defaults__)
-    # Numba's cache notices edits to the kernel's own file only, so the name covers its callees'.
-    twin.__qualname__ += f"_{sum(map(_checksum, deferred.files)):x}"
+    # Numba's cache notices edits to the kernel's own file only, so the name covers the rest.
+    twin.__qualname__ += f"_{sum(deferred.checksums):x}"
     return compiled(twin, inline)
 
 
@@ -104,8 +124,11 @@ class _Kernel(Deferred):
             _fingerprint = linker.fingerprint if linker else _fingerprint
             key = _fingerprint(*arguments)
             if key not in self._versions:
-                code = linker and self._machine_code(arguments, linker.setting)
-                self._versions[key] = (linker and code and linker.link(code)) or self.resolve()
+                linked = None
+                if linker and self._modified is not None:
+                    code = self._machine_code(arguments, linker.setting)
+                    linked = linker.link(code) if code else None
+                self._versions[key] = linked or self.resolve()
                 self._hold_classes(arguments)
             return self._versions[key]
 
@@ -118,10 +141,10 @@ class _Kernel(Deferred):
     def _machine_code(self, arguments: tuple[Any, ...], setting: object) -> Any:
         source = self._source.__code__
         try:
-            kinds, status = _kind(arguments), os.stat(source.co_filename)
-        except (TypeError, OSError):
+            kinds = _kind(arguments)
+        except TypeError:
             return None
-        edition = status.st_mtime_ns, sorted(map(_checksum, self.files))
+        edition = self._modified, sorted(self.checksums)
         name = source.co_filename, self._source.__module__, source.co_firstlineno, source.co_code
         kept = Kept(source.co_filename, (name, edition, kinds, setting))
         if (code := kept.read()) is None and len(arguments) == source.co_argcount:

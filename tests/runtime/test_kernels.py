@@ -48,6 +48,28 @@ def test_a_kernel_compiles_once_says_so_and_notices_an_edit_to_its_callee(tmp_pa
     assert run(tmp_path, 3)[0][0] == "3.0"
 
 
+def test_an_upgrade_under_a_running_process_leaves_no_old_code_for_the_next(tmp_path):
+    upgrading = f"import pathlib; pathlib.Path('callee.py').write_text({CALLEE.format(3)!r})\nlogging.basic"
+    (tmp_path / "caller.py").write_text(CALLER.replace("logging.basic", upgrading))
+    assert [run(tmp_path, factor)[0][0] for factor in (2, 3)] == ["2.0", "3.0"]
+
+
+def test_a_kernel_notices_a_new_value_of_a_constant_from_another_file(tmp_path):
+    caller = CALLER.replace("import factor", "import FACTOR").replace("factor()", "FACTOR")
+    (tmp_path / "caller.py").write_text(caller)
+    assert [run(tmp_path, f"0\nFACTOR = {factor}")[0][0] for factor in (2, 3)] == ["2.0", "3.0"]
+
+
+def test_code_that_two_processes_saved_under_one_name_is_made_again(tmp_path):
+    (tmp_path / "caller.py").write_text(CALLER + "print(scaled(np.ones(1, np.int64)))")
+    run(tmp_path, 2)
+    for_floats, for_integers = sorted(tmp_path.glob("__pycache__/*.nbc"))
+    for_floats.write_bytes(for_integers.read_bytes())
+    for kept in tmp_path.glob("__pycache__/*.kept"):
+        kept.unlink()
+    assert run(tmp_path, 2)[0][::2] == ["2.0", "2.0"]
+
+
 def test_kernels_run_with_no_writable_cache(tmp_path):
     # A file where each cache folder would go stops even a user who may write anywhere.
     (tmp_path / "__pycache__").touch()
