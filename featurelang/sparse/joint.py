@@ -11,6 +11,8 @@ from featurelang.sparse.explicit import Sparse
 from featurelang.sparse.levels import choose_levels, place_on_levels, require_non_negative
 from featurelang.sparse.margins import MarginTree
 
+_ROUNDING = 16 * np.finfo(np.float64).eps
+
 
 class _Likelihood(ABC):
     """`count` · (log Z - w·targets). `values` has the features of rows, each standing for some cells."""
@@ -42,7 +44,10 @@ class _Likelihood(ABC):
     def probabilities(self, weights: Array) -> tuple[Floats, float]:
         """The probability of each row's cells together, and the objective's value."""
         probabilities, log_z = self._normalise(self._values @ weights + self._bases)
-        value = self._count * log_z - self.observed @ weights
+        # Where features overlap, some directions change no probability, and rounded targets tilt them a
+        # little. Counting the rounding against the value keeps an optimizer from following that for ever.
+        terms = self.observed * weights
+        value = self._count * log_z - terms.sum() + _ROUNDING * np.abs(terms).sum()
         return probabilities, float(value) if math.isfinite(value) else math.inf
 
     def value_and_gradient(self, weights: Array, gradient: Array) -> float:

@@ -68,7 +68,12 @@ def count_cells(domain: Domain, places: Codes, weights: Floats | None, fields: I
         cells *= domain.shape[field]
         cells += places[field]
         size *= domain.shape[field]
-    return np.bincount(cells, weights, size).astype(np.float64, copy=False)
+    if weights is None:
+        return np.bincount(cells, None, size).astype(np.float64)
+    # Margins that drift apart by rounding have no distribution. Weights rounded at the total add up exactly.
+    total = weights.sum(dtype=np.float64)
+    rounded = weights + total - total
+    return np.bincount(cells, rounded, size) + np.bincount(cells, weights - rounded, size)
 
 
 def margin_of(domain: Domain, template: Expr, spec: Spec) -> tuple[int, ...]:

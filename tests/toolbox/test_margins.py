@@ -6,11 +6,12 @@ import warnings
 import numpy as np
 import pytest
 from scipy.optimize import minimize
+from scipy.sparse import csr_array
 from scipy.special import logsumexp
 
 import featurelang
 from featurelang.model.training import Interrupted
-from featurelang.sparse import MarginTree, Partition, ProportionalFit
+from featurelang.sparse import JointObjective, MarginTree, Partition, ProportionalFit
 
 TREES = [
     ((3, 4, 2), [(0, 1), (1, 2), (0, 2)]),
@@ -105,6 +106,25 @@ def test_a_fit_is_the_optimum_over_all_the_cells(templates, settings, strength):
     assert model.distribution().probabilities == pytest.approx(table, rel=1e-4)
     assert model.summary.loss == pytest.approx(best.fun) and model.summary.converged
     assert model.trace[-1][1] == pytest.approx(best.fun)
+
+
+@pytest.mark.parametrize("templates", ["a & b\nb\nreal(b)", "a\nb\na & real(b)\nb & k\nreal(k)"])
+@pytest.mark.parametrize("seed", range(4))
+def test_rounding_in_example_weights_does_not_lead_overlapping_templates_astray(templates, seed):
+    records, rng = sample(5000)[0], np.random.default_rng(seed)
+    for record, weight in zip(records, rng.choice([1, 2.5, 1e-3, 100], 5000).tolist(), strict=True):
+        record["w"] = weight
+    model = featurelang.train(f"model: joint\nweight: w\n{templates}", records)
+    rows = model.expectations(records)
+    assert [row.expected for row in rows] == pytest.approx([row.observed for row in rows], rel=1e-7)
+    assert max(map(abs, model.weights().values())) < 10
+
+
+def test_the_tilt_that_rounding_gives_a_flat_direction_is_no_gain():
+    values, targets = csr_array(np.eye(2)), np.array([0.25, 0.75 + 2**-50])
+    objective = JointObjective(values, np.zeros(2), targets, 1.0)
+    near, far = (objective.probabilities(np.log([1, 3]) + step)[1] for step in (0, 2.0**40))
+    assert near == pytest.approx(-targets @ np.log(targets)) and far > near
 
 
 def test_l2_is_scaled_by_a_template_s_own_values():
