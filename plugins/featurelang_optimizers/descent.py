@@ -96,7 +96,12 @@ class Sgd:
         done, sweeps, rate, least = 0, _FIRST_ROUND, 1.0, 1e-3 * here.loss
         while sweeps := min(sweeps, self.iterations - done):
             weights = here.weights.copy()
-            descent.anneal(weights, sweeps, rate, self.seed + done, "sweeping")
+            try:
+                descent.anneal(weights, sweeps, rate, self.seed + done, "sweeping")
+            except KeyboardInterrupt:
+                if (loss := _Point.at(total, weights).loss) < here.loss:
+                    report(loss, weights)
+                raise
             trial, is_whole = _Point.at(total, weights), sweeps > done
             fall, done = here.loss - trial.loss, done + sweeps
             here = trial if fall > 0 else here

@@ -144,6 +144,22 @@ def test_sgd_on_many_batches_ends_within_its_tolerance(options, share):
         featurelang.train("label: y\na\nb\noptimizer: sgd(iterations=33, tolerance=0)", data)
 
 
+def test_ctrl_c_within_a_round_of_sgd_keeps_its_sweeps(monkeypatch):
+    def interrupt(_, done, __):
+        if done == 20:
+            raise KeyboardInterrupt
+
+    data = [{"a": str(row % 50), "y": str(row % 5 == 0 or row % 7 == 0)} for row in range(4000)]
+    spec = "label: y\na\noptimizer: sgd"
+    best = featurelang.train(spec, data).summary.loss
+    monkeypatch.setattr("featurelang_optimizers.stochastic.progress", interrupt)
+    with pytest.raises(featurelang.Interrupted) as caught:
+        featurelang.train(spec, data)
+    model = caught.value.model
+    assert model.summary.loss == pytest.approx(best, rel=0.05)
+    assert model.evaluate(data).log_loss * len(data) < model.summary.loss
+
+
 def test_an_iis_step_on_counts_solves_its_equation():
     from scipy.optimize import brentq
 
