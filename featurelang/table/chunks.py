@@ -205,7 +205,9 @@ def whole_text(path: str, encoding: str) -> str:
                 content = b"".join(iter(lambda: os.read(descriptor, _SMALL_BLOCK), b""))
             finally:
                 os.close(descriptor)
-            if "\0" not in (text := content.decode(encoding))[:4]:
+            # Unlike `bytes.decode`, this refuses to guess the byte order of UTF-16.
+            text = codecs.getincrementaldecoder(encoding)().decode(content, True)
+            if "\0" not in text[:4]:
                 return plain_text(text) if "\r" in text else text.removeprefix("\ufeff")
         except (OSError, UnicodeError):
             pass  # The chunks will say what is wrong.

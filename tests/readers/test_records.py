@@ -266,6 +266,14 @@ def test_folders(tmp_path):
         read(Folders(), tmp_path)
 
 
+def test_folders_do_not_guess_the_byte_order_of_utf_16(tmp_path):
+    (tmp_path / "marked").write_bytes("\ufeffhi".encode("utf-16-be"))
+    assert read(Folders(encoding="utf-16"), tmp_path, ("text",)) == [("hi",)]
+    (tmp_path / "unmarked").write_bytes("hi".encode("utf-16-be"))
+    with pytest.raises(DataError, match="unmarked:1: this is not utf-16"):
+        read(Folders(encoding="utf-16"), tmp_path, ("text",))
+
+
 def test_folders_follow_links_but_not_back(tmp_path):
     for name in ("mail/ham/1", "elsewhere/2"):
         (tmp_path / name).parent.mkdir(parents=True)
