@@ -85,19 +85,23 @@ class Recipe:
     def knowing(self, table: Table) -> "Recipe":
         """With the fields of this data, and whether it has sequences."""
         known = replace(self, fields=table.field_names, label_values=None, sequences=table.starts is not None)
-        vars(known)["_file_reader"] = self._file_reader
+        known._reuse(_file_reader=self._file_reader)
         if known._known_of_the_data == self._known_of_the_data and self.label_values is None:
-            vars(known).update(spec=self.spec, estimator=self.estimator)
+            known._reuse(spec=self.spec)  # Not the estimator, which may keep what it fits to this data.
         return known
 
     def labelled(self, values: Collection[str], plan: Plan) -> tuple["Recipe", Plan]:
         """With the label's values, and its own `plan` brought up to date. Most specs name none of them."""
         known = replace(self, label_values=values)
-        vars(known)["_file_reader"] = self._file_reader
+        known._reuse(_file_reader=self._file_reader)
         if (spec := with_label_values(self.spec, values)) is None:
             return known, known.plan(plan.learnt.states)
-        vars(known).update(spec=spec, estimator=self.estimator)
+        known._reuse(spec=spec, estimator=self.estimator)
         return known, replace(plan, learnt=Learnt(spec, self.registry.functions, plan.learnt.states))
+
+    def _reuse(self, **known: Any) -> None:
+        """Gives cached properties the values that they would work out again."""
+        vars(self).update(known)
 
     @cached_property
     def _file_reader(self) -> Reader | None:

@@ -8,6 +8,7 @@ import pytest
 
 import featurelang
 from featurelang.console.text import json_members
+from featurelang.model import Corpus, Recipe
 from featurelang.runtime import SpecError
 
 CHUNKS = Path(__file__).parents[2] / "examples/chunking"
@@ -25,6 +26,12 @@ def test_a_later_expression_is_checked_against_the_labels_of_a_spec_that_names_n
     assert spec.expressions("y=yes")
     with pytest.raises(SpecError, match="never"):
         spec.expressions("y=maybe")
+
+
+def test_each_corpus_of_one_recipe_gets_its_own_estimator():
+    recipe = Recipe.of("data: columns(x, y)\nlabel: y\nx")
+    first, second = (Corpus.read(recipe, data).recipe for data in ("a p\nb q", "a r\nb s"))
+    assert first.estimator is not second.estimator
 
 
 def test_explaining_two_labels_gives_the_scores_that_explaining_all_gives():
