@@ -23,8 +23,8 @@ class SpecLimitError(SpecError, LimitError):
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """For making many small objects, where Python's search for cycles can take more time than the work."""
-    was_running = gc.isenabled()
-    gc.disable()
+    if was_running := gc.isenabled():  # If another thread paused it, that one may restart it at any time.
+        gc.disable()
     try:
         yield
     finally:
