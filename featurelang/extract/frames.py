@@ -8,7 +8,7 @@ import numpy as np
 
 from featurelang.runtime import Array, Offsets, memory_limit
 from featurelang.sparse import join_rows
-from featurelang.table import Column, offsets_of
+from featurelang.table import Column, offsets_of, owners_of
 
 MOST_BAG_PAIRS = 100_000_000
 _BYTES_PER_PAIR = 100
@@ -25,7 +25,7 @@ class Frame:
     @cached_property
     def rows(self) -> Array:
         """The example of each element."""
-        return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
+        return owners_of(self.offsets)
 
     def elements_of(self, bag: "Frame") -> Array:
         """For each of its elements, the element of `bag` that it came from."""

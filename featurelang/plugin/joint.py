@@ -11,7 +11,7 @@ import numpy as np
 from featurelang.extract import Examples, Learnt
 from featurelang.language import Expr, Kind, render_field, render_literal
 from featurelang.runtime import Array, Floats
-from featurelang.table import Column, Table
+from featurelang.table import Column, Table, owners_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ class Domain:
         elif not is_test:
             found = np.array([*column.values, 0.0])[np.maximum(column.codes, -1)]
         if column.offsets is not None:
-            found = np.bincount(np.repeat(np.arange(self.size), np.diff(column.offsets)), found, self.size)
+            found = np.bincount(owners_of(column.offsets), found, self.size)
         return np.minimum(found, 1) if is_test and column.amounts is None else found
 
 

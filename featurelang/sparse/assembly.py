@@ -8,6 +8,7 @@ import numpy as np
 from featurelang.runtime import Array, Codes, Offsets, Singles, kernel
 from featurelang.sparse.matrix import FeatureMatrix
 from featurelang.sparse.scoring import NO_VALUES
+from featurelang.table import owners_of
 
 _NO_OFFSETS = np.empty(0, np.int64)
 
@@ -26,7 +27,7 @@ class Hits:
         """The example of each id."""
         if self.offsets is None:
             return np.arange(len(self.ids))
-        return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
+        return owners_of(self.offsets)
 
     def between(self, first: int, last: int) -> "Hits":
         """Those of these examples."""

@@ -7,6 +7,7 @@ import numpy as np
 from featurelang.runtime import Codes, Floats, Offsets
 from featurelang.sparse.history import spans, true_units
 from featurelang.sparse.matrix import Dataset
+from featurelang.table import owners_of
 
 Sparse = Any
 """A SciPy array of compressed rows."""
@@ -35,7 +36,7 @@ def feature_vectors(dataset: Dataset, labels: Codes) -> Sparse:
     matrix, units = true_units(dataset)
     cells, owners = spans(units.firsts, units.sizes), np.repeat(np.arange(len(units.sizes)), units.sizes)
     pairs = np.append(owners * width + units.columns[cells], len(units.sizes) * width)
-    rows = np.repeat(np.arange(len(matrix)), np.diff(matrix.offsets))
+    rows = owners_of(matrix.offsets)
     wanted = matrix.attributes.astype(np.int64) * width + labels[rows]
     places = np.searchsorted(pairs, wanted)
     found = (pairs[places] == wanted) & (labels[rows] >= 0)

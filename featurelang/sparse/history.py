@@ -13,6 +13,7 @@ from featurelang.sparse.matrix import Dataset, FeatureMatrix, Layout
 from featurelang.sparse.scoring import arrays_of
 from featurelang.sparse.vectors import padded
 from featurelang.sparse.wiring import Units
+from featurelang.table import owners_of
 
 _NO_CONTEXT = -(1 << 62)
 
@@ -73,7 +74,7 @@ def edge_units(layout: Layout) -> Units:
     if layout.depth > 1:
         raise ValueError("a chain reads only one label back")
     found = contexts_of(layout)
-    owners = np.repeat(np.arange(layout.attribute_count), np.diff(found.runs))
+    owners = owners_of(found.runs)
     codes = layout.context_codes.reshape(-1, layout.label_count + 1)
     runs, previous = np.nonzero(codes[layout.schemes[owners]] == found.contexts[:, None])
     cells = spans(found.firsts[runs], found.sizes[runs])

@@ -10,7 +10,7 @@ import numpy as np
 
 from featurelang.runtime import Array, Codes, LimitError, Offsets, inline_kernel, kernel
 from featurelang.sparse.vectors import borrowed
-from featurelang.table import MISSING, offsets_of, take_runs
+from featurelang.table import MISSING, offsets_of, owners_of, take_runs
 
 EMPTY = -1
 _MIX = np.uint64(0x9E3779B97F4A7C15)
@@ -139,4 +139,4 @@ def join_rows(left: Codes, right: Codes, limit: int, what: str) -> tuple[Offsets
         raise LimitError(f"{what} would number {total:,}, and the limit is {limit:,}")
     order = present[np.argsort(right_ids[present], kind="stable")]
     positions, offsets = take_runs(offsets_of(sizes), left_ids)
-    return np.repeat(np.arange(len(left_ids)), np.diff(offsets)), order[positions]
+    return owners_of(offsets), order[positions]

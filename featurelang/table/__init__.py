@@ -29,6 +29,7 @@ from featurelang.table.column import (
     code_of_marker,
     missing_column,
     offsets_of,
+    owners_of,
     take_runs,
 )
 from featurelang.table.decimals import number_column

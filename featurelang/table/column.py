@@ -34,6 +34,11 @@ def offsets_of(lengths: Array) -> Offsets:
     return offsets
 
 
+def owners_of(offsets: Array) -> Array:
+    """For each position, the number of the run that it is in."""
+    return np.arange(len(offsets) - 1).repeat(offsets[1:] - offsets[:-1])
+
+
 def take_runs(offsets: Offsets, runs: Array) -> tuple[Offsets, Offsets]:
     """The positions inside the chosen runs, and the offsets of those runs laid end to end."""
     starts = offsets[runs]

@@ -11,6 +11,7 @@ from featurelang.model import Corpus, fit
 from featurelang.plugin import Refit, Selector
 from featurelang.runtime import FeaturelangError
 from featurelang.sparse import FeatureMatrix
+from featurelang.table import owners_of
 from featurelang.testing import samples
 from featurelang.testing.subject import Subject, close
 
@@ -56,7 +57,7 @@ def _check_job(subject: Subject, spec: str, data: Any) -> set[str]:
 
 
 def _entries(matrix: FeatureMatrix) -> list[tuple[int, int, float]]:
-    rows = np.repeat(np.arange(len(matrix)), np.diff(matrix.offsets))
+    rows = owners_of(matrix.offsets)
     values = np.ones(len(rows)) if matrix.values is None else matrix.values
     return sorted(zip(rows.tolist(), matrix.attributes.tolist(), values.tolist(), strict=True))
 

@@ -40,6 +40,7 @@ from featurelang.runtime import (
     require,
 )
 from featurelang.sparse import Hits, count_pairs
+from featurelang.table import owners_of
 from featurelang_estimators.emissions import Emissions, Extras, every_hit, extra_hits, is_test, template_text
 from featurelang_estimators.linear import LinearModel
 from featurelang_estimators.loglinear import require_templates
@@ -180,7 +181,7 @@ class _Counter:
         self.details: dict[str, Any] = {}
         size = len(self._labels)
         units = np.unique(task.examples.starts) if chain else task.examples.units
-        self._groups = np.repeat(np.arange(len(units) - 1), np.diff(units))
+        self._groups = owners_of(units)
         weights = np.ones(size) if task.example_weights is None else task.example_weights
         self._weights = (weights[units[self._groups]] if chain else weights) * (self._labels >= 0)
 

@@ -73,7 +73,7 @@ def count_cells(domain: Domain, places: Codes, weights: Floats | None, fields: I
     # Margins that drift apart by rounding have no distribution. Weights rounded at the total add up exactly.
     total = weights.sum(dtype=np.float64)
     rounded = weights + total - total
-    return np.bincount(cells, rounded, size) + np.bincount(cells, weights - rounded, size)
+    return np.add(np.bincount(cells, rounded, size), np.bincount(cells, weights - rounded, size), dtype=float)
 
 
 def margin_of(domain: Domain, template: Expr, spec: Spec) -> tuple[int, ...]:

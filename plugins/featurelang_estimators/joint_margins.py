@@ -13,11 +13,12 @@ from featurelang.language import Expr
 from featurelang.plugin import Domain, Trained
 from featurelang.runtime import Array, Bools, Codes, Floats, progress
 from featurelang.sparse import MarginObjective, MarginTree, Partition, ProportionalFit, Sparse
+from featurelang.table import owners_of
 from featurelang_estimators import joint_cells
 from featurelang_estimators.joint_problem import LARGEST_PROGRAM, Goal, Solved
 from featurelang_estimators.support import at_extremes
 
-_MET = 1e-11
+_CLOSED_GAP = 1e-11
 _SWEEPS_TO_HALVE = 10
 
 
@@ -44,7 +45,7 @@ class Margins:
         """Rows by weights. A feature has values in its own margin alone."""
         values = joint_cells.feature_values(features, self.cells)
         homes = np.repeat(self.homes(features), np.diff(features.first_weights))
-        margins = np.repeat(np.arange(len(self.tree.margins)), np.diff(values.indptr[self.tree.bounds]))
+        margins = owners_of(values.indptr[self.tree.bounds])
         values.data[homes[values.indices] != margins] = 0
         values.eliminate_zeros()
         return values
@@ -57,6 +58,8 @@ class Margins:
 
 
 class MarginProblem:
+    """Features over margins, fitted in proportion where that applies, and otherwise by the optimizer."""
+
     def __init__(
         self, goal: Goal, margins: Margins, features: FeatureSet, values: Sparse, shares: Floats
     ) -> None:
@@ -93,6 +96,7 @@ class MarginProblem:
 
     def _distinct_entries(self) -> int:
         """How many values the possible cells have, with those of equal features counted once."""
+        # Summed over a cell's rows, the whole part counts its values and the fraction tells cells apart.
         marks = np.random.default_rng(0).random(len(self._features))
         fingerprints = np.sin(1000 * (self._values @ marks)) ** 2 / (len(self._tree.margins) + 1)
         keys = np.unique(self._tree.spread(np.diff(self._values.indptr) + fingerprints + self._bases))
@@ -103,7 +107,7 @@ class MarginProblem:
         values, bounds, partitions = self._values, self._tree.bounds, []
         if (values.data != 1).any():
             return None
-        rows = np.repeat(np.arange(values.shape[0]), np.diff(values.indptr))
+        rows = owners_of(values.indptr)
         spans = pairwise(self._features.first_weights.tolist())
         for margin, (first, end) in zip(self._margins.homes(self._features), spans, strict=True):
             low, high = bounds[margin : margin + 2]
@@ -133,13 +137,14 @@ class MarginProblem:
                 loss = first_loss - goal.count * fit.gain
                 trace.append((time.perf_counter() - began, loss))
                 progress("training", len(trace), None, f"loss {loss:,.6g}")
-                if not _MET < gap < gaps[-_SWEEPS_TO_HALVE] / 2:
+                if not _CLOSED_GAP < gap < gaps[-_SWEEPS_TO_HALVE] / 2:
                     break
                 gaps.append(gap)
             else:
                 return None
         except KeyboardInterrupt:
             gap, interrupted = math.inf, True
+        # The class with no feature has no weight, so the others are measured from it.
         rests = firsts[1:] + np.arange(len(partitions))
         weights += np.delete(fit.logs, rests) - np.repeat(fit.logs[rests], np.diff(firsts))
-        return Trained(weights, loss, len(trace), gap <= _MET, interrupted, trace)
+        return Trained(weights, loss, len(trace), gap <= _CLOSED_GAP, interrupted, trace)

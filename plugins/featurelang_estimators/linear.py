@@ -20,7 +20,7 @@ from featurelang.sparse import (
     classifier_objective,
     index_rows,
 )
-from featurelang.table import offsets_of, take_runs
+from featurelang.table import offsets_of, owners_of, take_runs
 from featurelang_estimators.dictionary import TagDictionary
 
 _CELLS_AT_ONCE = 1 << 22
@@ -205,7 +205,7 @@ class LinearModel:
         distinct, numbers = np.unique(contexts, return_inverse=True)
         places, units = index_rows(np.array([attributes, numbers], np.int32))
         cells, offsets = take_runs(layout.starts, units[:, 0])
-        owners = np.arange(len(units)).repeat(np.diff(offsets))
+        owners = owners_of(offsets)
         asked = np.full((len(units), len(self.labels) + 1), wanted is None)
         if wanted is not None:
             asked[places[:, None], wanted] = True

@@ -7,7 +7,7 @@ import numpy as np
 
 from featurelang.runtime import Array, Codes, Floats, Offsets, Singles, kernel, parallel_map
 from featurelang.sparse import FeatureMatrix
-from featurelang.table import Column
+from featurelang.table import Column, owners_of
 
 Measure = Literal["cosine", "dot", "jaccard", "dice", "euclidean"]
 _COSINE, _DOT, _JACCARD, _DICE, _EUCLIDEAN = range(5)
@@ -85,7 +85,7 @@ def _squares(matrix: FeatureMatrix) -> Array:
     if matrix.values is None:
         return sizes.astype(np.float64)
     squares = np.square(matrix.values, dtype=np.float64)
-    return np.bincount(np.repeat(np.arange(len(sizes)), sizes), squares, len(sizes)).astype(np.float64)
+    return np.bincount(owners_of(matrix.offsets), squares, len(sizes)).astype(np.float64)
 
 
 @kernel

@@ -11,6 +11,7 @@ import numpy as np
 
 from featurelang.runtime import Array, Bools, Floats
 from featurelang.sparse import Sparse, column_sizes, equal_rows
+from featurelang.table import owners_of
 
 _ROUNDING = 1e-13
 _MOST_DENSE = 1000
@@ -48,10 +49,7 @@ def at_extremes(
     left, in all the margins, when only the given ones are allowed.
     """
     (size, width), margins = values.shape, len(bounds) - 1
-    rows, margin_of_row = (
-        np.repeat(np.arange(size), np.diff(values.indptr)),
-        np.repeat(np.arange(margins), np.diff(bounds)),
-    )
+    rows, margin_of_row = owners_of(values.indptr), owners_of(np.array(bounds))
     margin_of = np.zeros(width, np.int64)
     margin_of[values.indices] = margin_of_row[rows]
     possible, forcing = np.ones(size, bool), np.zeros(width, bool)

@@ -7,7 +7,7 @@ import numpy as np
 
 from featurelang.plugin import Numbers, Option, Texts, Values, sequential
 from featurelang.runtime import Bools, Codes, Offsets, kernel
-from featurelang.table import MISSING, Column, Table, offsets_of
+from featurelang.table import MISSING, Column, Table, offsets_of, owners_of
 from featurelang_functions.text import at_least_one
 
 _MOST_NEIGHBOURS = 500_000_000
@@ -39,7 +39,7 @@ def window(x: Values, size: int, *, table: Table) -> Values:
     offsets = offsets_of(counts)
     if offsets[-1] > _MOST_NEIGHBOURS:
         raise ValueError(f"windows of size {size} hold {offsets[-1]:,} values here; choose a smaller size")
-    centres = np.repeat(np.arange(table.size), counts)
+    centres = owners_of(offsets)
     steps = np.arange(offsets[-1]) - (offsets[:-1] + before)[centres]
     near = x.take(centres + steps + (steps >= 0))
     return Column(near.codes, x.values, offsets if near.offsets is None else near.offsets[offsets])

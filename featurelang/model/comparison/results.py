@@ -10,6 +10,7 @@ import numpy as np
 
 from featurelang.model.evaluation import Judgement
 from featurelang.runtime import Array, Floats
+from featurelang.table import owners_of
 
 Metric = Literal["f1", "accuracy", "perplexity"]
 Verdict = Literal["better", "worse", "unclear"]
@@ -93,7 +94,7 @@ class Outcome:
     @staticmethod
     def of(judgement: Judgement, starts: Array, features: int, seconds: float) -> "Outcome":
         def by_unit(terms: Array) -> Floats:
-            owners = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+            owners = owners_of(starts)
             return np.bincount(owners, terms, len(starts) - 1).astype(np.float64)
 
         metric: Metric
