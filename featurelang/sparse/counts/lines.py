@@ -14,7 +14,8 @@ from featurelang.table import BLOCK, MOST_BYTES, Lexicon, Spans, code_words, com
 
 _SLACK = bytes(BLOCK)
 _LINES = 512
-_LONGEST = MOST_BYTES // 4 // _LINES
+# In NFC a character can become three, of four bytes each.
+_LONGEST = MOST_BYTES // 12 // _LINES
 
 
 class LineScorer:
