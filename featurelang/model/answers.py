@@ -34,6 +34,11 @@ class Answers:
         return self._answers[0] if self._single and self._answers else self._answers
 
 
+class RankedPath(NamedTuple):
+    labels: list[str]
+    probability: float
+
+
 class LabelSpan(NamedTuple):
     """The tokens `start:end` of a sequence."""
 

@@ -4,25 +4,26 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from math import isnan
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from featurelang.extract import Examples, Learnt
-from featurelang.language import Field, render
+from featurelang.language import render
 from featurelang.language.limits import collector_paused
 from featurelang.model import generation, weights
-from featurelang.model.answers import Answers, spans_by_sequence
+from featurelang.model.answers import Answers, RankedPath, spans_by_sequence
 from featurelang.model.constraints import Constrainer
 from featurelang.model.container import write_state
 from featurelang.model.corpus import read_labelled
 from featurelang.model.recipe import Recipe
+from featurelang.model.summary import Summary
 from featurelang.plugin import (
     Expecting,
     Exporter,
@@ -47,23 +48,6 @@ if TYPE_CHECKING:  # Predicting needs none of these, so each is imported by the 
     from featurelang.model.induction import Induction
 
 LabelPairs = Iterable[tuple[str, str]]
-
-
-@dataclass(frozen=True)
-class Summary:
-    """How training went."""
-
-    examples: int = 0
-    features: int = 0
-    loss: float | None = None
-    iterations: int = 0
-    converged: bool = True
-    details: Mapping[str, Any] = field(default_factory=dict)
-
-
-class RankedPath(NamedTuple):
-    labels: list[str]
-    probability: float
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -250,10 +234,7 @@ class Model:
 
     @cached_property
     def _line_scorer(self) -> LineScorer | None:
-        """None if the reader or the model needs a table. So does any line that it gives no score."""
-        make = getattr(self.predictor, "line_scorer", None)
-        splits = getattr(self.recipe.reader, "splits_at_blanks", False)
-        return make() if make and splits and isinstance(self.recipe.spec.label, Field) else None
+        return generation.line_scorer(self)
 
     def scored_lines(self, data: Any) -> Iterator[generation.ScoredLines]:
         """Each chunk of the data as lines of text, with their `score`, in flat memory."""
@@ -263,9 +244,8 @@ class Model:
 
     def next_words(self, history: str | Sequence[str] = (), count: int = 10) -> list[tuple[str, float]]:
         """The likeliest events after the start of a sentence and `history`, with their probabilities."""
-        return generation.likeliest(
-            self._as(LanguageModel, "predict text"), generation.tokens_of(self, history), count
-        )
+        model = self._as(LanguageModel, "predict text")
+        return generation.likeliest(model, generation.tokens_of(self, history), count)
 
     def sample(
         self,

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from featurelang.extract import Examples
+from featurelang.language import Field
 from featurelang.model.corpus import labels_of
 from featurelang.plugin import END_OF_TEXT, LanguageModel, Reader
 from featurelang.runtime import FeaturelangError, Floats
+from featurelang.sparse import LineScorer
 from featurelang.table import Column, Table
 
 if TYPE_CHECKING:
@@ -21,6 +23,13 @@ def sentence_scores(model: LanguageModel, examples: Examples) -> Floats:
     log_probs = model.score_text(examples, labels_of(examples)).log_probs
     firsts = examples.starts[:-1] + np.arange(len(examples.starts) - 1)
     return np.add.reduceat(log_probs, firsts, dtype=np.float64) if len(firsts) else np.empty(0)
+
+
+def line_scorer(model: "Model") -> LineScorer | None:
+    """None if the reader or the model needs a table. So does any line that it gives no score."""
+    make = getattr(model.predictor, "line_scorer", None)
+    splits = getattr(model.recipe.reader, "splits_at_blanks", False)
+    return make() if make and splits and isinstance(model.recipe.spec.label, Field) else None
 
 
 class ScoredLines(NamedTuple):

@@ -9,8 +9,9 @@ import numpy as np
 
 from featurelang.language import parse
 from featurelang.model.container import read_state, state_of
-from featurelang.model.fitted import Model, Summary
+from featurelang.model.fitted import Model
 from featurelang.model.recipe import Recipe
+from featurelang.model.summary import Summary
 from featurelang.plugin import Importer, Registry, Weighted, default_registry
 from featurelang.runtime import (
     FeaturelangError,

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 from featurelang.extract import Candidates
 from featurelang.language import render
 from featurelang.model.corpus import Corpus
-from featurelang.model.fitted import Model, Summary
+from featurelang.model.fitted import Model
 from featurelang.model.loading import load
 from featurelang.model.recipe import Recipe, SpecLike
+from featurelang.model.summary import Summary
 from featurelang.plugin import Estimator, FeatureCounter, Featured, Task, find_candidates
 from featurelang.runtime import using_threads
 
