@@ -102,7 +102,7 @@ def _converted(conversion: Convert, examples: "Examples") -> Evaluated:
     if (plain := operations.plain_numbers(column)) is not None:
         return Evaluated(plain)
     numbers = operations.numbers_in(column)
-    if numbers.codes is column.codes or not (lost := (numbers.codes < 0) & (column.codes >= 0)).any():
+    if not (lost := (numbers.codes < 0) & (column.codes >= 0)).any():
         return Evaluated(numbers, operand.frame)
     filled = as_test(column, [bool(text.strip()) for text in column.values]).codes == 1
     for position in np.flatnonzero(lost & filled)[:1]:

@@ -112,7 +112,7 @@ def plain_numbers(texts: Column) -> Column | None:
     """The numbers that a column already holds, if none is infinite."""
     if not isinstance(texts, NumberColumn):
         return None
-    numbers = np.ascontiguousarray(texts.numbers())
+    numbers = np.ascontiguousarray(texts.view)
     return None if np.isinf(numbers).any() else NumberColumn(numbers[:, None], 0, as_numbers)
 
 

@@ -42,7 +42,7 @@ class _Source:
 
     def table(self, values: Sequence[Value]) -> bytes:
         """For each value, its code under each meaning."""
-        if len(values) > _FEW_VALUES or not values:
+        if len(values) > _FEW_VALUES or not len(values):
             tables = [np.fromiter(codes, np.int32, len(values)) for codes in self._codes(values)]
             return np.array(tables).T.tobytes()
         if not self._pays:

@@ -73,7 +73,10 @@ def as_numbers(numbers: Floats) -> Column:
 
 
 class NumberColumn(Column):
-    """One column of a grid of numbers, where NaN is missing. `code` makes its codes and values on demand."""
+    """One column of a grid of numbers, where NaN is missing. `code` makes its codes and values on demand.
+
+    The grid may be the user's own array.
+    """
 
     __slots__ = ("_code", "grid", "place")
 
@@ -88,7 +91,7 @@ class NumberColumn(Column):
     def __getattr__(self, name: str) -> Any:
         if name not in ("codes", "values"):
             raise AttributeError(name)
-        coded = self._code(self.numbers())
+        coded = self._code(self.view)
         self.codes, self.values = coded.codes, coded.values
         return getattr(coded, name)
 
@@ -97,25 +100,30 @@ class NumberColumn(Column):
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._code in (as_numerals, as_numbers):
-            return NumberColumn, (self.numbers()[:, None], 0, self._code)
+            return NumberColumn, (self.view[:, None], 0, self._code)
         return Column, (self.codes, self.values)
 
-    def numbers(self) -> Floats:
+    @property
+    def view(self) -> Floats:
+        """The numbers where they lie, so not for a plugin to have."""
         return self.grid[:, self.place]
 
+    def numbers(self) -> Floats:
+        return self.view.copy()
+
     def presence(self) -> Codes:
-        return np.negative(np.isnan(self.numbers()), dtype=np.int32)
+        return np.negative(np.isnan(self.view), dtype=np.int32)
 
     def take(self, rows: Array) -> Column:
-        code = self._code if self._code in (as_numerals, as_numbers) else lambda _: Column.take(self, rows)
-        return NumberColumn(self.numbers()[rows, None], 0, code)
+        # Coding the taken numbers afresh would not do: callers read the codes with this column's values.
+        return NumberColumn(self.view[rows, None], 0, lambda _: Column.take(self, rows))
 
     @staticmethod
     def joined(parts: Sequence["NumberColumn"], join: Callable[[], Column]) -> Column:
         """The parts end to end. `join` does the same to their codes and values."""
         codings = {part._code for part in parts}
         code = codings.pop() if codings in ({as_numerals}, {as_numbers}) else lambda _: join()
-        return NumberColumn(np.concatenate([part.numbers() for part in parts])[:, None], 0, code)
+        return NumberColumn(np.concatenate([part.view for part in parts])[:, None], 0, code)
 
 
 def number_grid(columns: Sequence[Column]) -> tuple[Floats, Offsets]:
@@ -124,7 +132,8 @@ def number_grid(columns: Sequence[Column]) -> tuple[Floats, Offsets]:
     places = [column.place for column in columns if isinstance(column, NumberColumn) and column.grid is grid]
     if grid is not None and len(places) == len(columns):
         return grid, np.array(places)
-    return np.array([column.numbers() for column in columns]).T, np.arange(len(columns))
+    rows = [column.view if isinstance(column, NumberColumn) else column.numbers() for column in columns]
+    return np.array(rows).T, np.arange(len(columns))
 
 
 def number_in(text: str) -> float:

@@ -1,7 +1,7 @@
 """Rows in Python, as arrays, tuples or mappings, turned into columns."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -41,10 +41,10 @@ def row_columns(
 
 
 def record_columns(
-    records: list[Any], wanted: tuple[str, ...] | None, locate: Locate
+    records: list[Any], wanted: Iterable[str] | None, locate: Locate
 ) -> tuple[dict[str, Column], tuple[str, ...]]:
     """The wanted fields that some mapping has, and the names of all their fields."""
-    keys = list(records[0]) if records else []
+    keys, wanted = list(records[0]) if records else [], None if wanted is None else tuple(wanted)
     spellings = spellings_of(tuple(map(str, keys)), wanted)
     # Most often the first has every key, which the kernel confirms as it goes.
     cells = read_cells(records, [keys[at] for at in spellings.order], len(spellings.single), ONLY_THESE_KEYS)
