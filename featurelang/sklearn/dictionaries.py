@@ -18,8 +18,8 @@ from featurelang.language import Field, render_literal
 from featurelang.model import Model
 from featurelang.runtime import Array, Codes, Floats, Offsets, using_threads
 from featurelang.sklearn.attributes import AttributeCoder
-from featurelang.sklearn.inputs import InputError, flattened, token_locator
-from featurelang.sparse import FeatureMatrix, index_rows
+from featurelang.sklearn.inputs import InputError, token_locator
+from featurelang.sparse import FeatureMatrix, SteadyDecoder, index_rows
 from featurelang.table import Column, Table, forbidden_transitions, offsets_of
 from featurelang.table.values import Locate
 
@@ -84,9 +84,8 @@ def _coded(coder: AttributeCoder, tokens: list[Any], starts: Offsets) -> tuple[O
     return found
 
 
-def attribute_table(X: Any) -> Table:
+def attribute_table(tokens: list[Any], starts: Offsets) -> Table:
     """Attributes whose value is 0 or False are listed too."""
-    tokens, starts = flattened(X, "X")
     coder = AttributeCoder()
     offsets, codes, amounts = _coded(coder, tokens, starts)
     column = Column(codes, list(coder.codes), offsets, np.ones(len(codes)) if amounts is None else amounts)
@@ -106,9 +105,10 @@ class Shortcut:
 
     @cached_property
     def _coder(self) -> AttributeCoder | None:
-        """None unless the model is log-linear, and its features are single attributes and transitions."""
+        """None unless the model decodes steadily, and its features are single attributes and transitions."""
         predictor: Any = self._model.predictor
-        if not hasattr(predictor, "best_path") or type(predictor.features) is not FeatureSet:
+        steady = getattr(predictor, "steady", None)
+        if not isinstance(steady, SteadyDecoder) or type(predictor.features) is not FeatureSet:
             return None
         known: dict[Any, int] = {}
         constants: list[int] = []
@@ -123,17 +123,16 @@ class Shortcut:
                 return None
         return AttributeCoder(known, tuple(constants))
 
-    def best(self, X: Any, threads: int | None) -> tuple[Array, Offsets] | None:
-        """The likeliest label of each token and where each sequence starts, or None if it takes a table."""
+    def best(self, tokens: list[Any], starts: Offsets, threads: int | None) -> Array | None:
+        """The likeliest label of each token, or None if that takes a table."""
         if self._coder is None:
             return None
-        tokens, starts = flattened(X, "X")
         offsets, codes, amounts = _coded(self._coder, tokens, starts)
         matrix = FeatureMatrix(offsets, codes, None if amounts is None else amounts.astype(np.float32))
         predictor: Any = self._model.predictor
         with using_threads(threads) if threads else nullcontext():
-            path = predictor.best_path(matrix, starts, self._forbidden)
-        return None if path is None else (self._labels[path], starts)
+            path = predictor.steady.best_path(matrix.matches, starts, self._forbidden)
+        return None if path is None else self._labels[path]
 
 
 def without_zeros(table: Table) -> Table:

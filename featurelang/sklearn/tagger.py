@@ -64,7 +64,7 @@ class Tagger(Supervised):
         inputs = None
         with input_errors():
             if self.spec is None:
-                table = dictionaries.attribute_table(X)
+                table = dictionaries.attribute_table(*flattened(X, "X"))
             else:
                 recipe, label = with_label(self._configured(Recipe.of(self.spec)))
                 inputs = Inputs.of(recipe, self.fields, label)
@@ -133,16 +133,20 @@ class Tagger(Supervised):
     def _best_labels(self, X: Any) -> tuple[Array, Offsets]:
         """The user's own label for each token, and where each sequence starts."""
         self._require_fitted()
-        if self._shortcut is not None and (found := self._shortcut.best(X, self.threads)) is not None:
-            return found
-        table = self._table(X)
+        if self._shortcut is None:
+            table = self._table(X)
+        else:
+            tokens, starts = flattened(X, "X")  # Only once, as X may be a generator.
+            if (found := self._shortcut.best(tokens, starts, self.threads)) is not None:
+                return found, starts
+            table = dictionaries.without_zeros(dictionaries.attribute_table(tokens, starts))
         return self.classes_.astype(object)[self._best(table)], _starts(table)
 
     def _table(self, X: Any) -> Table:
         self._require_fitted()
         with input_errors():
             if self._inputs is None:
-                return dictionaries.without_zeros(dictionaries.attribute_table(X))
+                return dictionaries.without_zeros(dictionaries.attribute_table(*flattened(X, "X")))
             return self._inputs.sequences(X, fitting=False)
 
     def __sklearn_tags__(self) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 
 from featurelang.extract import Examples, FeatureSet, features_state, history_symbols
 from featurelang.plugin import Decoding, Evidence, Labelling, Predictions
-from featurelang.runtime import Array, Bools, Codes, Floats, Offsets, Singles, State
+from featurelang.runtime import Array, Codes, Floats, Singles, State
 from featurelang.sparse import (
     Constraints,
     Dataset,
@@ -79,20 +79,16 @@ class LinearModel:
         return Decoder(self.scorer, local=not self._chain, beam=self._beam)
 
     @cached_property
-    def _steady(self) -> SteadyDecoder | None:
+    def steady(self) -> SteadyDecoder | None:
+        """The quick way to its best labels, if it has one."""
         layout = self.features.layout
         is_steady = not layout.depth or (self._chain and layout.steady_history)
         return SteadyDecoder(self.scorer) if is_steady and self._dictionary is None else None
 
     def predict(self, examples: Examples, decoding: Decoding) -> Predictions:
-        if self._steady and not decoding.probabilities and decoding.fixed is None:
-            if examples.retains:
-                path = self.best_path(self._matrix(examples), examples.starts, decoding.forbidden)
-            else:
-                path = self._steady.best_path(
-                    self.features.matches(examples), examples.starts, decoding.forbidden
-                )
-            if path is not None:
+        if self.steady and not decoding.probabilities and decoding.fixed is None:
+            matches = self._matrix(examples).matches if examples.retains else self.features.matches(examples)
+            if (path := self.steady.best_path(matches, examples.starts, decoding.forbidden)) is not None:
                 return Predictions(self.features.labels, path)
         matrix, constraints = self._matrix(examples), self._constraints(examples, decoding)
         free = constraints.fixed is None and constraints.allowed is None and constraints.forbidden is None
@@ -105,12 +101,6 @@ class LinearModel:
             self._decoder.marginals(matrix, starts, constraints)[0] if decoding.probabilities else None
         )
         return Predictions(self.labels, self._decoder.best_path(matrix, starts, constraints), marginals)
-
-    def best_path(self, matrix: FeatureMatrix, starts: Offsets, forbidden: Bools | None) -> Codes | None:
-        """The likeliest labels of a matrix of its features, or None where that takes `predict`."""
-        if self._steady is None:
-            return None
-        return self._steady.best_path(matrix.matches, starts, forbidden)
 
     def best_paths(self, examples: Examples, decoding: Decoding, count: int) -> list[list[Labelling]]:
         constraints = self._constraints(examples, decoding)

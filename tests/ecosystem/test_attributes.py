@@ -70,3 +70,11 @@ def test_the_coder_keeps_no_reference_for_each_call():
         assert coder(tokens)[1].tolist() == [0]
     assert list(map(sys.getrefcount, (key, text, unknown))) == before[0]
     assert sys.getallocatedblocks() < before[1] + 500
+
+
+@pytest.mark.parametrize("model", [None, "maxent"])
+def test_sentences_from_a_generator_are_all_tagged(model):
+    X, y = [[{"w": "a"}, {"w": "b"}], [{"w": "b"}]] * 5, [["x", "y"], ["y"]] * 5
+    tagger = Tagger(model=model).fit(X, y)
+    assert tagger.predict(iter(X)) == y
+    assert tagger.score(iter(X), y) == 1
