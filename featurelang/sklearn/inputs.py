@@ -177,7 +177,7 @@ class Inputs:
         if isinstance(rows, np.ndarray):
             columns = array_columns(rows, places, locate) if rows.shape[1] == len(order) else None
         else:
-            columns = row_columns(rows, places, len(order), locate) if order else {}
+            columns = row_columns(rows, places, len(order), locate)
         if columns is None:
             row = next(row for row, values in enumerate(rows) if len(values) != len(order))
             raise InputError(f"{len(rows[row])} values for the fields {', '.join(order)}", locate(row))

@@ -26,6 +26,8 @@ def row_columns(
     rows: list[Any], places: Mapping[str, int], width: int, locate: Locate
 ) -> dict[str, Column] | None:
     """The named items of tuples, lists or arrays. None unless each has `width` items."""
+    if not width:  # `read_cells` would take each row for a cell.
+        return None if any(map(len, rows)) else {}
     keys = tuple(places.values())
     if (cells := read_cells(rows, keys, len(keys), width)) is None:
         rows = list(map(tuple, rows))

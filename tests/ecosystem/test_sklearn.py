@@ -273,3 +273,8 @@ class RowTagger(Tagger):
 @estimator_checks.parametrize_with_checks([RowTagger()])
 def test_scikit_learns_checks_on_the_tagger(estimator, check):
     check(estimator)
+
+
+def test_values_for_no_fields_are_refused():
+    with pytest.raises(InputError, match="2 values for the fields"):
+        Classifier("bias", fields=[]).fit([(1, 2), (3, 4)], [0, 1])
