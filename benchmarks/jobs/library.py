@@ -19,7 +19,7 @@ _READERS = {
     **dict.fromkeys(["folders", "conllu", "tokens", "characters", "boundaries", "dicts"], _LOOP),
     "pandas": "pandas",
 }
-_CLASSIFIERS = ("words", "tfidf", "naive_bayes", "knn", "table", "numbers")
+_CLASSIFIERS = ("words", "tfidf", "naive_bayes", "knn", "table", "numbers", "logs")
 _SMOOTHERS = (
     "mle", "laplace", "lidstone", "absolute", "linear", "good_turing", "kneser_ney", "witten_bell", "backoff",
     "interpolate",

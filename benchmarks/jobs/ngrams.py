@@ -18,6 +18,10 @@ def corpus(place: Place, name: str, part: str) -> Path:
         if name == "ptb":
             path.write_text((place.corpora / f"ptb/ptb.{part}.txt").read_text().replace("<unk>", "_unk_"))
             return
+        if name == "ewt":
+            lines = (place.corpora / f"sentences/ewt.{part}.txt").read_text("utf-8").splitlines()
+            path.write_text("".join(f"{line}\n" for line in lines if line), "utf-8")
+            return
         with gzip.open(place.corpora / f"novels/{part}.txt.gz") as packed, path.open("wb") as plain:
             shutil.copyfileobj(packed, plain)
 
@@ -55,7 +59,7 @@ def _scoring(place: Place, name: str, in_a_batch: bool) -> tuple[Side, Side]:
 
 def _opening(place: Place) -> tuple[Side, Side]:
     model = place.trained("novels", place.written("ngram.fl", NGRAM), corpus(place, "novels", "train"))
-    small = place.trained("ptb", place.written("ngram.fl", NGRAM), corpus(place, "ptb", "test"))
+    small = place.trained("small", place.written("ngram.fl", NGRAM), corpus(place, "ptb", "test"))
     return Side(call("ours.load", model, small)), Side(call("baselines.read_bytes", model))
 
 
@@ -64,6 +68,7 @@ def jobs(place: Place) -> Iterator[Job]:
     for name in ("novels", "ptb"):
         yield job(f"ngram-{name}-model", "lmplz + build_binary", partial(_building, place, name, True))
         yield job(f"ngram-{name}-arpa", "lmplz", partial(_building, place, name, False))
+    for name in ("novels", "ptb", "ewt"):
         yield job(f"score-{name}-batch", "kenlm", partial(_scoring, place, name, True))
         yield job(f"score-{name}-one", "kenlm", partial(_scoring, place, name, False))
     yield Job("open-novels", "reading the file's bytes", partial(_opening, place))

@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import featurelang
 from benchmarks.harness import Place
@@ -72,6 +72,11 @@ MODELS: dict[str, tuple[str, str, Callable[[], list[Any]]]] = {
         "penalty: l2(1)\n" + "".join(f"standard(x{number})\n" for number in range(20)),
         lambda: [StandardScaler(), _logistic()],
     ),
+    "logs": (
+        "sizes",
+        "penalty: l2(1)\n" + "".join(f"log(x{number})\n" for number in range(20)),
+        lambda: [FunctionTransformer(np.log), _logistic()],
+    ),
     "500-labels": ("next words", "penalty: l2(1)\nx0\nx1", lambda: [_one_hot(), _logistic(tol=1e-5)]),
 }
 
@@ -82,6 +87,9 @@ def _data(place: Place, corpus: str, part: str) -> tuple[Any, Any]:
         chance = np.random.default_rng(len(part))
         rows = chance.normal(size=(20_000, 20))
         return rows, (rows[:, :5] + chance.gumbel(size=(len(rows), 5))).argmax(axis=1)
+    if corpus == "sizes":
+        rows, labels = _data(place, "numbers", part)
+        return np.exp(rows), labels
     if corpus == "next words":
         common = dict(Counter(" ".join(inputs.lines(place, "valid")).split()).most_common(500))
         words = " ".join(inputs.lines(place, "valid" if part == "train" else part)).split()

@@ -1,8 +1,10 @@
-"""Templates such as `real(x)` and `standard(x)`, matched together as one block of numbers."""
+"""Templates such as `real(x)`, `standard(x)` and `log(x)`, matched together as one block of numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from math import isfinite
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,25 +16,43 @@ from featurelang.runtime import Codes, Floats, Offsets, Singles, kernel
 from featurelang.sparse import FeatureMatrix, borrowed
 
 
+class Curve(NamedTuple):
+    """A function of an array of numbers, with the options of one call."""
+
+    function: Callable[..., Floats]
+    options: tuple[Any, ...]
+    keywords: tuple[tuple[str, Any], ...]
+
+    def __call__(self, numbers: Floats) -> Floats:
+        return self.function(numbers, *self.options, **dict(self.keywords))
+
+
 @dataclass(frozen=True, eq=False)
 class Rescaled:
-    """A block whose one attribute has the value (number - centre) / unit."""
+    """A block whose one attribute has the value (number - centre) / unit, after any curve."""
 
     number: Convert
     field: str
     centre: float
     unit: float
+    curve: Curve | None = None
 
     @staticmethod
     def of(block: Block, learnt: Learnt) -> "Rescaled | None":
         inputs = block.inputs
         match inputs.parts:
-            case (Call(arguments=(Convert(operand=Field() as field) as number,)) as call,) if call.valued:
-                rescaling = getattr(learnt.bound(call, None).target, "rescaling", None)
+            case (Call(arguments=(Convert(operand=Field() as field) as number, *_)) as call,) if call.valued:
+                bound = learnt.bound(call, None)
                 fires = inputs.keys.tolist() == [[1]] and list(inputs.vocabularies[0]) == [False, True]
                 fires |= inputs.keys.tolist() == [[0]] and list(inputs.vocabularies[0]) == [True]
-                if rescaling and fires and not any(field.input_offsets) and isfinite(1 / float(rescaling[1])):
-                    return Rescaled(number, field.name, *map(float, rescaling))
+                if not fires or any(field.input_offsets) or len(bound.inputs) > 1:
+                    return None
+                if (rescaling := getattr(bound.target, "rescaling", None)) and len(call.arguments) == 1:
+                    centre, unit = map(float, rescaling)
+                    return Rescaled(number, field.name, centre, unit) if isfinite(1 / unit) else None
+                if function := getattr(bound.target, "curve", None):
+                    curve = Curve(function, tuple(bound.positional[1:]), tuple(bound.keywords.items()))
+                    return Rescaled(number, field.name, 0.0, 1.0, curve)
         return None
 
 
@@ -41,9 +61,20 @@ class DenseBlock:
         self._centres = np.array([member.centre for member in members])
         self._factors = np.array([1 / member.unit for member in members])
         self._attributes = np.array(attributes, np.int32)
+        self._curves: list[tuple[Curve, slice]] = []
+        end = 0
+        for curve, run in groupby(member.curve for member in members):
+            first, end = end, end + len(list(run))
+            self._curves += [(curve, slice(first, end))] if curve else []
 
     def matrix(self, grid: Floats, places: Offsets) -> FeatureMatrix | None:
         """From rows of numbers, with each member's at its place. None if some value is too large."""
+        if self._curves:
+            grid, places = grid.take(places, axis=1), np.arange(len(places))
+            if np.isinf(grid).any():
+                return None
+            for curve, members in self._curves:
+                grid[:, members] = curve(grid[:, members])
         size = len(grid) * len(places)
         offsets, attributes = np.empty(len(grid) + 1, np.int64), np.empty(size, np.int32)
         values, numbers = np.empty(size, np.float32), np.empty(len(places))

@@ -52,6 +52,23 @@ def test_a_bad_number_is_refused_with_its_place(number, message):
     assert refusal.value.where == "example 8001"
 
 
+def test_logarithms_are_taken_together_with_each_template_s_options():
+    training, test = sample(300, 0), sample(9000, 1)
+    model = featurelang.train("label: y\nlog(a)\nlog(b)\nreal(b)\nlog(d, plus=3)\nlog(b, 1)", training)
+    before = test.copy()
+    shifted = {"log(a)": test.a, "log(b)": test.b, "log(d, 3)": test.d + 3, "log(b, 1)": test.b + 1}
+    values = {name: np.log(x.where(x > 0)) for name, x in shifted.items()} | {"real(b)": test.b}
+    scores = pd.DataFrame(0.0, test.index, list(model.labels))
+    for name, weight in model.weights().items():
+        feature, label = name.replace("plus=", "").split(" & y=")
+        scores[label] += weight * np.nan_to_num(values[feature])
+    expected = np.exp(scores).div(np.exp(scores).sum(axis=1), axis=0)
+    assert pd.DataFrame(model.predict_proba(test)).to_numpy() == pytest.approx(expected.to_numpy(), abs=1e-4)
+    assert test.equals(before)
+    with pytest.raises(DataError, match="not a finite number"):
+        model.predict({"a": -np.inf, "b": 1.0, "d": 1.0})
+
+
 def test_a_list_of_numbers_in_a_field_of_single_ones():
     model = featurelang.train(SPEC, sample(50, 0))
     listed, single = model.predict_proba([{"a": 4, "b": [1.5], "d": 2}, {"a": 4, "b": 1.5, "d": 2}])
