@@ -14,6 +14,8 @@ from featurelang_selectors.search import Kinds, Scored, Search
 _NEGLIGIBLE = 1e-7
 _POOL = 4
 _DIP = 0.25
+# How far the pool's least merit is likely to fall from one round to the next.
+_FALLS = 1 / 4, 1 / 20
 _FAIR_SHARE = 0.02
 # Neighbouring tokens each claim the same improvement, so a chain's mean-field weights overshoot.
 _CHAIN_START = 0.4
@@ -57,6 +59,7 @@ class Inducer:
         valued = np.array([block.form.valued for block in blocks])[self._conjoiner.block_of]
         self._salts = np.append(np.random.default_rng(0).integers(1 << 56, size=len(valued)) * valued, 0)
         self._worths: dict[tuple[int, ...], list[float]] = {}
+        self._guesses: list[float] = []
 
     def on_the_data(self, found: Candidates) -> Candidates:
         return _placed(found, self._training)
@@ -85,7 +88,8 @@ class Inducer:
         search = self._search(active, parents, events)
         floor = max(self._rules.threshold, _NEGLIGIBLE * float(events.weights.mean()))
         size = 1 if wanted == 1 else _POOL * wanted
-        pool = search.best(size, floor, np.count_nonzero(parents >= 0, axis=1))
+        pool = search.best(size, floor, np.count_nonzero(parents >= 0, axis=1), self._guesses)
+        self._guesses = [float(pool.merits[-1]) * fall for fall in _FALLS if len(pool.merits) == size]
         if not len(pool.merits):
             return None
         if len(pool.merits) == size:  # Features outside the pool may beat those that fall far below it.

@@ -4,6 +4,8 @@ A parent is an active feature, or the root, which fires everywhere and so yields
 Features that fire on just the same events are one feature here, known by a signature of those events.
 """
 
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +25,7 @@ from featurelang.sparse import Events, FeatureMatrix, borrowed, prefetch
 from featurelang_selectors.newton import SLACK, Price, add_feature, best_weight
 
 _BAR_STEP = 0.85
+_PIECES_PER_THREAD = 4
 
 
 class Lists(NamedTuple):
@@ -85,8 +88,11 @@ class Search:
         jobs = [(Lists.of(parents), len(kinds.shapes) - 1, True), (self._atoms_at, len(kinds.blocks), False)]
         self._parents, self._atoms = parallel_map(lambda job: job[0].transposed(*job[1:]), jobs)
 
-    def best(self, count: int, floor: float, sizes: Array) -> Scored:
-        """The `count` highest merits from `floor` up. Among equals, the parent of least size comes first."""
+    def best(self, count: int, floor: float, sizes: Array, guesses: Sequence[float] = ()) -> Scored:
+        """The `count` highest merits from `floor` up. Among equals, the parent of least size comes first.
+
+        `guesses` are higher floors to try first, which save time if enough features reach them.
+        """
         events, kinds = self._events, self._kinds
         known = np.sort(_signatures(self._parents, kinds.parent_salts)[:-1])
         residuals = events.observed - events.weights[events.groups] * events.probabilities
@@ -104,22 +110,29 @@ class Search:
             order = order[np.sort(np.unique(codes[order, 2], return_index=True)[1])[:count]]
             return codes[order], numbers[order]
 
-        def work(parents: Offsets) -> tuple[Offsets, Floats]:
+        def work(pieces: Iterator[Offsets], bar: float) -> tuple[Offsets, Floats]:
             room = 2 * count + len(kinds.blocks)
             codes, numbers = np.empty((room, 3), np.int64), np.empty((room, 2))
-            tallies, done, size, bar = np.zeros((len(kinds.blocks), 4)), 0, 0, floor
+            tallies, size = np.zeros((len(kinds.blocks), 4)), 0
             common = events, slopes, self._parents, self._atoms_at, kinds, known, self._price, tallies
-            while done < len(parents):
-                more, size = _score(*common, parents[done:], bar, 2 * count, size, codes, numbers)
-                kept = leaders(codes[:size], numbers[:size])
-                done, size = done + more, len(kept[0])
-                codes[:size], numbers[:size] = kept
-                bar = float(numbers[size - 1, 0]) if size == count else floor
-            return codes[:size], numbers[:size]
+            for parents in pieces:
+                while len(parents):
+                    if size >= 2 * count:
+                        kept = leaders(codes[:size], numbers[:size])
+                        size = len(kept[0])
+                        codes[:size], numbers[:size] = kept
+                        bar = float(numbers[size - 1, 0]) if size == count else bar
+                    done, size = _score(*common, parents, bar, 2 * count, size, codes, numbers)
+                    parents = parents[done:]
+            return leaders(codes[:size], numbers[:size])
 
-        threads = thread_count()
-        found = parallel_map(work, [waiting[first::threads].copy() for first in range(threads)])
-        codes, numbers = leaders(*map(np.concatenate, zip(*found, strict=True)))
+        piece_count = _PIECES_PER_THREAD * thread_count()
+        pieces = [waiting[first::piece_count].copy() for first in range(piece_count)]
+        for bar in [*(guess for guess in guesses if guess > floor), floor]:
+            found = parallel_map(partial(work, iter(pieces)), [bar] * thread_count())
+            codes, numbers = leaders(*map(np.concatenate, zip(*found, strict=True)))
+            if len(codes) == count:
+                break
         parents, atoms, _ = codes.T.astype(np.int32, order="C")
         worths = kinds.worths[kinds.shapes[parents], kinds.blocks[atoms]]
         return Scored(parents, atoms, numbers[:, 0].copy(), numbers[:, 1].copy(), worths)

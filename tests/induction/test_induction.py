@@ -238,8 +238,11 @@ def test_sampling_and_rough_fits_lose_little(monkeypatch):
 def test_bounds_never_drop_one_of_the_best(monkeypatch):
     best, compared = search.Search.best, []
 
-    def checked(self, count, floor, sizes):
-        found, whole = best(self, count, floor, sizes), best(self, 10_000, 1e-300, sizes)
+    def checked(self, count, floor, sizes, guesses):
+        found, whole = (
+            best(self, count, floor, sizes, [1e9, 20.0, *guesses]),
+            best(self, 10_000, 1e-300, sizes),
+        )
         compared.append(len(whole.merits) > 2 * count)
         assert all(np.array_equal(own, every[: len(own)]) for own, every in zip(found, whole, strict=True))
         return found
