@@ -15,11 +15,13 @@ from featurelang_optimizers.stopping import check_options, remaining, tolerance_
 _SUFFICIENT_DECREASE = 1e-4
 _MOST_TRIALS = 30
 _FIRST_FALL = 0.05
-# With fewer batches the sweeps get nowhere, and with fewer weights full steps get there sooner.
+# With fewer batches the sweeps get nowhere, and with fewer weights full steps get there sooner, but for L1.
 _FEWEST_BATCHES, _FEWEST_WEIGHTS = 64, 128
 _CURVATURE_OF_MASS = 0.8
 _NUMBERS_REMEMBERED = 1_000_000
 _CAUTION = 1.5
+# Steps that stay within an orthant can crawl for dozens of iterations, and then speed up again.
+_CAUTION_AT_CORNERS, _MOST_WEIGHTS_FOR_IT = 150, 1000
 
 
 @dataclass(frozen=True)
@@ -44,13 +46,16 @@ class Lbfgs:
         weights = start.astype(objective.dtype)
         if "batches" in objective.offers and not penalty.smooth and not weights.any():
             batched = cast(Batched, objective)
-            if batched.batch_count >= _FEWEST_BATCHES and objective.size >= _FEWEST_WEIGHTS:
+            pays = penalty.cornered or objective.size >= _FEWEST_WEIGHTS
+            if batched.batch_count >= _FEWEST_BATCHES and pays:
                 head_start(batched, penalty, weights)
         # Problems with few weights are cheap to be thorough with, and their correlated columns make plateaus.
         affordable = min(max(_NUMBERS_REMEMBERED // max(objective.size, 1), 6), 50)
         memory = Memory(weights, _scaling(objective, penalty), penalty, self.memory or affordable)
         search = _Search(objective, penalty, memory)
         tolerance = tolerance_for(objective, self.tolerance)
+        may_crawl = penalty.cornered and objective.size <= _MOST_WEIGHTS_FOR_IT
+        caution = _CAUTION_AT_CORNERS if may_crawl else _CAUTION
         # On separable data the loss tends to 0, and no share of it is ever small.
         examples = float(objective.support.max(initial=0))
         negligible = 1e-4 * tolerance * examples
@@ -63,7 +68,7 @@ class Lbfgs:
                 break
             falls.append(fall)
             report(search.loss, memory.current.weights)
-            gap = _CAUTION * remaining(falls) if len(falls) >= max(affordable, 10) else math.inf
+            gap = caution * remaining(falls) if len(falls) >= max(affordable, 10) else math.inf
             gap = gap if penalty.smooth else min(gap, memory.gap_bound)
             converged = gap <= tolerance * (abs(search.loss) - gap) or abs(search.loss) <= negligible
         return Solution(memory.current.weights, search.loss, len(falls), bool(converged))

@@ -271,3 +271,22 @@ def test_huge_values_are_fitted_or_refused(size):
 def test_bad_options_are_refused(build):
     with pytest.raises(ValueError, match=r"must|give"):
         build()
+
+
+@pytest.mark.parametrize("seed", [9, 14])
+def test_l1_does_not_stop_on_the_plateau_of_a_few_correlated_columns(seed):
+    chance = np.random.default_rng(seed)
+    own = chance.normal(size=(6000, 6))
+    scores = (own - own.mean(axis=1, keepdims=True)) @ chance.normal(0, 2, (6, 4))
+    labels = (scores + chance.gumbel(size=scores.shape)).argmax(axis=1)
+    rows = np.column_stack([own / 10 + chance.normal(size=(6000, 1)), np.ones(6000)])
+
+    def loss(halves):  # A weight is its positive half less its negative one.
+        scores = rows @ (halves[:28] - halves[28:]).reshape(7, 4)
+        slope = (rows.T @ (softmax(scores, axis=1) - np.eye(4)[labels])).ravel()
+        value = (logsumexp(scores, axis=1) - scores[np.arange(6000), labels]).sum()
+        return value + halves.sum(), np.concatenate([1 + slope, 1 - slope])
+
+    least = optimize.minimize(loss, np.zeros(56), jac=True, bounds=[(0, None)] * 56, tol=1e-12).fun
+    with using_threads(1):
+        assert fit(classifier(rows, labels, 4), l1(1)).loss == pytest.approx(least, rel=1e-3)
