@@ -15,10 +15,10 @@ class Document:
     settings: dict[str, Setting]
     definitions: dict[str, Definition]
 
-    def amended(self, text: str, name: str = "<statement>") -> "Document":
+    def amended(self, text: str) -> "Document":
         """With more statements. A setting or definition takes the place of the one of its name."""
         replaced, appended = [], []
-        for statement in parse(SourceText(name, text)).statements:
+        for statement in parse(SourceText("<statement>", text)).statements:
             old: Statement | None = None
             if isinstance(statement, Setting):
                 old = self.settings.get(statement.key)

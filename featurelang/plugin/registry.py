@@ -280,9 +280,9 @@ class Registry:
 
         return build(kind, setting.value)
 
-    def build_text(self, kind: str, text: str, expressions: Expressions | None = None) -> Any:
+    def build_text(self, kind: str, text: str) -> Any:
         """What the setting `kind: text` would name."""
-        return self.build(kind, _setting(kind, text), expressions)
+        return self.build(kind, _setting(kind, text))
 
     def _find(self, kind: str, node: Node) -> Entry:
         entries, noun = self._table(kind), NOUNS[kind]

@@ -16,7 +16,6 @@ from featurelang.table.byte_spans import (
     bytes_of,
     code_spans,
     encode_texts,
-    intern_spans,
     spans_between,
     splice,
 )

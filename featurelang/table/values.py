@@ -31,15 +31,15 @@ def compose(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def normalised(column: Column, missing: Collection[str] = ()) -> Column:
-    """The column with its text in NFC, and the given marks as missing values."""
-    return _normalised(column, missing, "\n".join(filterfalse(str.isascii, column.values)))
+def normalised(column: Column) -> Column:
+    """The column with its text in NFC."""
+    return _normalised(column, (), "\n".join(filterfalse(str.isascii, column.values)))
 
 
 def code_texts(
     data: bytes | memoryview, spans: Spans, picks: Offsets | None = None, missing: Collection[str] = ()
 ) -> Column:
-    """`code_spans`, then `normalised`, which looks only at what is not ASCII."""
+    """`code_spans` in NFC, with the given marks as missing values."""
     coded = intern_on_threads(bytes_of(data), spans, picks)
     return _normalised(decoded(coded), missing, str(beyond_ascii(coded[1].data.toreadonly()), "utf-8"))
 

@@ -15,10 +15,10 @@ from featurelang.table import (
     Source,
     bytes_of,
     code_spans,
+    code_texts,
     count_bytes,
     find_byte,
     find_words,
-    normalised,
     spans_between,
     split_lines,
     whole_text,
@@ -91,9 +91,11 @@ def test_an_excerpt_is_valid_and_composed_just_if_the_whole_is():
 
 
 def test_marks_become_missing_values():
-    column = normalised(Column.of(["a", "", "b", None, "_", "c", ""]), ("_", "", "?"))
-    assert (column.decode(), column.values) == (["a", None, "b", None, None, "c", None], ["a", "b", "c"])
-    assert normalised(Column.of(["", ""]), ("",)).decode() == [None, None]
+    ends = np.array([1, 1, 2, 3, 4, 4])
+    spans = spans_between(np.append(0, ends[:-1]), ends)
+    column = code_texts(b"ab_c", spans, missing=("_", "", "?"))
+    assert (column.decode(), column.values) == (["a", None, "b", None, "c", None], ["a", "b", "c"])
+    assert code_texts(b"ab_c", spans[[1, 5]], missing=("",)).decode() == [None, None]
 
 
 def chunks_of(content, size):
