@@ -1,6 +1,6 @@
 """What runs in the measured processes: the peers, and our own Python API.
 
-A function returns a dict of results. If that has `seconds`, it replaces the time of the whole process.
+A function returns a dict of results. If that has `lap`, it replaces the time of the whole process.
 A function for short work returns a `Race` instead.
 """
 

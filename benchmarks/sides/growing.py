@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import median
 
 import featurelang
-from benchmarks.sides import Results, timed
+from benchmarks.sides import Results
 
 
 def label(tagger: str, text: str, tokens: int, saved: str) -> Results:
@@ -22,6 +22,6 @@ def label(tagger: str, text: str, tokens: int, saved: str) -> Results:
 
 def passes(spec: str, data: str, threads: int | None) -> Results:
     """Trains to convergence. The time is that of a typical iteration, the optimizer's own work included."""
-    whole, model = timed(lambda: featurelang.train(spec, Path(data), threads=threads))
+    model = featurelang.train(spec, Path(data), threads=threads)
     steps = [later - earlier for (earlier, _), (later, _) in pairwise(model.trace)]
-    return {"lap": median(steps), "loss": model.summary.loss, "whole": whole}
+    return {"lap": median(steps), "loss": model.summary.loss}

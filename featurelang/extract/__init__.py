@@ -13,4 +13,3 @@ from featurelang.extract.learning import Learnt
 from featurelang.extract.patterns import search_each
 from featurelang.extract.sharding import Elsewhere, Shards, joined, summed
 from featurelang.extract.storage import features_state, restore_features
-from featurelang.sparse import history_symbols

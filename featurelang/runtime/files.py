@@ -29,7 +29,8 @@ def damaged_gzip(error: Exception, name: str) -> DataError:
 
 def plain_text(text: str) -> str:
     """Without a byte-order mark, and with every line end a line feed."""
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    text = text.removeprefix("\ufeff")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def read_text(path: Path) -> str:

@@ -26,7 +26,7 @@ from featurelang.table import (
     record_columns,
 )
 from featurelang.table.objects import types_in
-from featurelang.table.python_data import joined_lists
+from featurelang.table.python_data import joined_lists, sequence_locator
 from featurelang.table.records import array_columns, row_columns
 from featurelang.table.table import by_number
 from featurelang.table.values import Locate, column_of_values
@@ -94,11 +94,7 @@ def _sequences(sequences: Any, name: str) -> list[Any]:
 
 
 def token_locator(starts: Offsets) -> Locate:
-    def locate(row: int) -> str:
-        sequence = int(np.searchsorted(starts, row, side="right"))
-        return f"sequence {sequence}, token {row - starts[sequence - 1] + 1}"
-
-    return locate
+    return sequence_locator(starts, "token")
 
 
 @dataclass(frozen=True)

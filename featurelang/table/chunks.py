@@ -208,7 +208,7 @@ def whole_text(path: str, encoding: str) -> str:
             # Unlike `bytes.decode`, this refuses to guess the byte order of UTF-16.
             text = codecs.getincrementaldecoder(encoding)().decode(content, True)
             if "\0" not in text[:4]:
-                return plain_text(text) if "\r" in text else text.removeprefix("\ufeff")
+                return plain_text(text)
         except (OSError, UnicodeError):
             pass  # The chunks will say what is wrong.
     return b"".join(chunk.data for chunk in Chunks(Source(path, Path(path)), encoding, _BLOCK)).decode()

@@ -135,12 +135,15 @@ def _flatten(sequences: list[Any], kinds: set[type]) -> tuple[list[Any], Offsets
             message = f"expected a list of examples, not a value of type {type(sequence).__name__}"
             raise DataError(message, f"sequence {index + 1}", "Give one sequence, or a list of sequences.")
     rows, starts = joined_lists(sequences)
+    return rows, starts, sequence_locator(starts, "example")
 
+
+def sequence_locator(starts: Offsets, noun: str) -> Callable[[int], str]:
     def locate(row: int) -> str:
         sequence = int(starts.searchsorted(row, side="right"))
-        return f"sequence {sequence}, example {row - starts[sequence - 1] + 1}"
+        return f"sequence {sequence}, {noun} {row - starts[sequence - 1] + 1}"
 
-    return rows, starts, locate
+    return locate
 
 
 def joined_lists(lists: list[Any]) -> tuple[list[Any], Offsets]:

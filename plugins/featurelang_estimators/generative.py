@@ -12,7 +12,6 @@ from featurelang.extract import (
     discover,
     group_templates,
     has_values,
-    history_symbols,
     most_weights,
     restore_features,
 )
@@ -39,7 +38,7 @@ from featurelang.runtime import (
     progress,
     require,
 )
-from featurelang.sparse import Hits, count_pairs
+from featurelang.sparse import Hits, count_pairs, history_symbols
 from featurelang.table import owners_of
 from featurelang_estimators.emissions import Emissions, Extras, every_hit, extra_hits, is_test, template_text
 from featurelang_estimators.linear import LinearModel

@@ -12,6 +12,7 @@ from featurelang.runtime import Array, Codes, FeaturelangError, Floats, State, c
 from featurelang.sparse import Sparse
 from featurelang.table import Column
 from featurelang_estimators import independent, joint_cells
+from featurelang_estimators.linear import evidence_by_name
 
 
 class JointTable:
@@ -89,16 +90,18 @@ class JointTable:
         for row in rows.tolist():
             known = {name: at for name, at in zip(fields, places[:, row].tolist(), strict=True) if at >= 0}
             cells = all_cells[tuple(known.get(name, slice(None)) for name in self.domain.values)].ravel()
-            evidence: dict[str, dict[str, float]] = {}
+            names: list[str] = []
+            labels: list[str] = []
+            found: list[float] = []
             for code, label in enumerate(self.labels):
                 own = cells[self._cell_labels.codes[cells] == code]
                 shares = self.probabilities[own] if self.probabilities[own].any() else np.ones(len(own))
                 scores = shares / shares.sum() @ self._values[own] * self.weights
                 fired = np.flatnonzero(scores)
-                for name, score in zip(self.feature_names(fired, False), scores[fired].tolist(), strict=True):
-                    found = evidence.setdefault(name, {})
-                    found[label] = found.get(label, 0.0) + score
-            yield [Evidence(name, scores) for name, scores in evidence.items()]
+                names += self.feature_names(fired, False)
+                labels += [label] * len(fired)
+                found += scores[fired].tolist()
+            yield evidence_by_name(names, labels, found)
 
     @cached_property
     def _values(self) -> Sparse:

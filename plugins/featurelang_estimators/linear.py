@@ -6,7 +6,7 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from featurelang.extract import Examples, FeatureSet, features_state, history_symbols
+from featurelang.extract import Examples, FeatureSet, features_state
 from featurelang.plugin import Decoding, Evidence, Labelling, Predictions
 from featurelang.runtime import Array, Codes, Floats, Singles, State
 from featurelang.sparse import (
@@ -18,6 +18,7 @@ from featurelang.sparse import (
     SteadyDecoder,
     chain_objective,
     classifier_objective,
+    history_symbols,
     index_rows,
 )
 from featurelang.table import offsets_of, owners_of, take_runs
@@ -27,8 +28,7 @@ _CELLS_AT_ONCE = 1 << 22
 _ROWS_AT_ONCE = 1024
 
 
-def _evidence(names: list[str], labels: list[str], scores: list[float]) -> list[Evidence]:
-    """Scores grouped by name."""
+def evidence_by_name(names: list[str], labels: list[str], scores: list[float]) -> list[Evidence]:
     if names and names.count(names[0]) == len(names) == len(own := dict(zip(labels, scores, strict=True))):
         return [Evidence(names[0], own)]
     evidence: dict[str, dict[str, float]] = {}
@@ -49,7 +49,7 @@ def _merged(evidence: list[Evidence]) -> list[Evidence]:
     if len({one.name for one in evidence}) == len(evidence):
         return evidence
     triples = [(one.name, label, score) for one in evidence for label, score in one.scores.items()]
-    return _evidence(*map(list, zip(*triples, strict=True)))
+    return evidence_by_name(*map(list, zip(*triples, strict=True)))
 
 
 class LinearModel:
@@ -206,7 +206,9 @@ class LinearModel:
         names = self.features.names(layout.weights[cells], with_label=False)
         labels = np.array(self.labels, object)[layout.labels[cells]].tolist()
         scores = self.weights[layout.weights[cells]].tolist()
-        found = [_evidence(names[a:b], labels[a:b], scores[a:b]) for a, b in pairwise(offsets.tolist())]
+        found = [
+            evidence_by_name(names[a:b], labels[a:b], scores[a:b]) for a, b in pairwise(offsets.tolist())
+        ]
         return [found[place] for place in places.tolist()]
 
     def _next_transitions(
@@ -223,7 +225,7 @@ class LinearModel:
         places, earlier = np.nonzero(contexts == layout.contexts[cells[own], None])
         names = self.features.names(layout.weights[cells[own[places]]])
         labels = [self.labels[code] for code in earlier.tolist()]
-        return _evidence([f"next: {name}" for name in names], labels, scores[own[places]].tolist())
+        return evidence_by_name([f"next: {name}" for name in names], labels, scores[own[places]].tolist())
 
     def _later_labels(self, matrix: FeatureMatrix, path: Codes, row: int, first: int, end: int) -> Evidence:
         """The log-probability of the labels that look back at `row`, under each label there."""

@@ -52,7 +52,7 @@ class SteadyDecoder:
         """Writes the labels of a matrix that has some rows. False if some sequence has no path."""
         scorer = self._scorer
         if self._independent and forbidden is None:
-            _choose_each(scorer.lanes, *scorer.states, *arrays_of(matrix), scorer.layout.label_count, path)
+            _choose_each(scorer.lanes, scorer.state_scores(matrix), scorer.layout.label_count, path)
             return True
         key, latest = None if forbidden is None else forbidden.tobytes(), self._latest
         if latest is None or latest[0] != key:
@@ -64,15 +64,7 @@ class SteadyDecoder:
 
 
 @kernel
-def _choose_each(
-    lanes: Lanes, width: int, slots: Array, singles: Codes, columns: Codes, first_single: int, table: Singles,
-    blank: Singles, offsets: Offsets, units: Codes, values: Singles, labels: int, path: Codes,
-) -> None:  # fmt: skip
-    scores, rows = np.empty((len(path), width), np.float32), np.arange(len(path))
-    score_rows(
-        lanes, width, slots, singles, columns, first_single, table, blank, offsets, units, values, rows,
-        scores.reshape(-1),
-    )  # fmt: skip
+def _choose_each(lanes: Lanes, scores: Singles, labels: int, path: Codes) -> None:
     for row in range(len(path)):
         top, second, choice = scores[row, 0], np.float32(-np.inf), 0
         for label in range(1, labels):
