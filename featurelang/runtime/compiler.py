@@ -10,33 +10,18 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 from numba.core.sigutils import normalize_signature
 
 from featurelang.runtime.events import notice
-from featurelang.runtime.linker import MachineCode
 
 # Reassociation lets sums vectorise. Infinities and NaN keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 _notice_once = cache(notice)
 
 
-class _LoadingContext:
-    """Numba's context, without the start-up of its whole compiler and of SciPy that a load does not need."""
-
-    def __init__(self, context: Any) -> None:
-        self._context = context
-
-    def refresh(self) -> None:
-        rtsys.initialize(self._context)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._context, name)
-
-
 class _KernelCache(FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
-        loaded = super().load_overload(signature, _LoadingContext(context))
+        loaded = super().load_overload(signature, context)
         # Two processes that save at once can leave Numba's index pointing at each other's code.
         if loaded is not None and loaded.signature.args == tuple(normalize_signature(signature)[0]):
             return loaded
@@ -74,19 +59,3 @@ def compiled(function: FunctionType, inline: bool) -> Callable[..., Any]:
         except RuntimeError:
             _notice_once("Compiling the kernels. To keep them, set NUMBA_CACHE_DIR to a writable folder.")
     return dispatcher  # type: ignore[no-any-return]
-
-
-def machine_code(dispatcher: Any, arguments: tuple[Any, ...]) -> MachineCode | None:
-    """The code for these arguments, if Numba's cache holds it and it can run without the compiler."""
-    kinds = tuple(map(numba.typeof, arguments))
-    dispatcher.compile(kinds)
-    kept = dispatcher._cache
-    if not isinstance(kept, _KernelCache):
-        return None
-    if (saved := kept._cache_file.load(kept._index_key(kinds, dispatcher.targetctx.codegen()))) is None:
-        return None
-    (_, _, (object_file, _)), description, environment, signature, _, lifted, _, initialisers, others = saved
-    if signature.args != kinds or lifted or initialisers:
-        return None
-    constants = {one.env_name: list(one.consts) for one in (environment, *others)}
-    return MachineCode(object_file, description.llvm_cpython_wrapper_name, constants)

@@ -23,7 +23,7 @@ def scaled(numbers):
 
 logging.basicConfig(level="INFO")
 assert "numba" not in sys.modules
-print(scaled(np.ones(1)), "scipy.linalg" in sys.modules)
+print(scaled(np.ones(1)))
 """
 
 
@@ -42,9 +42,9 @@ def run(folder, factor, **environment):
 
 
 def test_a_kernel_compiles_once_says_so_and_notices_an_edit_to_its_callee(tmp_path):
-    (value, _), messages = run(tmp_path, 2)
+    (value,), messages = run(tmp_path, 2)
     assert value == "2.0" and "Compiling" in messages
-    assert run(tmp_path, 2) == (["2.0", "False"], "")
+    assert run(tmp_path, 2) == (["2.0"], "")
     assert run(tmp_path, 3)[0][0] == "3.0"
 
 
@@ -65,15 +65,13 @@ def test_code_that_two_processes_saved_under_one_name_is_made_again(tmp_path):
     run(tmp_path, 2)
     for_floats, for_integers = sorted(tmp_path.glob("__pycache__/*.nbc"))
     for_floats.write_bytes(for_integers.read_bytes())
-    for kept in tmp_path.glob("__pycache__/*.kept"):
-        kept.unlink()
-    assert run(tmp_path, 2)[0][::2] == ["2.0", "2.0"]
+    assert run(tmp_path, 2)[0] == ["2.0", "2.0"]
 
 
 def test_kernels_run_with_no_writable_cache(tmp_path):
     # A file where each cache folder would go stops even a user who may write anywhere.
     (tmp_path / "__pycache__").touch()
-    (value, _), messages = run(
+    (value,), messages = run(
         tmp_path, 2, XDG_CACHE_HOME=str(tmp_path / "__pycache__"), HOME=str(tmp_path / "__pycache__")
     )
     assert value == "2.0" and "NUMBA_CACHE_DIR" in messages
