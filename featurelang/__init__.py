@@ -13,7 +13,10 @@ if TYPE_CHECKING:
         Evaluation,
         Explanation,
         Interrupted,
+        JointModel,
+        LabelModel,
         Model,
+        TextModel,
         check,
         compare,
         load,
@@ -26,7 +29,8 @@ if TYPE_CHECKING:
 __getattr__, __dir__ = on_first_use(
     globals(),
     {
-        "model": "Comparison Evaluation Explanation Interrupted Model check compare load train",
+        "model": "Comparison Evaluation Explanation Interrupted JointModel LabelModel Model TextModel "
+        "check compare load train",
         "model.workbench": "Workbench",
         "plugin": "register_function",
         "runtime": "FeaturelangError FeaturelangWarning",

@@ -7,7 +7,7 @@ from typing import Any, TextIO
 import numpy as np
 
 from featurelang.console.text import to_json
-from featurelang.model import Model
+from featurelang.model import LabelModel, Model, TextModel
 from featurelang.plugin import Predictions
 from featurelang.runtime import DataError, Offsets
 
@@ -48,7 +48,7 @@ def _json_lines(found: Predictions, openings: Sequence[str]) -> Iterator[str]:
 
 
 def rankings(
-    model: Model, data: Any, sink: TextIO, as_json: bool, count: int, **constraints: Any
+    model: LabelModel, data: Any, sink: TextIO, as_json: bool, count: int, **constraints: Any
 ) -> Iterator[int]:
     for table, ranked in model.rankings(data, count, **constraints):
         for paths in ranked:
@@ -60,7 +60,7 @@ def rankings(
         yield table.size
 
 
-def scores(model: Model, data: Any, sink: TextIO, as_json: bool) -> Iterator[int]:
+def scores(model: TextModel, data: Any, sink: TextIO, as_json: bool) -> Iterator[int]:
     for lines, log_probs in model.scored_lines(data):
         scored = zip(lines, log_probs, strict=True)
         if as_json:
@@ -71,7 +71,7 @@ def scores(model: Model, data: Any, sink: TextIO, as_json: bool) -> Iterator[int
         yield len(lines)
 
 
-def next_words(model: Model, data: Any, sink: TextIO, as_json: bool, count: int) -> Iterator[int]:
+def next_words(model: TextModel, data: Any, sink: TextIO, as_json: bool, count: int) -> Iterator[int]:
     for lines, _ in model.scored_lines(data):
         for line in lines:
             likeliest = model.next_words(line, count)

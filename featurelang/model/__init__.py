@@ -9,14 +9,18 @@ if TYPE_CHECKING:
     from featurelang.model.comparison import Change, Comparison, Contender, compare
     from featurelang.model.corpus import Corpus, read_labelled
     from featurelang.model.distribution import Distribution
-    from featurelang.model.evaluation import Evaluation, Judgement, Scores
-    from featurelang.model.expectations import Expectation
-    from featurelang.model.explanation import Explanation, Reason
-    from featurelang.model.fitted import Model
+    from featurelang.model.evaluation.expectations import Expectation
+    from featurelang.model.evaluation.explanation import Explanation, Reason
+    from featurelang.model.evaluation.judgement import Judgement
+    from featurelang.model.evaluation.scores import Evaluation, Scores
     from featurelang.model.induction import InducedFeature, InducedTemplate, Induction
+    from featurelang.model.joint_model import JointModel
+    from featurelang.model.label_model import LabelModel
     from featurelang.model.loading import load, load_bytes
+    from featurelang.model.model import Model
     from featurelang.model.recipe import Recipe
     from featurelang.model.summary import Summary
+    from featurelang.model.text_model import TextModel
     from featurelang.model.training import Interrupted, SpecReport, check, fit, train
 
 __getattr__, __dir__ = on_first_use(
@@ -26,10 +30,14 @@ __getattr__, __dir__ = on_first_use(
         "comparison": "Change Comparison Contender compare",
         "corpus": "Corpus read_labelled",
         "distribution": "Distribution",
-        "evaluation": "Evaluation Judgement Scores",
-        "expectations": "Expectation",
-        "explanation": "Explanation Reason",
-        "fitted": "Model",
+        "evaluation.scores": "Evaluation Scores",
+        "evaluation.judgement": "Judgement",
+        "evaluation.expectations": "Expectation",
+        "evaluation.explanation": "Explanation Reason",
+        "model": "Model",
+        "label_model": "LabelModel",
+        "text_model": "TextModel",
+        "joint_model": "JointModel",
         "induction": "InducedFeature InducedTemplate Induction",
         "loading": "load load_bytes",
         "recipe": "Recipe",

@@ -6,7 +6,7 @@ import numpy as np
 
 from featurelang.extract import Examples, Learnt
 from featurelang.language import Expr, Kind, Or, render
-from featurelang.model.evaluation import spelled
+from featurelang.model.evaluation.judgement import spelled
 from featurelang.plugin import Domain
 from featurelang.runtime import FeaturelangError, Floats, SpecError
 from featurelang.table import Column

@@ -10,7 +10,7 @@ from featurelang.extract import FeatureSet, group_templates
 from featurelang.language import And, Expr, Label, TemplateStatement, render, render_field, render_literal
 from featurelang.model.recipe import Recipe
 from featurelang.model.spec_files import write_spec
-from featurelang.plugin import JointModel, Weighted
+from featurelang.plugin import JointPredictor, Weighted
 from featurelang.runtime import Floats
 
 
@@ -68,7 +68,7 @@ class Induction:
         document = self.recipe.document
         replaced = [document.settings.get("select")]
         added = []
-        if isinstance(self.predictor, JointModel):
+        if isinstance(self.predictor, JointPredictor):
             # The features may leave a field out, and then they would not imply the same cells.
             fields = self.predictor.domain.values.items()
             sets = [

@@ -1,17 +1,12 @@
 """Results as fragments of HTML, for notebooks and for the report. All text from data goes through `text`."""
 
 import html
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
 
+from featurelang.model import weights
+from featurelang.model.fitted import Fitted
 from featurelang.plugin import Weighted
 
-if TYPE_CHECKING:
-    from featurelang.model.evaluation import Evaluation, Scores
-    from featurelang.model.explanation import Explanation
-    from featurelang.model.fitted import Model
-
-_REASONS_SHOWN = 8
 _LONGEST_TEXT = 300
 
 STYLE = """
@@ -60,7 +55,7 @@ def signed_table(headers: tuple[str, str], values: Sequence[tuple[str, float]]) 
     return table((*headers, ""), ((f"<code>{text(name)}</code>", f"{x:+.3f}", bar(x)) for name, x in values))
 
 
-def _figures(listed: Iterable[tuple[str, object, str]]) -> str:
+def figures(listed: Iterable[tuple[str, object, str]]) -> str:
     """Each has a name, a value that is None if it does not apply, and a format."""
     items = (
         f"<div><dt>{name}</dt><dd>{text(format(x, form))}</dd></div>"
@@ -74,14 +69,15 @@ def spec(source: str) -> str:
     return f"<pre>{html.escape(source.strip())}</pre>"
 
 
-def strongest(shown: "Model", count: int) -> str:
-    weighted = isinstance(shown.predictor, Weighted)
-    return signed_table(("feature", "weight"), list(shown.strongest(count))) if weighted else ""
+def strongest(shown: Fitted, count: int) -> str:
+    if not isinstance(shown.predictor, Weighted):
+        return ""
+    return signed_table(("feature", "weight"), list(weights.strongest(shown.predictor, count)))
 
 
-def summary(shown: "Model") -> str:
+def summary(shown: Fitted) -> str:
     found = shown.summary
-    return _figures(
+    return figures(
         [
             ("model", shown.recipe.name_of("model"), ""),
             ("training examples", found.examples or None, ","),
@@ -89,58 +85,4 @@ def summary(shown: "Model") -> str:
             ("features", found.features or None, ","),
             ("loss" if found.converged else "loss, not converged", found.loss, ",.2f"),
         ]
-    )
-
-
-def evaluation(found: "Evaluation", by: str = "value") -> str:
-    figures = _figures(
-        [
-            ("span F1", found.f1, ".2%"),
-            ("precision", found.precision, ".2%"),
-            ("recall", found.recall, ".2%"),
-            ("accuracy", found.accuracy, ".2%"),
-            ("perplexity", found.perplexity, ",.2f"),
-            ("without unknown words", found.perplexity_known if found.unknown else None, ",.2f"),
-            ("unknown words", found.unknown, ","),
-            ("log loss", found.log_loss, ".4f"),
-            ("examples" if found.perplexity is None else "events", found.examples, ","),
-            ("unseen labels", sum(found.unseen_labels.values()) or None, ","),
-        ]
-    )
-    groups = [
-        (
-            text(value),
-            f"{x.examples:,}",
-            f"{x.accuracy or 0:.2%}" if x.perplexity is None else f"{x.perplexity:,.2f}",
-        )
-        for value, x in found.by.items()
-    ]
-    tables = [
-        _scores("label", found.labels),
-        _scores("span", found.span_types),
-        table((text(by), "examples", "accuracy" if found.perplexity is None else "perplexity"), groups),
-    ]
-    return f'{figures}<div class="beside">{"".join(tables)}</div>'
-
-
-def _scores(heading: str, scores: Mapping[str, "Scores"]) -> str:
-    rows = (
-        (text(name), f"{own.precision:.2%}", f"{own.recall:.2%}", f"{own.f1:.2%}", f"{own.support:,}")
-        for name, own in scores.items()
-    )
-    return table((heading, "precision", "recall", "F1", "support"), rows)
-
-
-def explanation(found: "Explanation") -> str:
-    wrong = found.true not in (None, found.label)
-    margins = [(reason.feature, reason.margin) for reason in found.reasons[:_REASONS_SHOWN]]
-    if rest := found.reasons[_REASONS_SHOWN:]:
-        margins.append((f"{len(rest):,} more", sum(reason.margin for reason in rest)))
-    fields = " ".join(f"<code>{text(name)}={text(value)}</code>" for name, value in found.fields.items())
-    relation = "but the truth is" if wrong else "ahead of"
-    return (
-        f"<p><b>{text(found.label)}</b> ({found.probability:.1%}), {relation} "
-        f"<b>{text(found.rival)}</b> ({found.rival_probability:.1%}) "
-        f'<span class="faint">{text(found.where)}</span><br>{fields}</p>'
-        + signed_table(("evidence", "margin"), margins)
     )

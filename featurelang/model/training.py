@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any
 from featurelang.extract import Candidates
 from featurelang.language import render
 from featurelang.model.corpus import Corpus
-from featurelang.model.fitted import Model
+from featurelang.model.fitted import Fitted
+from featurelang.model.kinds import model_of
 from featurelang.model.loading import load
+from featurelang.model.model import Model
 from featurelang.model.recipe import Recipe, SpecLike
 from featurelang.model.summary import Summary
 from featurelang.plugin import Estimator, FeatureCounter, Featured, Task, find_candidates
@@ -58,9 +60,8 @@ def fit(corpus: Corpus, start: Model | None = None) -> Model:
     fitted = corpus.recipe.estimator.fit(task)
     size = task.examples.size
     summary = Summary(size, fitted.features, fitted.loss, fitted.iterations, fitted.converged, fitted.details)
-    model = Model(
-        corpus.recipe, task.plan.learnt, fitted.predictor, corpus.scheme, summary, fitted.trace, fitted.gains
-    )
+    parts = fitted.predictor, corpus.scheme, summary, fitted.trace, fitted.gains
+    model = model_of(Fitted(corpus.recipe, task.plan.learnt, *parts))
     if fitted.interrupted:
         raise Interrupted(model)
     return model

@@ -44,14 +44,16 @@ from featurelang.plugin.functions import (
 )
 from featurelang.plugin.hooks import Named, hookimpl
 from featurelang.plugin.importing import Importer
-from featurelang.plugin.joint import Domain, JointModel
+from featurelang.plugin.joint import Domain, JointPredictor
 from featurelang.plugin.minimizing import Trained, minimize, minimize_objective
 from featurelang.plugin.options import OptionInfo, Templates
 from featurelang.plugin.reading import (
+    LineKeeper,
     Predictions,
     Reader,
     Request,
     Schema,
+    SentenceSplitter,
     python_table,
     read_all,
     warn_of_similar_labels,

@@ -63,7 +63,7 @@ class Domain:
 
 
 @runtime_checkable
-class JointModel(Protocol):
+class JointPredictor(Protocol):
     """A predictor that is a whole distribution. Without a label, its `labels` are empty."""
 
     @property

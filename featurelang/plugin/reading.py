@@ -5,7 +5,7 @@ import os
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, BinaryIO, Protocol, TextIO, cast
+from typing import Any, BinaryIO, Protocol, TextIO, cast, runtime_checkable
 
 from featurelang.runtime import Array, Codes, DataError, warn
 from featurelang.table import Source, Table, table_from_python
@@ -75,6 +75,21 @@ class Reader(Protocol):
 
     def write(self, table: Table, predictions: Predictions, request: Request, sink: TextIO) -> None:
         """Writes a chunk that was read for prediction back in its own format, with the predictions."""
+
+
+@runtime_checkable
+class SentenceSplitter(Protocol):
+    """A reader whose predictions cut raw text into sentences."""
+
+    def sentences(self, table: Table, predictions: Predictions) -> Sequence[Any]:
+        """Those that end in this chunk, each with its `text`, `start` and `end`."""
+
+
+@runtime_checkable
+class LineKeeper(Protocol):
+    """A reader of running text that can give a sequence back as the user wrote it."""
+
+    def lines(self, table: Table) -> list[str]: ...
 
 
 def read_all(reader: Reader, data: Any, request: Request) -> Iterator[Table]:

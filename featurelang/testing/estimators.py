@@ -11,8 +11,8 @@ import numpy as np
 
 from featurelang.extract import codes_by_value, recoded
 from featurelang.model import Corpus, Model, fit, load_bytes, read_labelled
-from featurelang.model.container import write_state
 from featurelang.model.corpus import labels_of
+from featurelang.model.file.container import write_state
 from featurelang.plugin import END_OF_TEXT, Decoding, Estimator, LanguageModel, Predictions
 from featurelang.runtime import Array, FeaturelangError, SpecError
 from featurelang.table import Table

@@ -15,7 +15,7 @@ import numpy as np
 from featurelang.extract import Examples, Function, Learnt, Mode
 from featurelang.language import Expr, Kind, Parameter
 from featurelang.model import Recipe
-from featurelang.model.container import state_of, write_state
+from featurelang.model.file.container import state_of, write_state
 from featurelang.plugin import Registry, default_registry
 from featurelang.runtime import nearest
 from featurelang.table import Column, Table, table_from_python

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import featurelang
-from featurelang.model.container import read_state, write_state
+from featurelang.model.file.container import read_state, write_state
 from featurelang.plugin import default_registry
 from featurelang.runtime import ModelFileError, PluginError
 

@@ -11,7 +11,7 @@ import pytest
 
 from featurelang.extract import Examples, Learnt, discover, features_state, restore_features
 from featurelang.language import check, parse
-from featurelang.model.container import read_state, write_state
+from featurelang.model.file.container import read_state, write_state
 from featurelang.plugin import default_registry
 from featurelang.runtime import SourceText
 from featurelang.table import Column, table_from_python

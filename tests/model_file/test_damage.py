@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import featurelang
-from featurelang.model.container import VERSION, read_state, write_state
+from featurelang.model.file.container import VERSION, read_state, write_state
 from featurelang.runtime import ModelFileError
 from small_models import CASES
 
@@ -134,10 +134,12 @@ def uses(case, model, folder):
     yield lambda: case.answers(model)
     yield model.weights
     yield lambda: model.export(folder / "exported")
-    yield lambda: model.sample(seed=0, most_tokens=5)
+    if isinstance(model, featurelang.TextModel):
+        yield lambda: model.sample(seed=0, most_tokens=5)
     if case.data is not None:
         yield lambda: model.predict(case.data)
-        yield lambda: model.best_paths(case.data, 2)
+        if isinstance(model, featurelang.LabelModel):
+            yield lambda: model.best_paths(case.data, 2)
         yield lambda: model.evaluate(case.data)
         yield lambda: model.explain(case.data, limit=2)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import featurelang
-from featurelang.model.container import VERSION
+from featurelang.model.file.container import VERSION
 from small_models import CASES
 
 RELEASED = Path(__file__).parent / "released"

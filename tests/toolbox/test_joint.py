@@ -8,7 +8,7 @@ import pytest
 
 import featurelang
 from featurelang.model import Corpus, Recipe
-from featurelang.model.container import write_state
+from featurelang.model.file.container import write_state
 from featurelang.runtime import DataError, FeaturelangError, LimitError, ModelFileError, SpecError
 
 OPTIMIZERS = ["lbfgs", "gis", "iis", "gradient", "sgd"]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import featurelang
-from featurelang.model.container import write_state
+from featurelang.model.file.container import write_state
 from featurelang.runtime import ModelFileError, SpecError
 
 MEASURES = {

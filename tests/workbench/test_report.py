@@ -7,7 +7,7 @@ import pytest
 
 import featurelang
 from featurelang.model import read_labelled
-from featurelang.model.diagnosis import Diagnosis
+from featurelang.model.evaluation.diagnosis import Diagnosis
 
 SCRIPT = "<script>alert(1)</script>"
 LABEL = '"><img/src=x>'

@@ -60,7 +60,7 @@ def evaluate(
         found = model.evaluate(sources(data), by=by, training=taught)
     else:
         from featurelang.console.outputs import check_output
-        from featurelang.model.report import write_report
+        from featurelang.model.evaluation.report import write_report
 
         check_output(report, [path, *data, *training, *job.plugins])
         title = f"{path.name} on {', '.join(file.name for file in data)}"
@@ -106,11 +106,11 @@ def predict(
     """
     from featurelang.console import predictions
     from featurelang.console.outputs import STANDARD_STREAM, refuse_other_format, text_sink
-    from featurelang.plugin import LanguageModel
+    from featurelang.model import LabelModel, TextModel
     from featurelang.runtime import progress
 
     model, data = load_model(path, settings), data or (STANDARD_STREAM,)
-    is_language_model = isinstance(model.predictor, LanguageModel)
+    is_language_model = isinstance(model, TextModel)
     if is_language_model and (best or fixed or forbid):
         raise click.UsageError("--best, --fixed and --forbid do not apply to a language model.")
     if following and not is_language_model:
@@ -120,12 +120,13 @@ def predict(
     given, constraints = sources(data), {"fixed": fixed or None, "forbidden": forbid}
     with text_sink(output, [path, *data, *job.plugins]) as sink:
         refuse_other_format(output, model.recipe.reading(given), job.as_json)
-        if following:
+        if isinstance(model, TextModel) and following:
             chunks = predictions.next_words(model, given, sink, job.as_json, following)
-        elif is_language_model:
+        elif isinstance(model, TextModel):
             chunks = predictions.scores(model, given, sink, job.as_json)
         elif best:
-            chunks = predictions.rankings(model, given, sink, job.as_json, best, **constraints)
+            tagger = model.as_kind(LabelModel, "rank whole sequences")
+            chunks = predictions.rankings(tagger, given, sink, job.as_json, best, **constraints)
         else:
             chunks = predictions.labels(model, given, sink, job.as_json, **constraints)
         # A bar would garble results that reach the terminal, if only at the end of a pipe.
@@ -214,8 +215,9 @@ def sample(
     """Draw random sentences from the language model MODEL."""
     from featurelang.console.outputs import text_sink
     from featurelang.console.text import to_json
+    from featurelang.model import TextModel
 
-    model = load_model(path)
+    model = load_model(path).as_kind(TextModel, "generate text")
     with text_sink(output, [path, *job.plugins]) as sink:
         for sentence in model.sample(count, seed=seed, prefix=prefix, most_tokens=length):
             sink.write((to_json({"text": sentence}) if job.as_json else sentence) + "\n")

@@ -22,7 +22,7 @@ from featurelang.console.commands.job import (
 from featurelang.console.text import json_members, safe_text, to_json
 
 if TYPE_CHECKING:
-    from featurelang.model import Model
+    from featurelang.model import Distribution, Model
 
 _WEIGHTS_AT_ONCE = 50_000
 
@@ -62,36 +62,44 @@ def show(
         return
     from featurelang.console import distributions, render
     from featurelang.console.induction import induction
-    from featurelang.plugin import JointModel
+    from featurelang.model import JointModel
 
     top = 20 if top is None else top
     if data:
         job.draw(distributions.expectations(model.expectations(list(data), top)))
     elif query is not None:
-        job.draw(distributions.answer(query, model.distribution(given).query(query), top))
+        job.draw(distributions.answer(query, _distribution(model, given).query(query), top))
     elif given is not None:
-        job.draw(distributions.distribution(model.distribution(given), top))
+        job.draw(distributions.distribution(_distribution(model, given), top))
     else:
-        is_joint = isinstance(model.predictor, JointModel)
-        table = distributions.distribution(model.distribution(), top) if is_joint else None
+        table = (
+            distributions.distribution(model.distribution(), top) if isinstance(model, JointModel) else None
+        )
         induced = None if model.gains is None else induction(model.induction(), top)
         job.draw(render.sections(render.model(model, top if model.summary.features else 0), induced, table))
+
+
+def _distribution(model: "Model", given: str | None) -> "Distribution":
+    from featurelang.model import JointModel
+
+    return model.as_kind(JointModel, "give a joint distribution").distribution(given)
 
 
 def _show_json(
     job: Job, model: "Model", top: int | None, query: str | None, given: str | None, data: tuple[Path, ...]
 ) -> None:
     from featurelang.console.facts import training_json
-    from featurelang.plugin import JointModel, Weighted
+    from featurelang.model import JointModel
+    from featurelang.plugin import Weighted
 
     summary = training_json(model) | {"spec": model.spec}
     if data:
         job.write_json({"expectations": [one._asdict() for one in model.expectations(list(data), top)]})
     elif query is not None:
-        job.write_json({"query": query, "given": given, "p": model.distribution(given).query(query)})
+        job.write_json({"query": query, "given": given, "p": _distribution(model, given).query(query)})
     else:
-        if given is not None or isinstance(model.predictor, JointModel):
-            found = model.distribution(given)
+        if given is not None or isinstance(model, JointModel):
+            found = _distribution(model, given)
             summary |= {"table": found.table(), "marginals": found.marginals(), "entropy": found.entropy()}
         if model.gains is not None:
             summary["induction"] = model.induction().as_json(top)

@@ -12,8 +12,8 @@ from featurelang.console import distributions, plots, render
 from featurelang.console.comparisons import METRIC_NAMES, in_points
 from featurelang.console.render import plain, sections, table
 from featurelang.console.text import counted, number, percent, safe_text
-from featurelang.model import Model
-from featurelang.model.diagnosis import Mistake
+from featurelang.model import JointModel, Model
+from featurelang.model.evaluation.diagnosis import Mistake
 from featurelang.model.workbench import (
     Answer,
     Continuation,
@@ -25,7 +25,6 @@ from featurelang.model.workbench import (
     Mistakes,
     Profile,
 )
-from featurelang.plugin import JointModel
 
 _VALUES_SHOWN = 5
 _LONGEST_EXAMPLE = 100
@@ -82,7 +81,7 @@ def spec(text: str) -> RenderableType:
 
 
 def training(model: Model) -> RenderableType:
-    if isinstance(model.predictor, JointModel):
+    if isinstance(model, JointModel):
         return sections(render.training(model), distributions.distribution(model.distribution()))
     return sections(render.training(model), plots.convergence(model.trace))
 

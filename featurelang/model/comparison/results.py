@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from featurelang.model.evaluation import Judgement
+from featurelang.model.evaluation.judgement import Judgement
 from featurelang.runtime import Array, Floats
 from featurelang.table import owners_of
 

@@ -10,10 +10,10 @@ from featurelang.model.comparison.results import Outcome
 from featurelang.model.comparison.splits import Units
 from featurelang.model.comparison.variants import Variant
 from featurelang.model.corpus import Corpus
-from featurelang.model.fitted import Model
+from featurelang.model.model import Model
 from featurelang.model.recipe import Recipe
 from featurelang.model.training import fit
-from featurelang.plugin import JointModel, Optimizer
+from featurelang.plugin import JointPredictor, Optimizer
 from featurelang.runtime import as_step
 from featurelang.table import Scheme
 
@@ -69,7 +69,7 @@ class Trial:
         if run not in self._outcomes:
             judgement, features = run.model.judge(self.held_out.table), run.model.summary.features
             found = Outcome.of(judgement, self.held_out.starts, features, run.seconds)
-            if isinstance(predictor := run.model.predictor, JointModel):
+            if isinstance(predictor := run.model.predictor, JointPredictor):
                 found = replace(found, fields=frozenset(predictor.domain.values))
             self._outcomes[run] = found
         return self._outcomes[run]

@@ -7,7 +7,7 @@ import numpy as np
 
 from featurelang.extract import Examples, Learnt
 from featurelang.language import check, parse
-from featurelang.model.evaluation import spelled
+from featurelang.model.evaluation.judgement import spelled
 from featurelang.model.recipe import Recipe
 from featurelang.runtime import Array, SourceText, SpecError
 from featurelang.table import Table

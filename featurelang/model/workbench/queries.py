@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from featurelang.model.diagnosis import input_fields
-from featurelang.model.fitted import Model
+from featurelang.model.evaluation.diagnosis import input_fields
+from featurelang.model.joint_model import JointModel
+from featurelang.model.model import Model
 from featurelang.model.workbench.results import Answer, Guess
 from featurelang.runtime import DataError, nearest
 
@@ -45,7 +46,7 @@ def _record(text: str, fields: list[str]) -> dict[str, str | None]:
     return dict(zip(fields, words, strict=True))
 
 
-def answer(model: Model, text: str) -> Answer:
+def answer(model: JointModel, text: str) -> Answer:
     query, *condition = re.split(r"\s+given\s+", text, maxsplit=1)
     return Answer(query, model.distribution(*condition).query(query))
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from featurelang.model.comparison.results import Metric
-from featurelang.model.diagnosis import Mistake
-from featurelang.model.fitted import Model
+from featurelang.model.evaluation.diagnosis import Mistake
+from featurelang.model.joint_model import JointModel
 from featurelang.model.workbench.profiles import Profile
 from featurelang.runtime import SpecError
 
@@ -22,7 +22,7 @@ class Edit:
     """How many more of those there are."""
     obstacle: SpecError | None = None
     """Why the spec cannot be trained as it now stands."""
-    model: Model | None = None
+    model: JointModel | None = None
     """A joint model that needs no data is fitted at once."""
 
 

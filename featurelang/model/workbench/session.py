@@ -19,13 +19,16 @@ from featurelang.model.comparison.variants import (
     pointing_into,
 )
 from featurelang.model.corpus import Corpus
-from featurelang.model.diagnosis import Diagnosis
-from featurelang.model.evaluation import Evaluation
-from featurelang.model.explanation import Explanation
-from featurelang.model.fitted import Model
+from featurelang.model.evaluation.diagnosis import Diagnosis
+from featurelang.model.evaluation.explanation import Explanation
+from featurelang.model.evaluation.scores import Evaluation
 from featurelang.model.induction import Induction
+from featurelang.model.joint_model import JointModel
+from featurelang.model.label_model import LabelModel
+from featurelang.model.model import Model
 from featurelang.model.recipe import Recipe, SpecLike
 from featurelang.model.spec_files import write_spec
+from featurelang.model.text_model import TextModel
 from featurelang.model.training import fit
 from featurelang.model.workbench import editing, queries
 from featurelang.model.workbench.counting import Counts, count_values
@@ -33,7 +36,7 @@ from featurelang.model.workbench.curves import learning_curve
 from featurelang.model.workbench.data import Bench, Data, Reading
 from featurelang.model.workbench.profiles import profile
 from featurelang.model.workbench.results import Answer, Continuation, Curve, Edit, Guess, Loaded, Mistakes
-from featurelang.plugin import KINDS, JointModel, LanguageModel, Registry
+from featurelang.plugin import KINDS, Registry, SentenceSplitter
 from featurelang.runtime import DataError, FeaturelangError, Span, SpecError, notice, warn
 from featurelang.table import Table
 
@@ -251,13 +254,13 @@ class Workbench:
         A joint model answers a query, such as `y=en given x=in`.
         """
         model = self.train()
-        if isinstance(model.predictor, JointModel):
+        if isinstance(model, JointModel):
             return queries.answer(model, text)
-        if isinstance(model.predictor, LanguageModel):
+        if isinstance(model, TextModel):
             return Continuation(float(np.sum(model.score([text]))) if text else None, model.next_words(text))
         if not text:
             raise FeaturelangError("there is nothing to predict", hint="Use :predict TEXT.")
-        if _takes_raw_text(model):
+        if isinstance(model, LabelModel) and _takes_raw_text(model):
             return [sentence.text for sentence in model.split(text)]
         return queries.guesses(model, *self._typed(model, text))
 
@@ -321,7 +324,8 @@ def _answer(recipe: Recipe, data: Data, templates: Sequence[Template]) -> Edit:
         # Settings come one at a time, so a spec passes through states that cannot be trained.
         return Edit(obstacle=error if templates or isinstance(error.where, Span) else None)
     if data.training is None:
-        return Edit(model=fit(Corpus.read(recipe, None)) if _is_constrained(recipe) else None)
+        model = fit(Corpus.read(recipe, None)) if _is_constrained(recipe) else None
+        return Edit(model=model if isinstance(model, JointModel) else None)
     if not templates:
         return Edit()
     corpus = data.bench(recipe).trial.corpus(recipe)
@@ -338,7 +342,7 @@ def _within(where: object, span: Span) -> bool:
 
 
 def _takes_raw_text(model: Model) -> bool:
-    return isinstance(model.predictor, LanguageModel) or hasattr(model.recipe.reader, "sentences")
+    return isinstance(model, TextModel) or isinstance(model.recipe.reader, SentenceSplitter)
 
 
 def _described(table: Table) -> Loaded:

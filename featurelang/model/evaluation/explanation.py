@@ -25,6 +25,7 @@ from featurelang.runtime import Array, Codes, FeaturelangError
 from featurelang.table import Column, missing_column
 
 _MOST_SHOWN = 20
+_REASONS_SHOWN = 8
 _ROWS_AT_ONCE = 1024
 
 
@@ -51,7 +52,23 @@ class Explanation:
     """The largest margins first, whichever their sign."""
 
     def _repr_html_(self) -> str:
-        return markup.for_notebook(markup.explanation(self))
+        return markup.for_notebook(self.as_html())
+
+    def as_html(self) -> str:
+        wrong = self.true not in (None, self.label)
+        margins = [(reason.feature, reason.margin) for reason in self.reasons[:_REASONS_SHOWN]]
+        if rest := self.reasons[_REASONS_SHOWN:]:
+            margins.append((f"{len(rest):,} more", sum(reason.margin for reason in rest)))
+        fields = " ".join(
+            f"<code>{markup.text(name)}={markup.text(value)}</code>" for name, value in self.fields.items()
+        )
+        relation = "but the truth is" if wrong else "ahead of"
+        return (
+            f"<p><b>{markup.text(self.label)}</b> ({self.probability:.1%}), {relation} "
+            f"<b>{markup.text(self.rival)}</b> ({self.rival_probability:.1%}) "
+            f'<span class="faint">{markup.text(self.where)}</span><br>{fields}</p>'
+            + markup.signed_table(("evidence", "margin"), margins)
+        )
 
 
 class Explanations(list[Explanation]):
@@ -59,7 +76,7 @@ class Explanations(list[Explanation]):
 
     def _repr_html_(self) -> str:
         more = f"<p>… and {len(self) - _MOST_SHOWN:,} more.</p>" if len(self) > _MOST_SHOWN else ""
-        return markup.for_notebook("".join(map(markup.explanation, self[:_MOST_SHOWN])) + more)
+        return markup.for_notebook("".join(map(Explanation.as_html, self[:_MOST_SHOWN])) + more)
 
 
 def explain(

@@ -1,7 +1,7 @@
 """Scoring predictions against the truth."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import exp
 from typing import Any
@@ -10,61 +10,13 @@ import numpy as np
 
 from featurelang.extract import Examples, codes_by_value, recoded
 from featurelang.language import Expr, Kind, render_literal
-from featurelang.model import markup
 from featurelang.model.corpus import labels_of
-from featurelang.plugin import Decoding, JointModel, LanguageModel, Predictor
+from featurelang.model.evaluation.scores import Evaluation, Scores
+from featurelang.model.fitted import Fitted
+from featurelang.plugin import JointPredictor, LanguageModel
 from featurelang.runtime import Array, Bools, Codes, DataError, Floats, warn
 from featurelang.sparse import Hits
-from featurelang.table import Column, Scheme, SpanCounts, count_spans, precision_recall_f1
-
-
-@dataclass(frozen=True)
-class Scores:
-    precision: float
-    recall: float
-    f1: float
-    support: int
-    """How many true ones there are."""
-
-    @staticmethod
-    def of(counts: Array) -> "Scores":
-        """From the numbers of correct, predicted and true ones."""
-        precision, recall, f1 = precision_recall_f1(counts).tolist()
-        return Scores(precision, recall, f1, int(counts[2]))
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """Shares run from 0 to 1. What does not apply to the model is None or empty."""
-
-    examples: int
-    """For a language model, the events: every token and every end."""
-    accuracy: float | None = None
-    log_loss: float | None = None
-    """In nats for each example."""
-    precision: float | None = None
-    """This, `recall` and `f1` are over spans."""
-    recall: float | None = None
-    f1: float | None = None
-    perplexity: float | None = None
-    perplexity_known: float | None = None
-    """Without the unknown words."""
-    unknown: int | None = None
-    unlabelled: int = 0
-    """Examples left out because they have no label."""
-    unseen_labels: dict[str, int] = field(default_factory=dict)
-    """Labels that training never saw. They count as errors, and stay out of the log loss."""
-    labels: dict[str, Scores] = field(default_factory=dict)
-    span_types: dict[str, Scores] = field(default_factory=dict)
-    by: dict[str, "Evaluation"] = field(default_factory=dict)
-
-    def _repr_html_(self) -> str:
-        return markup.for_notebook(markup.evaluation(self))
-
-    def as_json(self) -> dict[str, Any]:
-        found = {name: value for name, value in asdict(self).items() if value is not None and value != {}}
-        found.setdefault("accuracy", None)
-        return found | ({"by": {value: own.as_json() for value, own in self.by.items()}} if self.by else {})
+from featurelang.table import Column, Scheme, SpanCounts, Table, count_spans
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,12 +117,13 @@ def _counts(column: Column, chosen: Bools) -> dict[str, int]:
     return {column.values[code]: int(counts[code]) for code in np.flatnonzero(counts).tolist()}
 
 
-def judge(predictor: Predictor, examples: Examples, decoding: Decoding, scheme: Scheme | None) -> Judgement:
+def judge(model: Fitted, table: Table) -> Judgement:
+    predictor, examples = model.predictor, model.examples(table, retain=True)
     true = labels_of(examples)
     if isinstance(predictor, LanguageModel):
         scores = predictor.score_text(examples, true)
         return Judgement(examples, true, None, scores.log_probs, ~scores.unknown)
-    if isinstance(predictor, JointModel) and not predictor.labels:
+    if isinstance(predictor, JointPredictor) and not predictor.labels:
         cells = predictor.cells_of(examples)
         with np.errstate(divide="ignore"):
             logs = np.log(np.append(predictor.probabilities, 0)[cells])
@@ -179,8 +132,8 @@ def judge(predictor: Predictor, examples: Examples, decoding: Decoding, scheme: 
         raise DataError("no example has a label to be scored against", examples.table.locate(0))
     codes = recoded(true, codes_by_value(predictor.labels))
     _report_unscored(true, codes, examples)
-    predicted = Column(predictor.predict(examples, decoding).best, predictor.labels)
-    return Judgement(examples, true, predicted, predictor.log_prob(examples, codes), codes >= 0, scheme)
+    predicted = Column(predictor.predict(examples, model.constrainer.default).best, predictor.labels)
+    return Judgement(examples, true, predicted, predictor.log_prob(examples, codes), codes >= 0, model.scheme)
 
 
 def _report_unscored(true: Column, codes: Codes, examples: Examples) -> None:

@@ -2,16 +2,16 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from featurelang.extract import codes_by_value, recoded
 from featurelang.language import fields_of
-from featurelang.model.evaluation import Judgement
-from featurelang.model.explanation import Explanation, explain_rows
-from featurelang.model.fitted import Model
+from featurelang.model.evaluation.explanation import Explanation, explain_rows
+from featurelang.model.evaluation.judgement import Judgement, judge
+from featurelang.model.fitted import Fitted
 from featurelang.plugin import END_OF_TEXT, Predictions
 from featurelang.runtime import Array
 from featurelang.table import Column, Table
@@ -44,7 +44,7 @@ class Bin:
     accuracy: float
 
 
-def input_fields(model: Model) -> list[str]:
+def input_fields(model: Fitted) -> list[str]:
     """What the model reads to predict, in the order of the data."""
     hidden = fields_of(model.recipe.spec.label)
     read = [name for name in model.request.fields or () if name not in hidden]
@@ -53,12 +53,12 @@ def input_fields(model: Model) -> list[str]:
 
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
-    model: Model
+    model: Fitted
     table: Table
 
     @cached_property
     def judgement(self) -> Judgement:
-        return self.model.judge(self.table)
+        return judge(self.model, self.table)
 
     @cached_property
     def confusions(self) -> Counter[tuple[str, str]]:
@@ -100,7 +100,8 @@ class Diagnosis:
 
     @cached_property
     def _predictions(self) -> Predictions:
-        return next(self.model.predictions(self.table, probabilities=True))[1]
+        decoding = replace(self.model.constrainer.default, probabilities=True)
+        return self.model.predictor.predict(self.judgement.examples, decoding)
 
     @property
     def _probabilities(self) -> Array:

@@ -6,13 +6,14 @@ from typing import Any
 from featurelang.extract import Examples, Learnt
 from featurelang.language import Expr
 from featurelang.model.corpus import read_labelled
-from featurelang.model.evaluation import Evaluation
-from featurelang.model.fitted import Model
+from featurelang.model.evaluation.judgement import judge
+from featurelang.model.evaluation.scores import Evaluation
+from featurelang.model.fitted import Fitted
 from featurelang.runtime import FeaturelangError
 from featurelang.table import Table
 
 
-def evaluate(model: Model, data: Any, by: str | None, training: Any) -> Evaluation:
+def evaluate(model: Fitted, data: Any, by: str | None, training: Any) -> Evaluation:
     if training is not None and by is None:
         raise FeaturelangError("training data serves only to give scores by an expression")
     table = read_labelled(model.recipe.reading(data), data, training=False, every_field=by is not None)
@@ -21,14 +22,14 @@ def evaluate(model: Model, data: Any, by: str | None, training: Any) -> Evaluati
         raise FeaturelangError(
             "scores can be given by one expression, not by a range of them", expressions[0].span
         )
-    judged = model.judge(table)
+    judged = judge(model, table)
     if expressions:
         examples = judged.examples.under(_learnt_for(model, expressions[0], training))
         judged = replace(judged, examples=examples)
     return judged.evaluation(*expressions)
 
 
-def _learnt_for(model: Model, expression: Expr, training: Any) -> Learnt:
+def _learnt_for(model: Fitted, expression: Expr, training: Any) -> Learnt:
     """A copy of what the model learnt, with what else the expression needs."""
     learnt = model.learnt.copy()
     if training is None:

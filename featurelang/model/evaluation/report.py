@@ -7,9 +7,10 @@ from typing import Any
 
 from featurelang.model import markup
 from featurelang.model.corpus import read_labelled
-from featurelang.model.diagnosis import Bin, Diagnosis, Mistake
-from featurelang.model.evaluation import Evaluation
-from featurelang.model.fitted import Model
+from featurelang.model.evaluation.diagnosis import Bin, Diagnosis, Mistake
+from featurelang.model.evaluation.evaluating import evaluate
+from featurelang.model.evaluation.scores import Evaluation
+from featurelang.model.fitted import Fitted
 from featurelang.model.markup import text
 from featurelang.plugin import Explainer
 from featurelang.runtime import replacing
@@ -44,11 +45,11 @@ svg text { fill: currentColor; font-size: 12px; opacity: .7 }
 
 
 def write_report(
-    model: Model, data: Any, path: Path, title: str, by: str | None = None, training: Any = None
+    model: Fitted, data: Any, path: Path, title: str, by: str | None = None, training: Any = None
 ) -> Evaluation:
     """Returns the scores, as `Model.evaluate` does."""
     table = read_labelled(model.recipe.reading(data), data, training=False, every_field=by is not None)
-    found = model.evaluate(table, by=by, training=training)
+    found = evaluate(model, table, by, training)
     page = _page(Diagnosis(model, table), found, title, by or "")
     with replacing(path) as file:
         file.write(page.encode("utf-8", "backslashreplace"))
@@ -58,7 +59,7 @@ def write_report(
 def _page(diagnosis: Diagnosis, found: Evaluation, title: str, by: str) -> str:
     model = diagnosis.model
     sections = {
-        "Scores": markup.evaluation(found, by),
+        "Scores": found.as_html(by),
         "Confusion matrix": _matrix(diagnosis.confusions),
         "Calibration": _calibration(diagnosis.calibration()),
         "Strongest features": markup.strongest(model, _MOST_FEATURES),
@@ -140,7 +141,7 @@ def _errors(diagnosis: Diagnosis) -> str:
         rows = ((_in_context(x), text(x.where), f"{x.probability:.2g}") for x in mistakes)
         return markup.table(("event", "where", "probability"), rows)
     if isinstance(diagnosis.model.predictor, Explainer):
-        bodies = list(map(markup.explanation, diagnosis.explanations(mistakes)))
+        bodies = [x.as_html() for x in diagnosis.explanations(mistakes)]
     else:
         bodies = [f"<p>{text(mistake.where)}</p>" for mistake in mistakes]
     return (

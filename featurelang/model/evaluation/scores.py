@@ -1,0 +1,98 @@
+"""The scores of a model on labelled data."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from featurelang.model import markup
+from featurelang.runtime import Array
+from featurelang.table import precision_recall_f1
+
+
+@dataclass(frozen=True)
+class Scores:
+    precision: float
+    recall: float
+    f1: float
+    support: int
+    """How many true ones there are."""
+
+    @staticmethod
+    def of(counts: Array) -> "Scores":
+        """From the numbers of correct, predicted and true ones."""
+        precision, recall, f1 = precision_recall_f1(counts).tolist()
+        return Scores(precision, recall, f1, int(counts[2]))
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Shares run from 0 to 1. What does not apply to the model is None or empty."""
+
+    examples: int
+    """For a language model, the events: every token and every end."""
+    accuracy: float | None = None
+    log_loss: float | None = None
+    """In nats for each example."""
+    precision: float | None = None
+    """This, `recall` and `f1` are over spans."""
+    recall: float | None = None
+    f1: float | None = None
+    perplexity: float | None = None
+    perplexity_known: float | None = None
+    """Without the unknown words."""
+    unknown: int | None = None
+    unlabelled: int = 0
+    """Examples left out because they have no label."""
+    unseen_labels: dict[str, int] = field(default_factory=dict)
+    """Labels that training never saw. They count as errors, and stay out of the log loss."""
+    labels: dict[str, Scores] = field(default_factory=dict)
+    span_types: dict[str, Scores] = field(default_factory=dict)
+    by: dict[str, "Evaluation"] = field(default_factory=dict)
+
+    def _repr_html_(self) -> str:
+        return markup.for_notebook(self.as_html())
+
+    def as_json(self) -> dict[str, Any]:
+        found = {name: value for name, value in asdict(self).items() if value is not None and value != {}}
+        found.setdefault("accuracy", None)
+        return found | ({"by": {value: own.as_json() for value, own in self.by.items()}} if self.by else {})
+
+    def as_html(self, by: str = "value") -> str:
+        figures = markup.figures(
+            [
+                ("span F1", self.f1, ".2%"),
+                ("precision", self.precision, ".2%"),
+                ("recall", self.recall, ".2%"),
+                ("accuracy", self.accuracy, ".2%"),
+                ("perplexity", self.perplexity, ",.2f"),
+                ("without unknown words", self.perplexity_known if self.unknown else None, ",.2f"),
+                ("unknown words", self.unknown, ","),
+                ("log loss", self.log_loss, ".4f"),
+                ("examples" if self.perplexity is None else "events", self.examples, ","),
+                ("unseen labels", sum(self.unseen_labels.values()) or None, ","),
+            ]
+        )
+        groups = [
+            (
+                markup.text(value),
+                f"{x.examples:,}",
+                f"{x.accuracy or 0:.2%}" if x.perplexity is None else f"{x.perplexity:,.2f}",
+            )
+            for value, x in self.by.items()
+        ]
+        tables = [
+            _scores("label", self.labels),
+            _scores("span", self.span_types),
+            markup.table(
+                (markup.text(by), "examples", "accuracy" if self.perplexity is None else "perplexity"), groups
+            ),
+        ]
+        return f'{figures}<div class="beside">{"".join(tables)}</div>'
+
+
+def _scores(heading: str, scores: Mapping[str, Scores]) -> str:
+    rows = (
+        (markup.text(name), f"{own.precision:.2%}", f"{own.recall:.2%}", f"{own.f1:.2%}", f"{own.support:,}")
+        for name, own in scores.items()
+    )
+    return markup.table((heading, "precision", "recall", "F1", "support"), rows)

@@ -1,0 +1,131 @@
+"""Language models."""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import pairwise
+from math import isnan
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from featurelang.extract import Examples
+from featurelang.language import Field
+from featurelang.model.answers import Answers
+from featurelang.model.corpus import labels_of
+from featurelang.model.model import Model
+from featurelang.plugin import END_OF_TEXT, LanguageModel, LineKeeper
+from featurelang.runtime import FeaturelangError, Floats
+from featurelang.sparse import LineScorer
+from featurelang.table import Column, Table
+
+
+class ScoredLines(NamedTuple):
+    lines: list[str]
+    log_probs: list[float | None]
+    """None for a blank line."""
+
+
+class TextModel(Model):
+    """A language model: it gives running text a probability, and can continue it."""
+
+    def score(self, data: Any) -> Any:
+        """The natural log of the probability of each sentence, its end included."""
+        scorer = self._line_scorer if type(data) is list and set(map(type, data)) == {str} else None
+        if scorer and (scores := scorer.each(data)) is not None:
+            return scores
+        answers = Answers(self._nests)
+        for table in self.tables(data):
+            answers.add(table, self._sentence_scores(self.examples(table)).tolist())
+        return answers.result
+
+    def score_sentence(self, sentence: str | Sequence[str]) -> float:
+        """The `score` of one sentence, given as a line or as its tokens."""
+        if not isinstance(sentence, str):
+            return float(self.score([list(sentence)])[0])
+        if (scorer := self._line_scorer) and not isnan(found := scorer.one(sentence)):
+            return found
+        return float(self.score([sentence])[0])
+
+    def scored_lines(self, data: Any) -> Iterator[ScoredLines]:
+        """Each chunk of the data as lines of text, with their `score`, in flat memory."""
+        for table in self.tables(data):
+            examples = self.examples(table)
+            starts, scores = examples.starts.tolist(), self._sentence_scores(examples).tolist()
+            if isinstance(reader := self.recipe.reader, LineKeeper):
+                lines = reader.lines(table)
+            else:
+                tokens = labels_of(examples).decode()
+                lines = [" ".join(map(str, tokens[start:end])) for start, end in pairwise(starts)]
+            yield ScoredLines(
+                lines, [x if starts[at] < starts[at + 1] else None for at, x in enumerate(scores)]
+            )
+
+    def next_words(self, history: str | Sequence[str] = (), count: int = 10) -> list[tuple[str, float]]:
+        """The likeliest events after the start of a sentence and `history`, with their probabilities."""
+        events, probabilities = self._language_model.next_tokens(self._tokens_of(history))
+        best = np.arange(len(events))
+        if 0 < count < len(events):
+            best = np.sort(np.argpartition(-probabilities, count)[:count])
+        best = best[np.argsort(-probabilities[best], kind="stable")][: max(count, 0)]
+        return [(events[event], float(probabilities[event])) for event in best.tolist()]
+
+    def sample(
+        self,
+        count: int = 1,
+        *,
+        seed: int | None = None,
+        prefix: str | Sequence[str] = (),
+        most_tokens: int = 200,
+    ) -> list[str]:
+        """Random sentences. The same seed gives the same ones."""
+        if seed is not None and seed < 0:
+            raise FeaturelangError("a seed cannot be negative")
+        generator, tokens = np.random.default_rng(seed), self._tokens_of(prefix)
+        separator = self.recipe.reader.schema.text_separator
+        join = (" " if separator is None else separator).join
+        return [join(self._continued(tokens, generator, most_tokens)) for _ in range(count)]
+
+    def _continued(self, prefix: list[str], generator: np.random.Generator, most_tokens: int) -> list[str]:
+        tokens = list(prefix)
+        while len(tokens) < len(prefix) + most_tokens:
+            events, probabilities = self._language_model.next_tokens(tokens)
+            cumulative = np.cumsum(probabilities)
+            if not 0 < cumulative[-1] < np.inf:
+                raise FeaturelangError(f"the model gives no distribution over what follows {tokens[-5:]}")
+            event = events[
+                int(np.searchsorted(cumulative, generator.random() * cumulative[-1], side="right"))
+            ]
+            if event == END_OF_TEXT:
+                break
+            tokens.append(event)
+        return tokens
+
+    @property
+    def _language_model(self) -> LanguageModel:
+        return cast(LanguageModel, self.predictor)
+
+    def _sentence_scores(self, examples: Examples) -> Floats:
+        log_probs = self._language_model.score_text(examples, labels_of(examples)).log_probs
+        firsts = examples.starts[:-1] + np.arange(len(examples.starts) - 1)
+        return np.add.reduceat(log_probs, firsts, dtype=np.float64) if len(firsts) else np.empty(0)
+
+    @cached_property
+    def _line_scorer(self) -> LineScorer | None:
+        """None if the reader or the model needs a table. So does any line that it gives no score."""
+        make = getattr(self.predictor, "line_scorer", None)
+        splits = getattr(self.recipe.reader, "splits_at_blanks", False)
+        return make() if make and splits and isinstance(self.recipe.spec.label, Field) else None
+
+    def _tokens_of(self, text: str | Sequence[str]) -> list[str]:
+        """Text as the model's labels, such as lower-cased words."""
+        label, separator = self.recipe.spec.label, self.recipe.reader.schema.text_separator
+        if separator is None or label is None:
+            return text.split() if isinstance(text, str) else list(text)
+        data: Any = [text if isinstance(text, str) else list(text)]
+        if isinstance(text, str) and not separator:  # Read as a line, it would lose a final space.
+            characters = Column.of(list(unicodedata.normalize("NFC", text)))
+            columns = dict.fromkeys(self.recipe.spec.fields, characters)
+            data = Table(columns, len(characters), np.array([0, len(characters)]))
+        tables = self.tables(data) if text else ()
+        return [str(token) for table in tables for token in self.examples(table).column(label).decode()]
