@@ -1,24 +1,5 @@
 """Examples as dictionary-coded columns."""
 
-from featurelang.table.byte_blocks import (
-    BLOCK,
-    copy_block,
-    copy_span,
-    count_bytes,
-    find_byte,
-    lowest_bit,
-    mask_of,
-    word_at,
-)
-from featurelang.table.byte_spans import (
-    MOST_BYTES,
-    Spans,
-    bytes_of,
-    code_spans,
-    encode_texts,
-    spans_between,
-    splice,
-)
 from featurelang.table.chunks import Chunk, Chunks, after_blank_line, after_line, whole_text
 from featurelang.table.column import (
     MISSING,
@@ -34,7 +15,6 @@ from featurelang.table.column import (
 from featurelang.table.decimals import number_column
 from featurelang.table.field_names import fold_name, keyed_columns, match_fields
 from featurelang.table.frames import frame_columns, is_frame
-from featurelang.table.lexicon import Lexicon, code_words
 from featurelang.table.numbers import NumberColumn
 from featurelang.table.python_data import SKIPPED, listed, table_from_python
 from featurelang.table.records import record_columns
@@ -50,14 +30,6 @@ from featurelang.table.spans import (
     forbidden_transitions,
     precision_recall_f1,
     scheme_fits,
-)
-from featurelang.table.splitting import (
-    find_runs,
-    find_words,
-    shares_of_lines,
-    split_characters,
-    split_lines,
-    split_runs,
 )
 from featurelang.table.table import Table, concatenate_columns, merge_values
 from featurelang.table.values import (

@@ -15,8 +15,8 @@ import numpy as np
 
 from featurelang.runtime import DataError, LimitError
 from featurelang.runtime.files import plain_text
-from featurelang.table.byte_spans import MOST_BYTES, beyond_ascii
 from featurelang.table.source import Source
+from featurelang.table.text.byte_spans import MOST_BYTES, beyond_ascii
 
 _BLOCK = 1 << 20
 _SMALL_BLOCK = 1 << 16

@@ -6,9 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from featurelang.runtime import Array, Floats, inline_kernel, kernel
-from featurelang.table.byte_spans import Spans, bytes_of
 from featurelang.table.column import Column
 from featurelang.table.numbers import NumberColumn, number_in
+from featurelang.table.text.byte_spans import Spans, bytes_of
 
 _MOST_POWER = 22
 """Up to here a power of ten is a float."""

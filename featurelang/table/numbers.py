@@ -10,8 +10,8 @@ import numpy as np
 
 from featurelang.language.literals import numeral
 from featurelang.runtime import Array, Codes, Floats, Offsets
-from featurelang.table.byte_spans import bytes_of, intern_spans
 from featurelang.table.column import MISSING, Column
+from featurelang.table.text.byte_spans import bytes_of, intern_spans
 
 _FEW = 50
 """Fewer numbers than this are coded by a dict before a kernel has started."""

@@ -21,7 +21,8 @@ from featurelang.runtime import (
     thread_count,
 )
 from featurelang.sparse import BackoffModel
-from featurelang.table import BLOCK, copy_block, copy_span, offsets_of
+from featurelang.table import offsets_of
+from featurelang.table.text import BLOCK, copy_block, copy_span
 
 START_OF_TEXT = "<s>"
 LOG_ZERO = -99.0

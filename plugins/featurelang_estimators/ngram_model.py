@@ -22,7 +22,8 @@ from featurelang.runtime import (
     require,
 )
 from featurelang.sparse import END_WORD, BackoffModel, LineScorer, pad_sequences
-from featurelang.table import Column, Lexicon, Table
+from featurelang.table import Column, Table
+from featurelang.table.text import Lexicon
 from featurelang_estimators.arpa_writing import START_OF_TEXT, write_arpa
 
 _MOST_PROBABILITIES = 2**28

@@ -8,7 +8,8 @@ import numpy as np
 
 from featurelang.plugin import Texts, telling_bags, vectorised
 from featurelang.sparse import index_rows
-from featurelang.table import MISSING, Column, bags_of, offsets_of, split_characters, split_runs
+from featurelang.table import MISSING, Column, bags_of, offsets_of
+from featurelang.table.text import split_characters, split_runs
 from featurelang_functions.text import code_points
 
 _LONGEST_NGRAM = 100

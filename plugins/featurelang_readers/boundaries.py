@@ -10,27 +10,24 @@ from typing import Any, TextIO, cast
 import numpy as np
 
 from featurelang.plugin import Predictions, Request, Schema
+from featurelang.plugin.bases.reader import BaseReader
 from featurelang.runtime import Array, DataError, parallel_map
 from featurelang.table import (
-    MOST_BYTES,
     Chunk,
     Chunks,
     Column,
     Source,
     Table,
     after_blank_line,
-    bytes_of,
-    code_spans,
     code_texts,
     is_frame,
     listed,
-    spans_between,
 )
-from featurelang_readers.base import MEGABYTE, BaseReader
+from featurelang.table.text import MOST_BYTES, bytes_of, code_spans, spans_between
 from featurelang_readers.passages import Passage, RawText, Sentence, scan
 
 _FIELDS = ("token", "sign", "pref", "suff", "prev", "next", "b")
-_CHUNK = 4 * MEGABYTE
+_CHUNK = 4 << 20
 _LONGEST_AFFIX = 64
 """In bytes. Without a bound, a token made of signs would take quadratic time."""
 _SIGNS_FOR_THREADS = 5_000
@@ -121,7 +118,7 @@ def _safe_end(data: bytes) -> int:
     """After a paragraph or, in a very long one, between two tokens that no example belongs to."""
     if (end := after_blank_line(data)) or len(data) < _CHUNK:
         return end
-    tail = data[-MEGABYTE // 16 :].decode(errors="surrogateescape")
+    tail = data[-(1 << 16) :].decode(errors="surrogateescape")
     found = _BETWEEN_SIGNLESS_TOKENS.match(tail)
     return len(data) - len(tail[found.end() :].encode(errors="surrogateescape")) if found else 0
 

@@ -8,10 +8,10 @@ from typing import TextIO, cast
 import numpy as np
 
 from featurelang.plugin import Predictions, Request, Schema
+from featurelang.plugin.bases.reader import BaseReader, chunk_size
 from featurelang.runtime import Array, DataError
 from featurelang.table import SKIPPED, Chunk, Chunks, Source, Table, compose
-from featurelang_readers.base import BaseReader, Slots, chunk_size
-from featurelang_readers.rows import Rows, after_sequence, split_on, split_on_spaces, starts_after
+from featurelang_readers.rows import Rows, Slots, after_sequence, split_on, split_on_spaces, starts_after
 
 _TAB_BETWEEN_CELLS = re.compile(rb"[^ \t\n] *+\t[ \t]*+[^\n]")
 

@@ -7,10 +7,11 @@ from typing import TextIO, cast
 import numpy as np
 
 from featurelang.plugin import Predictions, Request, Schema
+from featurelang.plugin.bases.reader import BaseReader, chunk_size
 from featurelang.runtime import DataError
-from featurelang.table import Chunk, Chunks, Source, Table, after_blank_line, code_spans
-from featurelang_readers.base import BaseReader, Slots, chunk_size
-from featurelang_readers.rows import split_on, starts_after
+from featurelang.table import Chunk, Chunks, Source, Table, after_blank_line
+from featurelang.table.text import code_spans
+from featurelang_readers.rows import Slots, split_on, starts_after
 
 _WIDTH = 10
 _PLACES = {"form": 1, "lemma": 2, "upos": 3, "xpos": 4, "feats": 5, "head": 6, "deprel": 7, "misc": 9}

@@ -8,21 +8,13 @@ from typing import TextIO, cast
 import numpy as np
 
 from featurelang.plugin import Predictions, Request
+from featurelang.plugin.bases.reader import chunk_size
+from featurelang.plugin.bases.records import RecordReader, result_name
 from featurelang.runtime import Array, DataError, nearest
-from featurelang.table import (
-    Chunk,
-    Chunks,
-    Source,
-    Table,
-    code_spans,
-    fold_name,
-    match_fields,
-    splice,
-    without_blanks,
-)
-from featurelang_readers.base import RecordReader, Slots, chunk_size, result_name
+from featurelang.table import Chunk, Chunks, Source, Table, fold_name, match_fields, without_blanks
+from featurelang.table.text import code_spans, splice
 from featurelang_readers.decimals import Decimals
-from featurelang_readers.rows import Rows, split_on, unquoted
+from featurelang_readers.rows import Rows, Slots, split_on, unquoted
 
 _JSON_HINT = "This looks like JSON Lines. To read that, add --set 'data: jsonl'."
 _BEFORE_HEADER = re.compile(rb'(?:[ \t,;"]*+\n)*+(?:"?sep=([,;\t|])"?[ ,;]*\n(?:[ \t,;"]*+\n)*+)?', re.I)

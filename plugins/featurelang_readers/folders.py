@@ -7,9 +7,10 @@ from operator import attrgetter
 from typing import TextIO, cast
 
 from featurelang.plugin import Predictions, Request, Schema
+from featurelang.plugin.bases.reader import BaseReader, chunk_size
+from featurelang.plugin.bases.records import result_name, write_records
 from featurelang.runtime import DataError
 from featurelang.table import Chunks, Source, Table, record_columns, whole_text
-from featurelang_readers.base import MEGABYTE, BaseReader, chunk_size, result_name, write_records
 
 _FIELDS = ("label", "text", "name")
 _NOT_DOCUMENTS = ("thumbs.db", "desktop.ini", "__macosx")
@@ -52,7 +53,7 @@ class Folders(BaseReader):
         if request.labelled and (source.path is None or source.path.exists()):
             message = "this is not a folder"
             raise DataError(message, source.name, "Give the folder that holds one folder for each label.")
-        text = b"".join(chunk.data for chunk in Chunks(source, self.encoding, MEGABYTE)).decode()
+        text = b"".join(chunk.data for chunk in Chunks(source, self.encoding, chunk_size(request))).decode()
         return _table([{"name": source.name, "text": text.rstrip("\n")}], [source.name], request)
 
     def _documents(self, root: str, request: Request) -> list[_Document]:

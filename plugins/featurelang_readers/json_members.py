@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from featurelang.runtime import Array, Codes, Offsets, inline_kernel, kernel, parallel_map, thread_count
-from featurelang.table import (
+from featurelang.table import Column
+from featurelang.table.text import (
     BLOCK,
-    Column,
     Spans,
     bytes_of,
     code_spans,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from featurelang.runtime import Array, Offsets, inline_kernel, kernel
-from featurelang.table import BLOCK, Spans, copy_block, lowest_bit, mask_of
+from featurelang.table.text import BLOCK, Spans, copy_block, lowest_bit, mask_of
 
 _TAB, _SPACE, _QUOTE, _BACKSLASH, _U = b'\t "\\u'
 _ESCAPED = np.zeros(256, np.uint8)

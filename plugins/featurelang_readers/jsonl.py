@@ -8,6 +8,8 @@ from typing import TextIO, cast
 import numpy as np
 
 from featurelang.plugin import Predictions, Request
+from featurelang.plugin.bases.reader import chunk_size
+from featurelang.plugin.bases.records import RecordReader, result_name
 from featurelang.runtime import Array, Bools, Codes, DataError, nearest, warn
 from featurelang.table import (
     MISSING,
@@ -22,7 +24,6 @@ from featurelang.table import (
     missing_column,
     without_blanks,
 )
-from featurelang_readers.base import RecordReader, chunk_size, result_name
 from featurelang_readers.json_members import Members, parse_json
 
 

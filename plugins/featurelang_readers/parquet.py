@@ -8,9 +8,9 @@ from typing import Any, TextIO, cast
 import numpy as np
 
 from featurelang.plugin import Predictions, Request
+from featurelang.plugin.bases.records import RecordReader, result_name, write_records
 from featurelang.runtime import DataError, thread_count
 from featurelang.table import Source, Table, frame_columns, match_fields, without_blanks
-from featurelang_readers.base import RecordReader, result_name, write_records
 
 _TRAINING_ROWS = 1 << 19
 _PREDICTION_ROWS = 1 << 14

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from featurelang.runtime import Array, Bools, kernel, parallel_map
-from featurelang.table import Chunk, Spans, bytes_of, find_runs, spans_between, splice
+from featurelang.table import Chunk
+from featurelang.table.text import Spans, bytes_of, find_runs, spans_between, splice
 
 _LAST_SPACE = 0x3000
 _NOT_SPACE = ~np.strings.isspace(np.arange(_LAST_SPACE + 2, dtype=np.uint32).view("U1"))

@@ -1,20 +1,18 @@
 """A chunk of text as rows of cells, for every reader of columns."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 
+from featurelang.plugin import Predictions
 from featurelang.runtime import Array, Bools, Offsets, kernel, parallel_map
-from featurelang.table import (
+from featurelang.table import Column, after_blank_line, after_line, code_texts, number_column
+from featurelang.table.text import (
     BLOCK,
-    Column,
     Spans,
-    after_blank_line,
-    after_line,
     bytes_of,
-    code_texts,
     copy_block,
     copy_span,
     count_bytes,
@@ -22,8 +20,8 @@ from featurelang.table import (
     find_words,
     lowest_bit,
     mask_of,
-    number_column,
     spans_between,
+    splice,
 )
 
 _CELLS_FOR_THREADS = 40_000
@@ -98,6 +96,20 @@ class Rows:
         alike = np.flatnonzero(text.take(starts) == prefix[0])
         beginnings = text.take(starts[alike, None] + np.arange(len(prefix)), mode="clip")
         return np.asarray(rows[alike[(beginnings == bytes_of(prefix)).all(axis=1)]])
+
+
+@dataclass(frozen=True)
+class Slots:
+    """The text of a chunk, and the span that each row's prediction takes the place of."""
+
+    data: bytes
+    spans: Spans
+    before: str = ""
+    after: str = ""
+
+    def fill(self, predictions: Predictions, spellings: Sequence[str] | None = None) -> str:
+        texts = [self.before + label + self.after for label in spellings or predictions.labels]
+        return splice(self.data, self.spans, predictions.best, texts)
 
 
 def split_on_spaces(data: bytes) -> Rows:

@@ -10,22 +10,10 @@ from typing import Any, TextIO, cast
 import numpy as np
 
 from featurelang.plugin import Predictions, Request, Schema, python_table
+from featurelang.plugin.bases.reader import BaseReader, chunk_size
 from featurelang.runtime import DataError
-from featurelang.table import (
-    Chunk,
-    Chunks,
-    Column,
-    Source,
-    Table,
-    compose,
-    is_frame,
-    listed,
-    normalised,
-    split_characters,
-    split_lines,
-    split_runs,
-)
-from featurelang_readers.base import BaseReader, chunk_size
+from featurelang.table import Chunk, Chunks, Column, Source, Table, compose, is_frame, listed, normalised
+from featurelang.table.text import split_characters, split_lines, split_runs
 
 _OPENING, _CLOSING = "<s>", "</s>"
 _NOT_BLANK = np.array([byte not in b" \t\r\n" for byte in range(129)])

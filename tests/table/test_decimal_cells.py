@@ -7,7 +7,8 @@ from decimal import Decimal, localcontext
 import numpy as np
 import pytest
 
-from featurelang.table import Column, NumberColumn, concatenate_columns, number_column, spans_between
+from featurelang.table import Column, NumberColumn, concatenate_columns, number_column
+from featurelang.table.text import spans_between
 
 
 def parsed(cells):

@@ -10,7 +10,8 @@ from featurelang.runtime import Deferred, Floats, inline_kernel, kernel, paralle
 from featurelang.sparse.counts.backoff import BackoffModel, score_stream
 from featurelang.sparse.counts.trie import END_WORD
 from featurelang.sparse.vectors import borrowed
-from featurelang.table import BLOCK, MOST_BYTES, Lexicon, Spans, code_words, compose, encode_texts
+from featurelang.table import compose
+from featurelang.table.text import BLOCK, MOST_BYTES, Lexicon, Spans, code_words, encode_texts
 
 _SLACK = bytes(BLOCK)
 _LINES = 512

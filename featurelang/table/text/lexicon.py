@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from featurelang.runtime import Array, Codes, inline_kernel, kernel
-from featurelang.table.byte_blocks import BLOCK, lowest_bit, mask_of, word_at
-from featurelang.table.byte_spans import Spans, bytes_of, encode_texts
+from featurelang.table.text.byte_blocks import BLOCK, lowest_bit, mask_of, word_at
+from featurelang.table.text.byte_spans import Spans, bytes_of, encode_texts
 
 _BLANKS = tuple(b" \t\r\n")
 _HEAD = 16

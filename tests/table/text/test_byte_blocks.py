@@ -9,21 +9,17 @@ import numpy as np
 import pytest
 
 from featurelang.runtime import DataError, kernel, using_threads
-from featurelang.table import (
-    Chunks,
-    Column,
-    Source,
+from featurelang.table import Chunks, Column, Source, code_texts, whole_text
+from featurelang.table.text import (
     bytes_of,
     code_spans,
-    code_texts,
     count_bytes,
     find_byte,
     find_words,
     spans_between,
     split_lines,
-    whole_text,
 )
-from featurelang.table.byte_spans import beyond_ascii
+from featurelang.table.text.byte_spans import beyond_ascii
 
 
 @kernel

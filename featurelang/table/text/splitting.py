@@ -7,8 +7,9 @@ from typing import TypeVar
 import numpy as np
 
 from featurelang.runtime import Array, Bools, Offsets, kernel, parallel_map, thread_count
-from featurelang.table.byte_blocks import BLOCK, count_bits, count_bytes, lowest_bit, mask_of
-from featurelang.table.byte_spans import (
+from featurelang.table.column import Column, offsets_of
+from featurelang.table.text.byte_blocks import BLOCK, count_bits, count_bytes, lowest_bit, mask_of
+from featurelang.table.text.byte_spans import (
     Coded,
     Spans,
     bytes_of,
@@ -17,7 +18,6 @@ from featurelang.table.byte_spans import (
     intern_spans,
     merge_coded,
 )
-from featurelang.table.column import Column, offsets_of
 
 _SMALLEST_BATCH = 1 << 18
 _LARGEST_BATCH = 1 << 23

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from featurelang.runtime import using_threads
-from featurelang.table import Column, code_spans, compose, find_words, splice, split_characters, split_runs
+from featurelang.table import Column, compose
+from featurelang.table.text import code_spans, find_words, splice, split_characters, split_runs
 
 ALPHABET = "ab c\0\né中😀.\ud800"
 INSIDE = np.zeros(0x110000, bool)
