@@ -5,6 +5,12 @@ A plugin may also import the packages `featurelang.runtime`, `.language`, `.tabl
 """
 
 from featurelang.extract import Tally
+from featurelang.plugin.bases.infinite_weights import report_infinite
+from featurelang.plugin.bases.linear_explainer import evidence_by_name
+from featurelang.plugin.bases.linear_fitter import LinearFitter, fit_of, history_depth, negative_feature
+from featurelang.plugin.bases.linear_model import LinearModel
+from featurelang.plugin.bases.refitter import Refitter
+from featurelang.plugin.bases.tag_dictionary import TagDictionary
 from featurelang.plugin.estimators import (
     END_OF_TEXT,
     UNKNOWN_WORD,

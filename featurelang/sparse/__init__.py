@@ -28,5 +28,6 @@ from featurelang.sparse.matrix import Dataset, FeatureMatrix, Layout, Matches
 from featurelang.sparse.merging import merge_attributes
 from featurelang.sparse.objectives import chain_objective, classifier_objective
 from featurelang.sparse.scorer import Scorer
+from featurelang.sparse.support import at_extremes, contradiction, find_support, reachable
 from featurelang.sparse.vectors import borrowed, prefetch
 from featurelang.sparse.wiring import shares

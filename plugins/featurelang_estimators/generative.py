@@ -18,6 +18,7 @@ from featurelang.extract import (
 from featurelang.language import Expr, Label
 from featurelang.plugin import (
     Fit,
+    LinearModel,
     Plan,
     Predictor,
     TableKind,
@@ -41,7 +42,6 @@ from featurelang.runtime import (
 from featurelang.sparse import Hits, count_pairs, history_symbols
 from featurelang.table import owners_of
 from featurelang_estimators.emissions import Emissions, Extras, every_hit, extra_hits, is_test, template_text
-from featurelang_estimators.linear import LinearModel
 from featurelang_estimators.loglinear import require_templates
 
 # Under mle an event can be impossible for every label. A finite log still ranks the labels.

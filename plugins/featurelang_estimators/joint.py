@@ -8,17 +8,24 @@ import numpy as np
 
 from featurelang.extract import Candidates, Examples
 from featurelang.language import render
-from featurelang.plugin import Domain, Fit, Plan, Predictor, Task, Trained, find_candidates
+from featurelang.plugin import (
+    Domain,
+    Fit,
+    Plan,
+    Predictor,
+    Refitter,
+    Task,
+    Trained,
+    find_candidates,
+    report_infinite,
+)
 from featurelang.runtime import Array, DataError, FeaturelangError, Floats, SpecError, State
-from featurelang.sparse import Events, JointObjective, joint_events
+from featurelang.sparse import Events, JointObjective, contradiction, joint_events
 from featurelang.table import Column
 from featurelang_estimators import joint_cells
-from featurelang_estimators.infinity import report_infinite
 from featurelang_estimators.joint_margins import MarginProblem, Margins
 from featurelang_estimators.joint_model import JointTable
 from featurelang_estimators.joint_problem import CellProblem, Goal
-from featurelang_estimators.refitting import Refitter
-from featurelang_estimators.support import contradiction
 
 
 class Joint:

@@ -12,11 +12,10 @@ from featurelang.extract import Examples, FeatureSet, Learnt
 from featurelang.language import Expr
 from featurelang.plugin import Domain, Trained
 from featurelang.runtime import Array, Bools, Codes, Floats, progress
-from featurelang.sparse import MarginObjective, MarginTree, Partition, ProportionalFit, Sparse
+from featurelang.sparse import MarginObjective, MarginTree, Partition, ProportionalFit, Sparse, at_extremes
 from featurelang.table import owners_of
 from featurelang_estimators import joint_cells
 from featurelang_estimators.joint_problem import LARGEST_PROGRAM, Goal, Solved
-from featurelang_estimators.support import at_extremes
 
 _CLOSED_GAP = 1e-11
 _SWEEPS_TO_HALVE = 10

@@ -7,12 +7,11 @@ import numpy as np
 
 from featurelang.extract import Examples, FeatureSet, Learnt, features_state, restore_features
 from featurelang.language import fields_of
-from featurelang.plugin import Decoding, Domain, Evidence, Labelling, Predictions
+from featurelang.plugin import Decoding, Domain, Evidence, Labelling, Predictions, evidence_by_name
 from featurelang.runtime import Array, Codes, FeaturelangError, Floats, State, checked_array, require
 from featurelang.sparse import Sparse
 from featurelang.table import Column
 from featurelang_estimators import independent, joint_cells
-from featurelang_estimators.linear import evidence_by_name
 
 
 class JointTable:

@@ -6,11 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
-from featurelang.plugin import Fit, Objective, Plan, Predictor, Trained, minimize_objective
+from featurelang.plugin import (
+    Fit,
+    Objective,
+    Plan,
+    Predictor,
+    Trained,
+    fit_of,
+    minimize_objective,
+    negative_feature,
+)
 from featurelang.runtime import Array, Bools, Floats, SpecError
-from featurelang.sparse import JointObjective, Sparse, column_sizes, equal_rows
-from featurelang_estimators.linear_fitting import fit_of, negative_feature
-from featurelang_estimators.support import find_support, reachable
+from featurelang.sparse import JointObjective, Sparse, column_sizes, equal_rows, find_support, reachable
 
 LARGEST_PROGRAM = 300_000
 _VISIBLE_MISS = 1e-5

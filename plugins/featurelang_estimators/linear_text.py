@@ -6,10 +6,18 @@ from dataclasses import replace
 import numpy as np
 
 from featurelang.extract import Examples, FeatureSet, Learnt, codes_by_value, recoded
-from featurelang.plugin import END_OF_TEXT, UNKNOWN_WORD, Decoding, Evidence, Predictions, Task, TextScores
+from featurelang.plugin import (
+    END_OF_TEXT,
+    UNKNOWN_WORD,
+    Decoding,
+    Evidence,
+    LinearModel,
+    Predictions,
+    Task,
+    TextScores,
+)
 from featurelang.runtime import Array, Codes, Floats, Offsets, Singles, require
 from featurelang.table import Column, Table
-from featurelang_estimators.linear import LinearModel
 
 
 def _events(
@@ -68,7 +76,7 @@ class LinearLanguageModel(LinearModel):
     ) -> Iterator[Sequence[Evidence]]:
         """A token is predicted from those before it alone."""
         known = np.where(path < 0, np.int32(self._codes[UNKNOWN_WORD]), path)
-        return self._own_evidence(examples, known, rows, wanted)
+        return self._explainer.own_evidence(self._matrix(examples), examples.starts, known, rows, wanted)
 
     def _log_probabilities(self, tokens: Column, starts: Offsets) -> Singles:
         extended, events = self._events(tokens, starts)

@@ -5,29 +5,25 @@ from typing import Literal
 
 import numpy as np
 
-from featurelang.extract import Candidates, FeatureSet, Pairs, restore_features
-from featurelang.language import Spec
+from featurelang.extract import Candidates, FeatureSet, Pairs
 from featurelang.plugin import (
     Fit,
+    LinearFitter,
+    LinearModel,
     Plan,
     Predictor,
+    TagDictionary,
     Task,
     Templates,
     find_candidates,
+    history_depth,
     map_task,
     reduce_task,
     require_classes,
 )
-from featurelang.runtime import DataError, Singles, SpecError, State, checked_array, require
+from featurelang.runtime import DataError, Singles, SpecError, State
 from featurelang.sparse import WIDEST_BEAM
-from featurelang_estimators.dictionary import TagDictionary
-from featurelang_estimators.linear import LinearModel
-from featurelang_estimators.linear_fitting import Fitter
 from featurelang_estimators.linear_text import LinearLanguageModel, with_end_events
-
-
-def history_depth(spec: Spec) -> int:
-    return -min((min(template.expression.label_offsets, default=0) for template in spec.templates), default=0)
 
 
 def require_templates(plan: Plan, longest_history: int | None = None) -> None:
@@ -75,19 +71,14 @@ class _LogLinear:
         dictionary = None
         for key in self._dictionary:
             dictionary = TagDictionary.learn(key, task, self._dictionary_cutoff)
-        return Fitter(task, self.chain, history_depth(task.plan.spec)).fit(
+        return LinearFitter(task, self.chain).fit(
             self._candidates(task),
             lambda features, weights: self._predictor(task.plan, features, weights, dictionary),
         )
 
     def restore(self, plan: Plan, state: State) -> Predictor:
-        features = restore_features(plan.learnt, state["features"])
-        require(all(block.side.depth <= 1 for block in features.blocks) or not self.chain, "history")
-        weights = checked_array(state, "weights", np.float32, (len(features),), (-1e30, 1e30))
-        dictionary = None
-        for key in self._dictionary:
-            dictionary = TagDictionary.restore(key, state["dictionary"], len(features.labels))
-        return self._predictor(plan, features, weights, dictionary)
+        model = LinearModel.restore(plan, state, self.chain, self._beam, *self._dictionary)
+        return LinearLanguageModel(model.features, model.weights, plan.learnt) if _is_text(plan) else model
 
     def _prepared(self, task: Task) -> Task:
         if _is_text(task.plan):

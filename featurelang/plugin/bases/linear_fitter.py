@@ -8,16 +8,14 @@ from typing import Any
 import numpy as np
 
 from featurelang.extract import Candidates, Examples, FeatureSet
-from featurelang.plugin import (
-    Fit,
-    Objective,
-    Predictor,
-    ShardedObjective,
-    Task,
-    Trained,
-    minimize,
-    minimize_objective,
-)
+from featurelang.language import Spec
+from featurelang.plugin.bases.infinite_weights import infinite_weights, report_infinite
+from featurelang.plugin.bases.linear_model import LinearModel
+from featurelang.plugin.bases.refitter import Refitter
+from featurelang.plugin.estimators import Fit, Predictor, Task
+from featurelang.plugin.minimizing import Trained, minimize, minimize_objective
+from featurelang.plugin.sharding import ShardedObjective
+from featurelang.plugin.training import Objective
 from featurelang.runtime import Array, DataError, FeaturelangError, Floats, Singles, Span, warn
 from featurelang.sparse import (
     Dataset,
@@ -27,21 +25,26 @@ from featurelang.sparse import (
     classifier_objective,
     labelling_events,
 )
-from featurelang_estimators.infinity import infinite_weights, report_infinite
-from featurelang_estimators.linear import LinearModel
-from featurelang_estimators.refitting import Refitter
 
 
-class Fitter(Refitter):
-    """The `Refit` of a conditional model. `depth` is how many labels back the spec reads."""
+def history_depth(spec: Spec) -> int:
+    """How many labels back the spec's templates read."""
+    return -min((min(template.expression.label_offsets, default=0) for template in spec.templates), default=0)
 
-    def __init__(self, task: Task, chain: bool, depth: int) -> None:
+
+class LinearFitter(Refitter):
+    """Trains a `LinearModel` with the plan's selector, penalty and optimizer.
+
+    `chain` normalises over whole sequences, as a CRF does.
+    """
+
+    def __init__(self, task: Task, chain: bool = False) -> None:
         start = task.start
         if not isinstance(start, LinearModel | None):
             raise FeaturelangError("training can only start from a log-linear model")
         super().__init__(task, None if start is None else (start.features, start.weights))
-        # With no transitions a chain's rows are independent.
-        self._chain, self._depth = chain and depth > 0, depth
+        self._depth = history_depth(task.plan.spec)
+        self._chain = chain and self._depth > 0  # With no transitions a chain's rows are independent.
         self._make_objective = chain_objective if self._chain else classifier_objective
 
     @property
@@ -75,7 +78,11 @@ class Fitter(Refitter):
         objective = self._make_objective(replace(dataset, example_weights=example_weights))
         return objective.value_and_gradient(weights, np.empty_like(weights))
 
-    def fit(self, candidates: Candidates, make_predictor: Callable[[FeatureSet, Singles], Predictor]) -> Fit:
+    def fit(
+        self, candidates: Candidates, make_predictor: Callable[[FeatureSet, Singles], Predictor] | None = None
+    ) -> Fit:
+        """`make_predictor` gets the features whose weights are not zero, and those weights."""
+        make_predictor = make_predictor or partial(LinearModel, chain=self._chain)
         plan = self._task.plan
         candidates, trained = self.select_and_train(candidates)
         details = {}

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from featurelang.runtime import Array, Bools, Floats
-from featurelang.sparse import Sparse, column_sizes, equal_rows
+from featurelang.sparse.explicit import Sparse, column_sizes, equal_rows
 from featurelang.table import owners_of
 
 _ROUNDING = 1e-13

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from featurelang.extract import Candidates
-from featurelang.plugin import Objective, Plan
+from featurelang.plugin.estimators import Plan
+from featurelang.plugin.training import Objective
 from featurelang.runtime import Array, Bools, Codes, warn
-from featurelang.sparse import Dataset, equal_rows, feature_vectors
-from featurelang_estimators.support import find_support
+from featurelang.sparse import Dataset, equal_rows, feature_vectors, find_support
 
 _MOST_MARGINS = 1_000_000
 _LARGEST_PROGRAM = 20_000

@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from featurelang.extract import Candidates, Examples, FeatureSet
-from featurelang.plugin import Objective, Optimizer, Penalty, PenaltyTerms, Report, Solution, Task, Trained
+from featurelang.plugin.estimators import Task
+from featurelang.plugin.minimizing import Trained
+from featurelang.plugin.training import Objective, Optimizer, Penalty, PenaltyTerms, Report, Solution
 from featurelang.runtime import Array, Bools, DataError, FeaturelangError, Floats
 from featurelang.sparse import Events
 

@@ -1,34 +1,23 @@
-"""A fitted log-linear model: a classifier, a MEMM or a CRF."""
+"""The features that speak for each label of an example under a log-linear model."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import chain, pairwise
 
 import numpy as np
 
-from featurelang.extract import Examples, FeatureSet, features_state
-from featurelang.plugin import Decoding, Evidence, Labelling, Predictions
-from featurelang.runtime import Array, Codes, Floats, Singles, State
-from featurelang.sparse import (
-    Constraints,
-    Dataset,
-    Decoder,
-    FeatureMatrix,
-    Scorer,
-    SteadyDecoder,
-    chain_objective,
-    classifier_objective,
-    history_symbols,
-    index_rows,
-)
+from featurelang.extract import FeatureSet
+from featurelang.plugin.estimators import Evidence
+from featurelang.runtime import Array, Codes, Offsets, Singles
+from featurelang.sparse import FeatureMatrix, Scorer, history_symbols, index_rows
 from featurelang.table import offsets_of, owners_of, take_runs
-from featurelang_estimators.dictionary import TagDictionary
 
 _CELLS_AT_ONCE = 1 << 22
 _ROWS_AT_ONCE = 1024
 
 
 def evidence_by_name(names: list[str], labels: list[str], scores: list[float]) -> list[Evidence]:
+    """Gathers the scores that features give to labels under each distinct name."""
     if names and names.count(names[0]) == len(names) == len(own := dict(zip(labels, scores, strict=True))):
         return [Evidence(names[0], own)]
     evidence: dict[str, dict[str, float]] = {}
@@ -52,102 +41,27 @@ def _merged(evidence: list[Evidence]) -> list[Evidence]:
     return evidence_by_name(*map(list, zip(*triples, strict=True)))
 
 
-class LinearModel:
-    def __init__(
-        self,
-        features: FeatureSet,
-        weights: Singles,
-        chain: bool = False,
-        beam: int = 10,
-        dictionary: TagDictionary | None = None,
-    ) -> None:
-        """`chain` normalises over whole sequences; otherwise each row is normalised given its history."""
-        self.features = features
-        self.weights = weights
-        self._chain, self._beam, self._dictionary = chain, beam, dictionary
+class LinearExplainer:
+    """Gives the evidence at each of `rows`, when all the rows of a matrix have the labels `path`.
 
-    @property
-    def labels(self) -> Sequence[str]:
-        return self.features.labels
+    `rows[i]` needs scores only for the labels `wanted[i]`, or for all of them if `wanted` is None.
+    """
 
-    @cached_property
-    def scorer(self) -> Scorer:
-        return Scorer(self.features.layout, self.weights)
+    def __init__(self, features: FeatureSet, weights: Singles, scorer: Scorer, chain: bool) -> None:
+        self.features, self.labels, self.weights = features, features.labels, weights
+        self.scorer, self._chain = scorer, chain
 
-    @cached_property
-    def _decoder(self) -> Decoder:
-        return Decoder(self.scorer, local=not self._chain, beam=self._beam)
-
-    @cached_property
-    def steady(self) -> SteadyDecoder | None:
-        """The quick way to its best labels, if it has one."""
-        layout = self.features.layout
-        is_steady = not layout.depth or (self._chain and layout.steady_history)
-        return SteadyDecoder(self.scorer) if is_steady and self._dictionary is None else None
-
-    def predict(self, examples: Examples, decoding: Decoding) -> Predictions:
-        if self.steady and not decoding.probabilities and decoding.fixed is None:
-            matches = self._matrix(examples).matches if examples.retains else self.features.matches(examples)
-            if (path := self.steady.best_path(matches, examples.starts, decoding.forbidden)) is not None:
-                return Predictions(self.features.labels, path)
-        matrix, constraints = self._matrix(examples), self._constraints(examples, decoding)
-        free = constraints.fixed is None and constraints.allowed is None and constraints.forbidden is None
-        if free and not self.features.layout.depth:
-            logs = self.scorer.log_probabilities(matrix)
-            best = logs.argmax(axis=1).astype(np.int32)
-            return Predictions(self.labels, best, np.exp(logs) if decoding.probabilities else None)
-        starts = examples.starts
-        marginals = (
-            self._decoder.marginals(matrix, starts, constraints)[0] if decoding.probabilities else None
-        )
-        return Predictions(self.labels, self._decoder.best_path(matrix, starts, constraints), marginals)
-
-    def best_paths(self, examples: Examples, decoding: Decoding, count: int) -> list[list[Labelling]]:
-        constraints = self._constraints(examples, decoding)
-        found = self._decoder.best_paths(self._matrix(examples), examples.starts, count, constraints)
-        return [
-            list(map(Labelling, paths.labels, np.exp(paths.log_probabilities).tolist())) for paths in found
-        ]
-
-    def log_prob(self, examples: Examples, labels: Codes) -> Floats:
-        matrix, starts = self._matrix(examples), examples.starts
-        if not self._chain:
-            return np.where(labels < 0, 0.0, self.scorer.label_log_probabilities(matrix, labels, starts))
-        given = self._decoder.marginals(matrix, starts, Constraints(fixed=labels))[1]
-        filled = np.diff(starts) > 0
-        terms = np.zeros(len(labels))
-        terms[starts[:-1][filled]] = (given - self._decoder.marginals(matrix, starts)[1])[filled]
-        return terms
-
-    def expectations(self, examples: Examples, labels: Codes, weights: Floats | None) -> tuple[Array, Array]:
-        layout, starts = self.features.layout, examples.starts
-        if whole := self._chain and layout.depth:  # Only a whole path has observed values.
-            gaps = np.diff(offsets_of(labels < 0)[starts])
-            labels = np.where(np.repeat(gaps, np.diff(starts)) > 0, np.int32(-1), labels)
-        dataset = Dataset(self._matrix(examples), layout, labels, starts, weights)
-        objective = (chain_objective if whole else classifier_objective)(dataset)
-        excess = np.empty_like(self.weights)
-        objective.value_and_gradient(self.weights, excess)
-        return objective.observed, objective.observed + excess
-
-    def feature_names(self, indices: Array) -> list[str]:
-        return self.features.names(indices)
-
-    def explain(self, examples: Examples, path: Codes, rows: Array) -> Iterator[Sequence[Evidence]]:
-        return self.explain_labels(examples, path, rows, None)
-
-    def explain_labels(
-        self, examples: Examples, path: Codes, rows: Array, wanted: Codes | None
+    def evidence(
+        self, matrix: FeatureMatrix, starts: Offsets, path: Codes, rows: Array, wanted: Codes | None
     ) -> Iterator[Sequence[Evidence]]:
         """All that changes with a row's label while the others stay, so the next labels' scores too."""
         if not self.features.layout.depth:
-            yield from self._own_evidence(examples, path, rows, wanted)
+            yield from self.own_evidence(matrix, starts, path, rows, wanted)
             return
-        matrix, starts = self._matrix(examples), examples.starts
         looks_back = self.features.layout.schemes[matrix.attributes] > 0
         transitions = lru_cache(_ROWS_AT_ONCE)(self._next_transitions)
         for row, evidence in zip(
-            rows.tolist(), self._own_evidence(examples, path, rows, wanted), strict=True
+            rows.tolist(), self.own_evidence(matrix, starts, path, rows, wanted), strict=True
         ):
             sequence = int(starts.searchsorted(row, side="right"))
             first, end = starts[sequence - 1 : sequence + 1].tolist()
@@ -161,12 +75,13 @@ class LinearModel:
             else:
                 yield [*evidence, self._later_labels(matrix, path, row, first, end)]
 
-    def _own_evidence(
-        self, examples: Examples, path: Codes, rows: Array, wanted: Codes | None
+    def own_evidence(
+        self, matrix: FeatureMatrix, starts: Offsets, path: Codes, rows: Array, wanted: Codes | None
     ) -> Iterator[list[Evidence]]:
-        matrix, layout = self._matrix(examples), self.features.layout
+        """The features of the row itself, given the labels before it."""
+        layout = self.features.layout
         steps = range(layout.depth)
-        history = [history_symbols(path, examples.starts, len(self.labels), -back - 1) for back in steps]
+        history = [history_symbols(path, starts, len(self.labels), -back - 1) for back in steps]
         widest = int(np.diff(matrix.offsets).max(initial=0)) * int(
             np.diff(layout.starts).max(initial=len(self.labels))
         )
@@ -240,14 +155,3 @@ class LinearModel:
         )
         later = logs.reshape(paths.shape)[:, window > row].sum(axis=1)
         return Evidence("next: the labels that follow", dict(zip(self.labels, later.tolist(), strict=True)))
-
-    def state(self) -> State:
-        dictionary = self._dictionary and self._dictionary.state()
-        return {"features": features_state(self.features), "weights": self.weights, "dictionary": dictionary}
-
-    def _matrix(self, examples: Examples) -> FeatureMatrix:
-        return examples.remember(self.features, lambda: self.features.matrix(examples))
-
-    def _constraints(self, examples: Examples, decoding: Decoding) -> Constraints:
-        allowed = None if self._dictionary is None else self._dictionary.allowed(examples)
-        return Constraints(decoding.fixed, allowed, decoding.forbidden, examples.table.locate)

@@ -1,0 +1,1 @@
+"""Ready-made parts for other plugins to build on."""

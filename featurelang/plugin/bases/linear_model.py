@@ -1,0 +1,133 @@
+"""A fitted log-linear model: a classifier, a MEMM or a CRF."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from featurelang.extract import Examples, FeatureSet, features_state, restore_features
+from featurelang.language import Expr
+from featurelang.plugin.bases.linear_explainer import LinearExplainer
+from featurelang.plugin.bases.tag_dictionary import TagDictionary
+from featurelang.plugin.estimators import Decoding, Evidence, Labelling, Plan
+from featurelang.plugin.reading import Predictions
+from featurelang.runtime import Array, Codes, Floats, Singles, State, checked_array, require
+from featurelang.sparse import (
+    Constraints,
+    Dataset,
+    Decoder,
+    FeatureMatrix,
+    Scorer,
+    chain_objective,
+    classifier_objective,
+)
+from featurelang.table import offsets_of
+
+
+class LinearModel:
+    """A predictor made of features and their weights. It decodes, ranks paths, explains and saves itself."""
+
+    def __init__(
+        self,
+        features: FeatureSet,
+        weights: Singles,
+        chain: bool = False,
+        beam: int = 10,
+        dictionary: TagDictionary | None = None,
+    ) -> None:
+        """`chain` normalises over whole sequences; otherwise each row is normalised given its history."""
+        self.features = features
+        self.weights = weights
+        self._chain, self._beam, self._dictionary = chain, beam, dictionary
+
+    @staticmethod
+    def restore(
+        plan: Plan, state: State, chain: bool = False, beam: int = 10, dictionary: Expr | None = None
+    ) -> "LinearModel":
+        """The model that gave this `state`. `dictionary` is the key of its tag dictionary, if it has one."""
+        features = restore_features(plan.learnt, state["features"])
+        require(all(block.side.depth <= 1 for block in features.blocks) or not chain, "history")
+        weights = checked_array(state, "weights", np.float32, (len(features),), (-1e30, 1e30))
+        if dictionary is None:
+            return LinearModel(features, weights, chain, beam)
+        restored = TagDictionary.restore(dictionary, state["dictionary"], len(features.labels))
+        return LinearModel(features, weights, chain, beam, restored)
+
+    @property
+    def labels(self) -> Sequence[str]:
+        return self.features.labels
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return Scorer(self.features.layout, self.weights)
+
+    @cached_property
+    def _decoder(self) -> Decoder:
+        return Decoder(self.scorer, local=not self._chain, beam=self._beam)
+
+    @cached_property
+    def _explainer(self) -> LinearExplainer:
+        return LinearExplainer(self.features, self.weights, self.scorer, self._chain)
+
+    def predict(self, examples: Examples, decoding: Decoding) -> Predictions:
+        matrix, constraints = self._matrix(examples), self._constraints(examples, decoding)
+        free = constraints.fixed is None and constraints.allowed is None and constraints.forbidden is None
+        if free and not self.features.layout.depth:
+            logs = self.scorer.log_probabilities(matrix)
+            best = logs.argmax(axis=1).astype(np.int32)
+            return Predictions(self.labels, best, np.exp(logs) if decoding.probabilities else None)
+        starts = examples.starts
+        marginals = (
+            self._decoder.marginals(matrix, starts, constraints)[0] if decoding.probabilities else None
+        )
+        return Predictions(self.labels, self._decoder.best_path(matrix, starts, constraints), marginals)
+
+    def best_paths(self, examples: Examples, decoding: Decoding, count: int) -> list[list[Labelling]]:
+        constraints = self._constraints(examples, decoding)
+        found = self._decoder.best_paths(self._matrix(examples), examples.starts, count, constraints)
+        return [
+            list(map(Labelling, paths.labels, np.exp(paths.log_probabilities).tolist())) for paths in found
+        ]
+
+    def log_prob(self, examples: Examples, labels: Codes) -> Floats:
+        matrix, starts = self._matrix(examples), examples.starts
+        if not self._chain:
+            return np.where(labels < 0, 0.0, self.scorer.label_log_probabilities(matrix, labels, starts))
+        given = self._decoder.marginals(matrix, starts, Constraints(fixed=labels))[1]
+        filled = np.diff(starts) > 0
+        terms = np.zeros(len(labels))
+        terms[starts[:-1][filled]] = (given - self._decoder.marginals(matrix, starts)[1])[filled]
+        return terms
+
+    def expectations(self, examples: Examples, labels: Codes, weights: Floats | None) -> tuple[Array, Array]:
+        layout, starts = self.features.layout, examples.starts
+        if whole := self._chain and layout.depth:  # Only a whole path has observed values.
+            gaps = np.diff(offsets_of(labels < 0)[starts])
+            labels = np.where(np.repeat(gaps, np.diff(starts)) > 0, np.int32(-1), labels)
+        dataset = Dataset(self._matrix(examples), layout, labels, starts, weights)
+        objective = (chain_objective if whole else classifier_objective)(dataset)
+        excess = np.empty_like(self.weights)
+        objective.value_and_gradient(self.weights, excess)
+        return objective.observed, objective.observed + excess
+
+    def feature_names(self, indices: Array) -> list[str]:
+        return self.features.names(indices)
+
+    def explain(self, examples: Examples, path: Codes, rows: Array) -> Iterator[Sequence[Evidence]]:
+        return self.explain_labels(examples, path, rows, None)
+
+    def explain_labels(
+        self, examples: Examples, path: Codes, rows: Array, wanted: Codes | None
+    ) -> Iterator[Sequence[Evidence]]:
+        return self._explainer.evidence(self._matrix(examples), examples.starts, path, rows, wanted)
+
+    def state(self) -> State:
+        dictionary = self._dictionary and self._dictionary.state()
+        return {"features": features_state(self.features), "weights": self.weights, "dictionary": dictionary}
+
+    def _matrix(self, examples: Examples) -> FeatureMatrix:
+        return examples.remember(self.features, lambda: self.features.matrix(examples))
+
+    def _constraints(self, examples: Examples, decoding: Decoding) -> Constraints:
+        allowed = None if self._dictionary is None else self._dictionary.allowed(examples)
+        return Constraints(decoding.fixed, allowed, decoding.forbidden, examples.table.locate)
