@@ -57,10 +57,6 @@ class Examples:
         """The columns that are the values of their fields, so that they need no evaluating."""
         return {} if self._assumed else self.table.columns
 
-    @property
-    def retains(self) -> bool:
-        return self._remembered is not None
-
     def column(self, expression: Expr) -> Column:
         return self.evaluate(expression).column
 

@@ -12,7 +12,7 @@ from featurelang.extract.factors import codes_by_value, recoded
 from featurelang.extract.matching import Matcher
 from featurelang.extract.naming import feature_names
 from featurelang.runtime import Array, Bools, Codes, Offsets
-from featurelang.sparse import FeatureMatrix, Hits, Layout, Matches, index_rows
+from featurelang.sparse import FeatureMatrix, Hits, Layout, index_rows
 from featurelang.table import offsets_of
 
 
@@ -59,7 +59,7 @@ class FeatureSet:
             contexts=contexts,
             schemes=np.repeat(schemes, np.diff(self.first_attributes)),
             context_codes=np.array(list(distinct.values())),
-            steady_history=not any(block.side.depth and block.inputs.parts for block in self.blocks),
+            plain_transitions=not any(block.side.depth and block.inputs.parts for block in self.blocks),
         )
 
     def _matcher_for(self, examples: Examples) -> Matcher:
@@ -68,11 +68,7 @@ class FeatureSet:
         return self._matcher
 
     def matrix(self, examples: Examples) -> FeatureMatrix:
-        return self.matches(examples)(examples.starts)
-
-    def matches(self, examples: Examples) -> Matches:
-        """The matrix, to be made a part at a time."""
-        return (self._matcher or self._matcher_for(examples)).matches(examples)
+        return self._matcher_for(examples).matrix(examples)
 
     def hits(self, block: int, examples: Examples) -> list[Hits]:
         """The keys of one block in each example, for each of its variants."""

@@ -2,37 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from featurelang.extract.blocks import Block
 from featurelang.extract.calls import BoundCall
-from featurelang.extract.dense import DenseBlock, Rescaled
 from featurelang.extract.examples import Examples
 from featurelang.extract.factors import codes_by_value, line_up, with_labels
 from featurelang.extract.learning import Learnt
 from featurelang.extract.shifts import unshifted
 from featurelang.extract.translation import Meaning, Translator
 from featurelang.language.expressions import Call, Expr, Field
-from featurelang.runtime import Codes, Floats, Offsets
-from featurelang.sparse import FeatureMatrix, Hits, KeyIndex, KeyTable, Matches, assemble
-from featurelang.table import NumberColumn
-from featurelang.table.numbers import number_grid
+from featurelang.runtime import Offsets
+from featurelang.sparse import FeatureMatrix, Hits, KeyIndex, KeyTable, assemble
 
 
 @dataclass(frozen=True, eq=False)
 class _Route:
-    """How to match a table.
-
-    The blocks with no bags or amounts go through one index together, and the rescaled numbers through
-    one dense block.
-    """
+    """How to match a table. The blocks with no bags or amounts go through one index together."""
 
     translator: Translator
     index: KeyIndex
-    dense: DenseBlock
-    rescaled: list[int]
     others: list[int]
 
 
@@ -49,55 +39,24 @@ class Matcher:
         self._steps = {base: (base, None) if base in reused else _last_step(base, learnt) for base in bases}
         sources = dict.fromkeys(source for source, _ in self._steps.values() if source is not None)
         self._sources = [(x, x.name if isinstance(x, Field) and not x.offset else None) for x in sources]
-        self._rescaled = {n: x for n, block in enumerate(blocks) if (x := Rescaled.of(block, learnt))}
         self._routes: dict[tuple[bool, ...], _Route] = {}
         self._own: dict[int, tuple[KeyIndex, Translator]] = {}
 
-    def matches(self, examples: Examples) -> Matches:
-        """Plugins' functions run now, and only kernels are left for when a part is asked for."""
+    def matrix(self, examples: Examples) -> FeatureMatrix:
         fields = examples.fields
         columns = [fields[name] if name in fields else examples.column(x) for x, name in self._sources]
-        if self._rescaled:
-            columns += [
-                column if type(column := fields.get(x.field)) is NumberColumn else examples.column(x.number)
-                for x in self._rescaled.values()
-            ]
         are_bags = tuple([column.offsets is not None for column in columns])
         if (route := self._routes.get(are_bags)) is None:
             route = self._routes[are_bags] = self._route(are_bags)
         codes = route.translator(columns, examples.table.size)
-        if not route.others and not route.rescaled:
-            return partial(route.index.matrix, codes)
+        if not route.others:
+            return route.index.matrix(codes, examples.starts)
         others = [
             (hits, self._firsts[number] + variant * len(self._blocks[number].inputs))
             for number in route.others
             for variant, hits in enumerate(self.hits(number, examples))
         ]
-        numbers = [column for column in columns[len(self._sources) :] if column.offsets is None]
-        return partial(self._part, examples, route, codes, others, number_grid(numbers) if numbers else None)
-
-    def _part(
-        self,
-        examples: Examples,
-        route: _Route,
-        codes: Codes,
-        others: list[tuple[Hits, int]],
-        numbers: tuple[Floats, Offsets] | None,
-        starts: Offsets,
-    ) -> FeatureMatrix:
-        first, last = int(starts[0]), int(starts[-1])
-        if last - first < examples.table.size:
-            others = [(hits.between(first, last), base) for hits, base in others]
-        if numbers is not None:
-            dense = route.dense.matrix(numbers[0][first:last], numbers[1])
-            if dense is None:  # One by one, the templates say what is wrong and where.
-                found = [(self.hits(x, examples)[0], self._firsts[x]) for x in route.rescaled]
-                others = [*others, *((hits.between(first, last), base) for hits, base in found)]
-            elif not others and not len(route.index):
-                return dense
-            else:
-                others = [*others, (Hits(dense.attributes, dense.offsets, dense.values), 0)]
-        return assemble(route.index.look_up(codes, starts), others)
+        return assemble(route.index.look_up(codes, examples.starts), others)
 
     def hits(self, number: int, examples: Examples) -> list[Hits]:
         """The keys of one block in each example, for each of its variants."""
@@ -122,12 +81,10 @@ class Matcher:
         tables, others = [], []
         places: dict[Expr | None, int] = {source: place for place, (source, _) in enumerate(self._sources)}
         bags = {source for source, place in places.items() if are_bags[place]}
-        listed = zip(self._rescaled.items(), are_bags[len(places) :], strict=True)
-        rescaled = {number: member for (number, member), is_bag in listed if not is_bag}
         for number, block in enumerate(self._blocks):
             shifts = list(map(unshifted, block.inputs.parts))
             if not _is_simple(block) or any(self._steps[base][0] in bags for base, _ in shifts):
-                others += [] if number in rescaled else [number]
+                others.append(number)
                 continue
             reads, varying = [], []
             for part, ((base, by), values) in enumerate(zip(shifts, block.inputs.vocabularies, strict=True)):
@@ -141,8 +98,7 @@ class Matcher:
                 varying.append(part)
             keys = block.inputs.keys if len(varying) == len(shifts) else block.inputs.keys[:, varying]
             tables.append(KeyTable(keys, reads, self._firsts[number]))
-        dense = DenseBlock(list(rescaled.values()), [self._firsts[number] for number in rescaled])
-        return _Route(Translator(meanings), KeyIndex(tables), dense, list(rescaled), others)
+        return _Route(Translator(meanings), KeyIndex(tables), others)
 
 
 def _is_simple(block: Block) -> bool:

@@ -4,23 +4,18 @@ They mean what they do to python-crfsuite. Each becomes an element of one bag-va
 """
 
 from collections.abc import Iterator, Mapping
-from contextlib import nullcontext
 from dataclasses import replace
-from functools import cached_property
-from itertools import count
 from typing import Any
 
 import numpy as np
 
-from featurelang.extract import FeatureSet
 from featurelang.extract.factors import LARGEST_VALUE
-from featurelang.language import Field, render_literal
-from featurelang.model import Model
-from featurelang.runtime import Array, Codes, Floats, Offsets, using_threads
+from featurelang.language import render_literal
+from featurelang.runtime import Codes, Floats, Offsets
 from featurelang.sklearn.attributes import AttributeCoder
 from featurelang.sklearn.inputs import InputError, token_locator
-from featurelang.sparse import FeatureMatrix, SteadyDecoder, index_rows
-from featurelang.table import Column, Table, forbidden_transitions, offsets_of
+from featurelang.sparse import index_rows
+from featurelang.table import Column, Table, offsets_of
 from featurelang.table.values import Locate
 
 FIELD, LABEL = "attribute", "label"
@@ -90,49 +85,6 @@ def attribute_table(tokens: list[Any], starts: Offsets) -> Table:
     offsets, codes, amounts = _coded(coder, tokens, starts)
     column = Column(codes, list(coder.codes), offsets, np.ones(len(codes)) if amounts is None else amounts)
     return Table({FIELD: column}, len(tokens), starts, token_locator(starts))
-
-
-class Shortcut:
-    """From tokens straight to a model's feature matrix, as a table costs more than tagging a sentence."""
-
-    def __init__(self, model: Model, labels: Array) -> None:
-        """`labels` has the user's own object for each of the model's."""
-        self._model, self._labels = model, labels
-        self._forbidden = None if model.scheme is None else forbidden_transitions(model.scheme, model.labels)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Shortcut, (self._model, self._labels)
-
-    @cached_property
-    def _coder(self) -> AttributeCoder | None:
-        """None unless the model decodes steadily, and its features are single attributes and transitions."""
-        predictor: Any = self._model.predictor
-        steady = getattr(predictor, "steady", None)
-        if not isinstance(steady, SteadyDecoder) or type(predictor.features) is not FeatureSet:
-            return None
-        known: dict[Any, int] = {}
-        constants: list[int] = []
-        features = predictor.features
-        for block, first in zip(features.blocks, features.first_attributes.tolist(), strict=False):
-            if not block.inputs.parts:
-                constants += range(first, first + block.attribute_count)
-            elif block.inputs.parts == (Field(FIELD),) and not known:
-                names = Column(block.inputs.keys[:, 0], block.inputs.vocabularies[0]).decode()
-                known = dict(zip(names, count(first)))
-            else:
-                return None
-        return AttributeCoder(known, tuple(constants))
-
-    def best(self, tokens: list[Any], starts: Offsets, threads: int | None) -> Array | None:
-        """The likeliest label of each token, or None if that takes a table."""
-        if self._coder is None:
-            return None
-        offsets, codes, amounts = _coded(self._coder, tokens, starts)
-        matrix = FeatureMatrix(offsets, codes, None if amounts is None else amounts.astype(np.float32))
-        predictor: Any = self._model.predictor
-        with using_threads(threads) if threads else nullcontext():
-            path = predictor.steady.best_path(matrix.matches, starts, self._forbidden)
-        return None if path is None else self._labels[path]
 
 
 def without_zeros(table: Table) -> Table:

@@ -86,9 +86,6 @@ class Tagger(Supervised):
         self._train(recipe, table, label, labels, weights)
         self.classes_ = np.array(classes.tolist())
         self._inputs = inputs and inputs.narrowed(self.model_.request.fields)
-        self._shortcut = None
-        if inputs is None:
-            self._shortcut = dictionaries.Shortcut(self.model_, self.classes_.astype(object)[self._places])
         return self
 
     def predict(self, X: Any) -> list[list[Any]]:
@@ -132,14 +129,7 @@ class Tagger(Supervised):
 
     def _best_labels(self, X: Any) -> tuple[Array, Offsets]:
         """The user's own label for each token, and where each sequence starts."""
-        self._require_fitted()
-        if self._shortcut is None:
-            table = self._table(X)
-        else:
-            tokens, starts = flattened(X, "X")  # Only once, as X may be a generator.
-            if (found := self._shortcut.best(tokens, starts, self.threads)) is not None:
-                return found, starts
-            table = dictionaries.without_zeros(dictionaries.attribute_table(tokens, starts))
+        table = self._table(X)
         return self.classes_.astype(object)[self._best(table)], _starts(table)
 
     def _table(self, X: Any) -> Table:

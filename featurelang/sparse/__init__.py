@@ -17,14 +17,13 @@ from featurelang.sparse.counts import (
     pad_sequences,
 )
 from featurelang.sparse.decoding import WIDEST_BEAM, Constraints, Decoder, NoPathError, Paths, ScoreDecoder
-from featurelang.sparse.decoding.steady import SteadyDecoder
 from featurelang.sparse.events import Events, firing, joint_events, labelling_events
 from featurelang.sparse.explicit import Sparse, column_sizes, equal_rows, feature_vectors
 from featurelang.sparse.joint import JointObjective, MarginObjective
 from featurelang.sparse.keys import index_rows, join_rows
 from featurelang.sparse.lookup import KeyIndex, KeyTable, history_symbols, shift_codes, translate_rows
 from featurelang.sparse.margins import MarginTree, Partition, ProportionalFit
-from featurelang.sparse.matrix import Dataset, FeatureMatrix, Layout, Matches
+from featurelang.sparse.matrix import Dataset, FeatureMatrix, Layout
 from featurelang.sparse.merging import merge_attributes
 from featurelang.sparse.objectives import chain_objective, classifier_objective
 from featurelang.sparse.scorer import Scorer

@@ -29,13 +29,6 @@ class Hits:
             return np.arange(len(self.ids))
         return owners_of(self.offsets)
 
-    def between(self, first: int, last: int) -> "Hits":
-        """Those of these examples."""
-        offsets = None if self.offsets is None else self.offsets[first : last + 1]
-        own = slice(first, last) if offsets is None else slice(offsets[0], offsets[-1])
-        amounts = None if self.amounts is None else self.amounts[own]
-        return Hits(self.ids[own], None if offsets is None else offsets - offsets[0], amounts)
-
     def once_each(self, key_count: int) -> "Hits":
         """Without misses and repeats inside an example. A repeated key keeps its largest amount."""
         if self.offsets is None:

@@ -74,9 +74,8 @@ def translate_rows(codes: Codes, firsts: Offsets, plan: Offsets, tables: Codes) 
 @kernel
 def _look_up(
     codes: Codes, starts: Offsets, plan: Offsets, reads: Offsets, ranges: Offsets, keys: Codes, slots: Codes,
-    scratch: Codes, room: Array, ids: Codes, origin: int,
+    scratch: Codes, room: Array, ids: Codes,
 ) -> None:  # fmt: skip
-    """`ids` holds the rows from `origin` on."""
     codes, starts, ranges, keys, slots = borrowed((codes, starts, ranges, keys, slots))
     scratch, room, ids = borrowed((scratch, room, ids))
     for table in range(len(plan) - 1):
@@ -87,7 +86,7 @@ def _look_up(
         own_slots = slots[plan[table, 3] : plan[table + 1, 3]]
         for first in range(starts[0], starts[-1], BATCH):
             spots = room[: min(BATCH, starts[-1] - first)]
-            found = ids[table, first - origin : first - origin + len(spots)]
+            found = ids[table, first : first + len(spots)]
             while starts[sequence + 1] <= first:
                 sequence += 1
             for part in range(len(batch)):
@@ -113,13 +112,13 @@ def _look_up(
 @kernel
 def _find(
     codes: Codes, starts: Offsets, plan: Offsets, reads: Offsets, ranges: Offsets, keys: Codes, slots: Codes,
-    ids: Codes, origin: int,
+    ids: Codes,
 ) -> None:  # fmt: skip
     most_parts = 0
     for table in range(len(plan) - 1):
         most_parts = max(most_parts, plan[table + 1, 0] - plan[table, 0])
     scratch, room = np.empty((most_parts, BATCH), np.int32), np.empty(BATCH, np.uint64)
-    _look_up(codes, starts, plan, reads, ranges, keys, slots, scratch, room, ids, origin)
+    _look_up(codes, starts, plan, reads, ranges, keys, slots, scratch, room, ids)
 
 
 @kernel
@@ -128,7 +127,7 @@ def _find_rows(
     offsets: Offsets, attributes: Codes,
 ) -> int:  # fmt: skip
     grid = np.empty((len(plan) - 1, len(offsets) - 1), np.int32)
-    _find(codes, starts, plan, reads, ranges, keys, slots, grid, starts[0])
+    _find(codes, starts, plan, reads, ranges, keys, slots, grid)
     interleave(grid, offsets, attributes, np.empty(grid.shape[1], np.int64))
     return int(offsets[-1])
 
@@ -159,25 +158,20 @@ class KeyIndex:
         self._count = len(tables)
         self._arrays = plan, reads, ranges, keys, slots
 
-    def __len__(self) -> int:
-        return self._count
-
     def look_up(self, codes: Codes, starts: Offsets) -> Codes:
-        """Each table's id, or -1, for the rows from `starts[0]` to `starts[-1]`."""
-        first, last = int(starts[0]), int(starts[-1])
-        ids = np.empty((self._count, last - first), np.int32)
+        """Each table's id, or -1, for each row."""
+        rows = starts.item(-1)
+        ids = np.empty((self._count, rows), np.int32)
         if ids.size < _LOOK_UPS_WORTH_A_THREAD or len(starts) == 2:
-            _find(codes, starts, *self._arrays, ids, first)
+            _find(codes, starts, *self._arrays, ids)
         else:
-            cuts = pairwise(np.searchsorted(starts, np.linspace(first, last, thread_count() + 1)).tolist())
-            parallel_map(
-                lambda cut: _find(codes, starts[cut[0] : cut[1] + 1], *self._arrays, ids, first), cuts
-            )
+            cuts = pairwise(np.searchsorted(starts, np.linspace(0, rows, thread_count() + 1)).tolist())
+            parallel_map(lambda cut: _find(codes, starts[cut[0] : cut[1] + 1], *self._arrays, ids), cuts)
         return ids
 
     def matrix(self, codes: Codes, starts: Offsets) -> FeatureMatrix:
-        """The ids of those rows as their attributes."""
-        rows = starts.item(-1) - starts.item(0)
+        """The ids of each row as its attributes."""
+        rows = starts.item(-1)
         if rows * self._count >= _LOOK_UPS_WORTH_A_THREAD and thread_count() > 1:
             return assemble(self.look_up(codes, starts), ())
         offsets, attributes = np.zeros(rows + 1, np.int64), np.empty(rows * self._count + 1, np.int32)

@@ -4,7 +4,6 @@ The score of label y at example i is the sum, over the attributes a of i and the
 label is y and whose context is that of i's history, of a's value times the cell's weight.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from featurelang.runtime import Codes, Floats, Offsets, Singles
@@ -28,15 +27,6 @@ class FeatureMatrix:
         values = None if self.values is None else self.values[span]
         return FeatureMatrix(offsets - offsets[0], self.attributes[span], values)
 
-    def matches(self, starts: Offsets) -> "FeatureMatrix":
-        """The whole matrix as `Matches`."""
-        first, last = starts.item(0), starts.item(-1)
-        return self if last - first == len(self.offsets) - 1 else self.between(first, last)
-
-
-Matches = Callable[[Offsets], FeatureMatrix]
-"""Given the starts of a run of sequences, and where the last one ends, the matrix of their rows."""
-
 
 @dataclass(frozen=True, eq=False)
 class Layout:
@@ -58,8 +48,8 @@ class Layout:
     context_codes: Offsets
     """Shape (schemes, depth, label_count + depth). Under scheme s the context of a history is the sum
     over d of `context_codes[s, d, label d + 1 places back]`, where `label_count + k - 1` is START(k)."""
-    steady_history: bool = False
-    """Whether every row has the same attributes that read the history, as with plain transitions."""
+    plain_transitions: bool = False
+    """Whether every row has the same attributes that read the history, so one table serves all."""
 
     @property
     def attribute_count(self) -> int:

@@ -41,7 +41,7 @@ class Scorer:
         self.width = padded(layout.label_count)
         self._weights = np.array(weights, np.float32)
         self._contexts = contexts_of(layout)
-        self._steady_tables: Singles | None = None
+        self._transitions: Singles | None = None
 
     @cached_property
     def history(self) -> History:
@@ -49,7 +49,7 @@ class Scorer:
         return History(self._contexts, self.layout.labels, self._weights[self.layout.weights])
 
     @cached_property
-    def states(self) -> Weights:
+    def _states(self) -> Weights:
         """For `score_rows`, to give each label's score."""
         return self._wired(state_units(self.layout, self._contexts), blank_row(self.layout.label_count))
 
@@ -76,11 +76,11 @@ class Scorer:
 
         The tables are read-only, as they may be shared between calls.
         """
-        if not (self.layout.steady_history and len(matrix)):
+        if not (self.layout.plain_transitions and len(matrix)):
             return self._edge_scores(matrix)
-        if self._steady_tables is None:
-            self._steady_tables = self._edge_scores(matrix.between(0, 1)).tables
-        return Edges(self._steady_tables, np.zeros(len(matrix), np.int32))
+        if self._transitions is None:
+            self._transitions = self._edge_scores(matrix.between(0, 1)).tables
+        return Edges(self._transitions, np.zeros(len(matrix), np.int32))
 
     def _edge_scores(self, matrix: FeatureMatrix) -> Edges:
         part, rows = arrays_of(self.history_part(matrix)), np.arange(len(matrix))
@@ -129,12 +129,12 @@ class Scorer:
         if rows <= step:
             work(0, rows)
         else:
-            _ = self.states  # Built once, not by each thread.
+            _ = self._states  # Built once, not by each thread.
             parallel_map(lambda first: work(first, min(first + step, rows)), range(0, rows, step))
 
     def _score(self, units: FeatureMatrix, first: int, scores: Singles) -> None:
         rows = np.arange(first, first + len(scores))
-        score_rows(self.lanes, *self.states, *arrays_of(units), rows, scores.reshape(-1))
+        score_rows(self.lanes, *self._states, *arrays_of(units), rows, scores.reshape(-1))
 
     def _normalised(self, units: FeatureMatrix, first: int, last: int) -> Singles:
         scores = np.empty((last - first, self.width), np.float32)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from featurelang.language.literals import numeral
-from featurelang.runtime import Array, Codes, Floats, Offsets
+from featurelang.runtime import Array, Codes, Floats
 from featurelang.table.column import MISSING, Column
 from featurelang.table.text.byte_spans import bytes_of, intern_spans
 
@@ -124,16 +124,6 @@ class NumberColumn(Column):
         codings = {part._code for part in parts}
         code = codings.pop() if codings in ({as_numerals}, {as_numbers}) else lambda _: join()
         return NumberColumn(np.concatenate([part.view for part in parts])[:, None], 0, code)
-
-
-def number_grid(columns: Sequence[Column]) -> tuple[Floats, Offsets]:
-    """A grid with the numbers of these columns, their own if they share one, and the place of each."""
-    grid = getattr(columns[0], "grid", None)
-    places = [column.place for column in columns if isinstance(column, NumberColumn) and column.grid is grid]
-    if grid is not None and len(places) == len(columns):
-        return grid, np.array(places)
-    rows = [column.view if isinstance(column, NumberColumn) else column.numbers() for column in columns]
-    return np.array(rows).T, np.arange(len(columns))
 
 
 def number_in(text: str) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 from featurelang.extract import Block, Examples, FeatureSet, find_keys, has_values
 from featurelang.language import And, Expr, Label, Marker, render, render_label_value, render_literal
 from featurelang.runtime import Array, Codes
-from featurelang.sparse import Hits, Layout, Matches, assemble
+from featurelang.sparse import FeatureMatrix, Hits, Layout, assemble
 from featurelang.table import offsets_of
 
 
@@ -84,7 +84,7 @@ class Emissions(FeatureSet):
         starts = np.append(np.arange(self._events + 1) * count, len(self))
         return Layout(count, len(self), starts, cells % count, cells, contexts, schemes, codes)
 
-    def matches(self, examples: Examples) -> Matches:
+    def matrix(self, examples: Examples) -> FeatureMatrix:
         placed = []
         for number, (block, extras) in enumerate(zip(self.blocks, self.extras, strict=True)):
             (known,), first = self.hits(number, examples), int(self._first_rows[number])
@@ -93,7 +93,7 @@ class Emissions(FeatureSet):
                 other, nothing = extra_hits(block, known, examples)
                 first += len(block.inputs)
                 placed += [(other, first)] * extras.other + [(nothing, first + extras.other)] * extras.nothing
-        return assemble(np.full((1, examples.table.size), self._events, np.int32), placed).matches
+        return assemble(np.full((1, examples.table.size), self._events, np.int32), placed)
 
     def names(self, weights: Array, with_label: bool = True) -> list[str]:
         rows, labels = np.divmod(weights, len(self.labels))

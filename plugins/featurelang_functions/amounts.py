@@ -44,25 +44,13 @@ def real(x: Amounts) -> Real:
     return as_real(x, x.amounts)
 
 
-real.__dict__["rescaling"] = 0.0, 1.0
-
-
 def log(x: Amounts, plus: Option[float] = 0.0) -> Amounts:
     """The natural logarithm of x + plus. Nothing fires where that is not positive."""
     assert x.amounts is not None
-    logarithms = _logarithms(x.amounts, plus)
+    shifted = x.amounts + plus
+    logarithms = np.log(np.where(shifted > 0, shifted, np.nan))
     codes = np.where(np.isnan(logarithms), np.minimum(x.codes, MISSING), x.codes)
     return Column(codes, x.values, x.offsets, np.where(codes < 0, 0.0, logarithms))
-
-
-@np.errstate(invalid="ignore")
-def _logarithms(numbers: Floats, plus: float = 0.0) -> Floats:
-    shifted = numbers + plus
-    shifted[shifted == 0] = np.nan
-    return np.log(shifted, out=shifted)
-
-
-log.__dict__["curve"] = _logarithms
 
 
 def count(x: Values) -> Amounts:

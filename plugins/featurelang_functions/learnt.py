@@ -152,11 +152,11 @@ class Standard:
         return {"moments": np.array([middle + mean / scale, deviation / scale or 1.0])}
 
     def __init__(self, state: State) -> None:
-        self.rescaling = tuple(checked_array(state, "moments", np.float64, (2,), within=_FINITE).tolist())
-        require(self.rescaling[1] > 0, "standard deviation")
+        self._moments = tuple(checked_array(state, "moments", np.float64, (2,), within=_FINITE).tolist())
+        require(self._moments[1] > 0, "standard deviation")
 
     def __call__(self, x: Numbers) -> Real:
-        mean, deviation = self.rescaling
+        mean, deviation = self._moments
         return as_real(x, (x.numbers() - mean) / deviation)
 
 
