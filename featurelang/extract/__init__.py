@@ -11,5 +11,7 @@ from featurelang.extract.features import FeatureSet
 from featurelang.extract.functions import Function, Mode, Tally
 from featurelang.extract.learning import Learnt
 from featurelang.extract.patterns import search_each
-from featurelang.extract.sharding import Elsewhere, Shards, joined, summed
+from featurelang.extract.sharded_examples import ShardedExamples
+from featurelang.extract.shards import Shards, joined, summed
 from featurelang.extract.storage import features_state, restore_features
+from featurelang.extract.training_examples import TrainingExamples

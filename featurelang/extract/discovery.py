@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import accumulate, chain, pairwise
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from featurelang.extract.factors import line_up, with_labels
 from featurelang.extract.families import Group, group_templates, has_values
 from featurelang.extract.features import FeatureSet
 from featurelang.extract.label_side import Axis, LabelSide, Truth, with_bags_as_inputs
-from featurelang.extract.sharding import Shard, summed
+from featurelang.extract.shards import summed
 from featurelang.language.expressions import Expr
 from featurelang.runtime import Bools, Codes, Floats, LimitError, Offsets, parallel_map, progress
 from featurelang.sparse import FeatureMatrix, Hits, assemble, index_rows
@@ -86,7 +86,7 @@ class _Job:
     is_large: bool
     """Whether it is worth a thread. Small jobs are mostly Python, and only fight for the GIL."""
     census: Census | None = None
-    """That of all the shards, where the examples are elsewhere."""
+    """That of all the shards, where the examples are on a cluster."""
 
 
 def discover(examples: Examples, templates: Sequence[Expr], labels: Column, pairs: Pairs) -> Candidates:
@@ -166,7 +166,15 @@ def find_keys(
     return Axis(parts, tuple(column.values for column in pooled.columns), keys), hits
 
 
-def _censuses(groups: Sequence[Group], shard: Shard) -> list[Census]:
+class _Labelled(Protocol):
+    @property
+    def examples(self) -> Examples: ...
+
+    @property
+    def labels(self) -> Column: ...
+
+
+def _censuses(groups: Sequence[Group], shard: _Labelled) -> list[Census]:
     def census(job: _Job) -> Census:
         inputs, hits = find_keys(shard.examples, job.group.family.inputs, job.variants)
         return Census.of(inputs, hits, job.side, job.truth).detached(len(hits) > 1)
@@ -174,7 +182,7 @@ def _censuses(groups: Sequence[Group], shard: Shard) -> list[Census]:
     return parallel_map(census, _jobs(shard.examples, groups, shard.labels))
 
 
-def _occurrences(features: FeatureSet, shard: Shard) -> tuple[Offsets, ...]:
+def _occurrences(features: FeatureSet, shard: _Labelled) -> tuple[Offsets, ...]:
     return features.occurrences(shard.examples, shard.labels.codes)
 
 

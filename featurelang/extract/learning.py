@@ -21,12 +21,12 @@ from featurelang.runtime import SpecError, State, checked_array, read_text
 FOLDS = 5
 """A set that reads the label is, for each training example, what the other folds of these give."""
 
-Sightings = dict[str, int]
+MemberFolds = dict[str, int]
 """The members of a learnt set, each with a bit for every fold that has it."""
 
 
-def merge_sightings(parts: list[Sightings]) -> Sightings:
-    merged: Sightings = {}
+def merge_member_folds(parts: list[MemberFolds]) -> MemberFolds:
+    merged: MemberFolds = {}
     for part in parts:
         for member, folds in part.items():
             merged[member] = merged.get(member, 0) | folds
@@ -111,15 +111,15 @@ class Learnt:
     def members(
         self,
         members: SetExpr,
-        sight: Callable[[LearntSet], Sightings] | None,
+        learn: Callable[[LearntSet], MemberFolds] | None,
         without_fold: int | None = None,
     ) -> frozenset[Any]:
-        """The members of a set. `sight` is how to learn it, in training."""
+        """The members of a set. `learn` is how to learn it, in training."""
         if (found := self._members.get((members, without_fold))) is None:
             if isinstance(members, WrittenSet):
                 found = frozenset(members.values)
             else:
-                state = self._set_state(members, sight)
+                state = self._set_state(members, learn)
                 found = frozenset(state["members"])
                 if without_fold is not None:
                     folds = checked_array(state, "folds", np.uint8, (len(found),))
@@ -151,12 +151,12 @@ class Learnt:
             (parameter, argument) for parameter, argument in call.bound_arguments if parameter.name in names
         ]
 
-    def _set_state(self, members: SetExpr, sight: Callable[[LearntSet], Sightings] | None) -> State:
+    def _set_state(self, members: SetExpr, learn: Callable[[LearntSet], MemberFolds] | None) -> State:
         name = self.state_name(members)
         self._asked.add(name)
         if name in self.states:
             return self.states[name]
-        learner = _require_training(sight, members)
+        learner = _require_training(learn, members)
         if isinstance(members, FileSet):
             text = unicodedata.normalize("NFC", read_text(self.spec.folder / members.file))
             self.states[name] = {"members": sorted({line.strip() for line in text.split("\n")} - {""})}

@@ -7,7 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from featurelang.extract import Examples, Shards, codes_by_value, recoded, summed
+from featurelang.extract import (
+    Examples,
+    ShardedExamples,
+    Shards,
+    TrainingExamples,
+    codes_by_value,
+    recoded,
+    summed,
+)
 from featurelang.language import Expr, render
 from featurelang.model.recipe import Recipe
 from featurelang.plugin import (
@@ -18,7 +26,6 @@ from featurelang.plugin import (
     map_task,
     read_all,
     reduce_task,
-    standing_for,
     warn_of_similar_labels,
 )
 from featurelang.runtime import DataError, Floats, notice, progress, warn
@@ -93,7 +100,7 @@ class Corpus:
         recipe = recipe.knowing(table)
         plan = recipe.plan()
         task = unlabelled_task(plan, table, retain)
-        task = task if shards is None else standing_for(task, shards)
+        task = task if shards is None else replace(task, examples=ShardedExamples(task.examples, shards))
         if plan.spec.label is None:
             return Corpus(recipe, _weighted(task))
         task = map_task(task, _with_labels)
@@ -129,7 +136,7 @@ class Corpus:
 
 
 def unlabelled_task(plan: Plan, table: Table, retain: bool = False) -> Task:
-    return Task(plan, Examples(table, plan.learnt, training=True, retain=retain), missing_column(table.size))
+    return Task(plan, TrainingExamples(table, plan.learnt, retain=retain), missing_column(table.size))
 
 
 def _with_labels(task: Task) -> Task:

@@ -51,6 +51,7 @@ from featurelang.plugin.functions import (
 from featurelang.plugin.hooks import Named, hookimpl
 from featurelang.plugin.importing import Importer
 from featurelang.plugin.joint import Domain, JointPredictor
+from featurelang.plugin.map_reduce import ShardedObjective, map_task, reduce_task
 from featurelang.plugin.minimizing import Trained, minimize, minimize_objective
 from featurelang.plugin.options import OptionInfo, Templates
 from featurelang.plugin.reading import (
@@ -66,7 +67,6 @@ from featurelang.plugin.reading import (
 )
 from featurelang.plugin.registry import KINDS, Entry, Registry, default_registry, register_function
 from featurelang.plugin.selection import Refit, Selector
-from featurelang.plugin.sharding import ShardedObjective, map_task, reduce_task, standing_for
 from featurelang.plugin.smoothing import Smoothed, Smoother, TableKind, check_smoother, smooth_counts
 from featurelang.plugin.tasks import find_candidates, require_classes
 from featurelang.plugin.training import (

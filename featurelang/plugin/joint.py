@@ -8,7 +8,7 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from featurelang.extract import Examples, Learnt
+from featurelang.extract import Examples, Learnt, TrainingExamples
 from featurelang.language import Expr, Kind, render_field, render_literal
 from featurelang.runtime import Array, Floats
 from featurelang.table import Column, Table, owners_of
@@ -50,7 +50,7 @@ class Domain:
 
     def measure(self, expression: Expr, learnt: Learnt, training: bool = False) -> Floats:
         """A test or a number in each cell. It is 0 where nothing fires, and a bag's numbers add up."""
-        column = Examples(self.table, learnt, training).column(expression)
+        column = (TrainingExamples if training else Examples)(self.table, learnt).column(expression)
         is_test = expression.kind is Kind.TEST
         found = (column.codes == 1 if is_test else column.codes >= 0).astype(np.float64)
         if column.amounts is not None:

@@ -10,7 +10,15 @@ from scipy.sparse import csr_matrix
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from featurelang.extract import Candidates, Examples, FeatureSet, Learnt, features_state, restore_features
+from featurelang.extract import (
+    Candidates,
+    Examples,
+    FeatureSet,
+    Learnt,
+    TrainingExamples,
+    features_state,
+    restore_features,
+)
 from featurelang.language import fields_of
 from featurelang.model import Recipe
 from featurelang.model.recipe import SpecLike
@@ -150,7 +158,7 @@ class Vectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 def _selected(recipe: Recipe, table: Table) -> Candidates:
     plan = recipe.prediction_plan()
     stand_in = Column(np.zeros(table.size, np.int32), ["any"])
-    examples = Examples(table, plan.learnt, training=True)
+    examples = TrainingExamples(table, plan.learnt)
     if plan.spec.label is not None:
         examples.assume(plan.spec.label, stand_in)
     found = find_candidates(Task(plan, examples, stand_in), "all")

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from featurelang.extract import Examples, Function, Learnt, Mode
+from featurelang.extract import Examples, Function, Learnt, Mode, TrainingExamples
 from featurelang.language import Expr, Kind, Parameter
 from featurelang.model import Recipe
 from featurelang.model.file.container import state_of, write_state
@@ -116,7 +116,7 @@ def _rows(column: Column) -> list[Any]:
 def _check_call(subject: Subject, recipe: Recipe, call: Expr, table: Table) -> None:
     learnt = recipe.prediction_plan().learnt
     own = replace(table, columns=deepcopy(table.columns))
-    column = Examples(own, learnt, training=True).column(call)
+    column = TrainingExamples(own, learnt).column(call)
     subject.require(
         all(_rows(own.columns[name]) == _rows(given) for name, given in table.columns.items()),
         "it changed a column that it was given",
@@ -148,7 +148,7 @@ def _check_call(subject: Subject, recipe: Recipe, call: Expr, table: Table) -> N
             "A model file turns tuples into lists and a dict's keys into text.",
         )
         unseen = recipe.prediction_plan().learnt
-        Examples(_recoded(table.take_sequences(np.arange(1))), unseen, training=True).column(call)
+        TrainingExamples(_recoded(table.take_sequences(np.arange(1))), unseen).column(call)
         with subject.doing("on values that it did not learn from"):
             _check_column(subject, Examples(table, unseen).column(call), call)
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from featurelang.extract import Candidates, Examples
+from featurelang.extract import Candidates, Examples, TrainingExamples
 from featurelang.language import render
 from featurelang.plugin import (
     Domain,
@@ -72,7 +72,7 @@ def _fit_constraints(task: Task) -> Fit:
         raise DataError("a joint model with no templates would ignore the data", plan.spec.source.name, hint)
     domain, names = Domain(plan.spec.domain or {}), joint_cells.constraint_names(plan.spec)
     if plan.spec.label is not None:
-        joint_cells.cell_labels(Examples(domain.table, plan.learnt, training=True))  # It may read a file.
+        joint_cells.cell_labels(TrainingExamples(domain.table, plan.learnt))  # It may read a file.
     values = joint_cells.constraint_values(domain, plan.learnt, training=True)
     targets = np.array([constraint.target for constraint in constraints], np.float64)
     problem = CellProblem(

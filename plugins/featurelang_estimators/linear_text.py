@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from featurelang.extract import Examples, FeatureSet, Learnt, codes_by_value, recoded
+from featurelang.extract import Examples, FeatureSet, Learnt, TrainingExamples, codes_by_value, recoded
 from featurelang.plugin import (
     END_OF_TEXT,
     UNKNOWN_WORD,
@@ -25,7 +25,8 @@ def _events(
 ) -> tuple[Examples, Column]:
     """Examples with a row for each token and one for each end."""
     events = Column(np.insert(tokens, starts[1:], labels.index(END_OF_TEXT)), labels)
-    examples = Examples(Table({}, len(events), starts + np.arange(len(starts))), learnt, training)
+    table = Table({}, len(events), starts + np.arange(len(starts)))
+    examples = (TrainingExamples if training else Examples)(table, learnt)
     assert learnt.spec.label is not None
     examples.assume(learnt.spec.label, events)
     return examples, events

@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from featurelang.extract import Examples, Learnt, discover, features_state, restore_features
+from featurelang.extract import Examples, Learnt, TrainingExamples, discover, features_state, restore_features
 from featurelang.language import check, parse
 from featurelang.model.file.container import read_state, write_state
 from featurelang.plugin import default_registry
@@ -68,7 +68,7 @@ class Case:
 
     @cached_property
     def examples(self):
-        return Examples(self.tables[0], self.learnt(), training=True)
+        return TrainingExamples(self.tables[0], self.learnt())
 
     @cached_property
     def candidates(self):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featurelang.extract import Examples
+from featurelang.extract import TrainingExamples
 from featurelang.model.corpus import Corpus, labels_of
 from featurelang.model.recipe import Recipe
 from featurelang.runtime import Array, Bools, DataError, Offsets
@@ -61,7 +61,7 @@ class Units:
             raise DataError(f"{len(filled):,} {noun} cannot be divided into {count:,} parts", hint=hint)
         order = np.random.default_rng(seed).permutation(filled)
         if not self.sequences:
-            labels = labels_of(Examples(self.table, corpus.task.plan.learnt, training=True))
+            labels = labels_of(TrainingExamples(self.table, corpus.task.plan.learnt))
             order = order[np.argsort(labels.codes[order], kind="stable")]
         folds = np.zeros(len(self), np.int32)
         folds[order] = np.arange(len(order)) % count

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from featurelang.extract import Examples, Learnt
+from featurelang.extract import Learnt, TrainingExamples
 from featurelang.language import Expr
 from featurelang.model.corpus import read_labelled
 from featurelang.model.evaluation.judgement import judge
@@ -33,8 +33,8 @@ def _learnt_for(model: Fitted, expression: Expr, training: Any) -> Learnt:
     """A copy of what the model learnt, with what else the expression needs."""
     learnt = model.learnt.copy()
     if training is None:
-        Examples(Table({}, 0), learnt).read_files(expression)
+        TrainingExamples(Table({}, 0), learnt).read_files(expression)
     else:
         table = read_labelled(model.recipe.reading(training), training, training=True, every_field=True)
-        Examples(table, learnt, training=True).column(expression)
+        TrainingExamples(table, learnt).column(expression)
     return learnt

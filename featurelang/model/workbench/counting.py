@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featurelang.extract import Examples, Learnt
+from featurelang.extract import Learnt, TrainingExamples
 from featurelang.language import check, parse
 from featurelang.model.evaluation.judgement import spelled
 from featurelang.model.recipe import Recipe
@@ -45,7 +45,7 @@ def count_values(recipe: Recipe, table: Table, text: str) -> Counts:
     expression, *others = spec.expressions(text)
     if others:
         raise SpecError("one expression can be counted, not a range of them", expression.span)
-    tally = Examples(table, Learnt(spec, recipe.registry.functions), training=True).tally(expression)
+    tally = TrainingExamples(table, Learnt(spec, recipe.registry.functions)).tally(expression)
     order = np.argsort(-tally.counts, kind="stable")
     commonest = [
         (spelled(tally.values[x], expression), int(tally.counts[x])) for x in order[:_SHOWN].tolist()

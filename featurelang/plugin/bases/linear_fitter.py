@@ -13,8 +13,8 @@ from featurelang.plugin.bases.infinite_weights import infinite_weights, report_i
 from featurelang.plugin.bases.linear_model import LinearModel
 from featurelang.plugin.bases.refitter import Refitter
 from featurelang.plugin.estimators import Fit, Predictor, Task
+from featurelang.plugin.map_reduce import ShardedObjective
 from featurelang.plugin.minimizing import Trained, minimize, minimize_objective
-from featurelang.plugin.sharding import ShardedObjective
 from featurelang.plugin.training import Objective
 from featurelang.runtime import Array, DataError, FeaturelangError, Floats, Singles, Span, warn
 from featurelang.sparse import (
@@ -86,7 +86,7 @@ class LinearFitter(Refitter):
         plan = self._task.plan
         candidates, trained = self.select_and_train(candidates)
         details = {}
-        if not self.penalty.needs and self.examples.elsewhere:
+        if not self.penalty.needs and self.examples.shards:
             message = "with no penalty some weights may run to infinity, and a cluster cannot tell which"
             warn(message, plan.spans.get("penalty"), "For a true optimum, write penalty: l2(1).")
         elif not self.penalty.needs and not trained.interrupted:

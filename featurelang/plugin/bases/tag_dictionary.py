@@ -8,7 +8,7 @@ import numpy as np
 from featurelang.extract import Examples, codes_by_value, recoded
 from featurelang.language import Expr, Kind
 from featurelang.plugin.estimators import Task
-from featurelang.plugin.sharding import reduce_task
+from featurelang.plugin.map_reduce import reduce_task
 from featurelang.runtime import Array, Bools, SpecError, State, checked_array
 from featurelang.table import Column, Value, merge_values
 

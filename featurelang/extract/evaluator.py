@@ -1,7 +1,8 @@
-"""What each kind of node evaluates to, given the values of the nodes under it."""
+"""Evaluating expressions on a table: what each kind of node gives, from the nodes under it."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -9,7 +10,8 @@ from featurelang.extract import operations
 from featurelang.extract.calls import blaming
 from featurelang.extract.families import Plain, counts_values, rescales, without_literals
 from featurelang.extract.frames import Evaluated, align
-from featurelang.extract.learning import FOLDS, reads_label
+from featurelang.extract.functions import Tally
+from featurelang.extract.learning import FOLDS, Learnt, MemberFolds, reads_label
 from featurelang.extract.operations import amounts_as_numbers, as_test
 from featurelang.extract.patterns import search_each
 from featurelang.extract.shifts import shift_column, unshifted
@@ -23,6 +25,7 @@ from featurelang.language.expressions import (
     Expr,
     Field,
     Label,
+    LearntSet,
     Marker,
     Match,
     Member,
@@ -31,52 +34,105 @@ from featurelang.language.expressions import (
     SetExpr,
 )
 from featurelang.language.signatures import Kind
-from featurelang.runtime import DataError, nearest
+from featurelang.runtime import Array, DataError, LimitError, Offsets, nearest
 from featurelang.table import MISSING, Column, Table, code_of_marker, concatenate_columns
 
-if TYPE_CHECKING:
-    from featurelang.extract.examples import Examples
+
+class Learner(Protocol):
+    """What sets and functions ask of the training data, when they have not yet learnt."""
+
+    @property
+    def folds(self) -> Array:
+        """The fold of each row."""
+
+    def tally(self, expression: Expr, distinct: bool = True) -> Tally:
+        """Unless its values must be `distinct`, they may be an array with each example's number."""
+
+    def is_bag(self, expression: Expr) -> bool: ...
+
+    def member_folds(self, members: LearntSet) -> MemberFolds: ...
 
 
-def compute(node: Expr, examples: "Examples") -> Evaluated:
-    if any(node.input_offsets) and (moved := _moved(node, examples)) is not None:
+class Evaluator:
+    """Gives the values of expressions on a table. Each distinct subexpression is evaluated once."""
+
+    def __init__(self, table: Table, learnt: Learnt) -> None:
+        self.table = table
+        self.learnt = learnt
+        self._evaluated: dict[Expr, Evaluated] = {}
+        self._assumed: dict[Expr, Evaluated] = {}
+
+    @property
+    def learner(self) -> Learner | None:
+        """None outside training, where only what is already learnt can be used."""
+        return None
+
+    @property
+    def starts(self) -> Offsets:
+        """The sequences. Independent rows are each a sequence."""
+        return np.arange(self.table.size + 1) if self.table.starts is None else self.table.starts
+
+    @property
+    def fields(self) -> Mapping[Any, Column]:
+        """The columns that are the values of their fields, so that they need no evaluating."""
+        return {} if self._assumed else self.table.columns
+
+    def column(self, expression: Expr) -> Column:
+        return self.evaluate(expression).column
+
+    def evaluate(self, expression: Expr) -> Evaluated:
+        if (found := self._evaluated.get(expression)) is None:
+            try:
+                found = self._evaluated[expression] = _compute(expression, self)
+            except LimitError as error:
+                error.where = error.where or expression.span
+                raise
+        return found
+
+    def assume(self, expression: Expr, column: Column) -> None:
+        """Gives `expression` these values."""
+        self._evaluated[expression] = self._assumed[expression] = Evaluated.fresh(column)
+
+
+def _compute(node: Expr, evaluator: Evaluator) -> Evaluated:
+    if any(node.input_offsets) and (moved := _moved(node, evaluator)) is not None:
         return moved
     match node:
         case Field():
-            return Evaluated.fresh(_field(node, examples.table))
+            return Evaluated.fresh(_field(node, evaluator.table))
         case Label():
-            return examples.evaluate(node.source.shifted(node.offset))
+            return evaluator.evaluate(node.source.shifted(node.offset))
         case Constant():
-            return Evaluated(_constant(node, examples.table.size))
+            return Evaluated(_constant(node, evaluator.table.size))
         case Convert() if node.operand.valued:
-            return _amounts(node.operand, examples)
+            return _amounts(node.operand, evaluator)
         case Convert():
-            return _converted(node, examples)
+            return _converted(node, evaluator)
         case Plain():
-            whole = examples.evaluate(node.operand)
+            whole = evaluator.evaluate(node.operand)
             return Evaluated(replace(whole.column, amounts=None), whole.frame)
         case Call() if counts_values(node) and (general := without_literals(node)) != node:
             # `tfidf(W="a")` has the amounts of `tfidf(W)`.
-            (chosen, whole_bag), frame = align(list(map(examples.evaluate, (node.arguments[0], general))))
+            (chosen, whole_bag), frame = align(list(map(evaluator.evaluate, (node.arguments[0], general))))
             return Evaluated(replace(chosen, amounts=whole_bag.amounts), frame)
-        case Call() | Member() if examples.training and any(map(reads_label, node.children)):
-            return _by_fold(node, examples)
+        case Call() | Member() if evaluator.learner and any(map(reads_label, node.children)):
+            return _by_fold(node, evaluator)
         case Call() | Member():
-            return _applied(node, examples)
-    columns, frame = align([examples.evaluate(child) for child in node.children])
+            return _applied(node, evaluator)
+    columns, frame = align([evaluator.evaluate(child) for child in node.children])
     return Evaluated(_operated(node, columns), frame)
 
 
-def _moved(node: Expr, examples: "Examples") -> Evaluated | None:
+def _moved(node: Expr, evaluator: Evaluator) -> Evaluated | None:
     """The node's values by shifting those at offset 0, where that gives the same."""
     base, by = unshifted(node)
     if not by:
         return None
-    whole = examples.evaluate(base)
+    whole = evaluator.evaluate(base)
     is_source = isinstance(base, Field) or (isinstance(base, Call) and base.function.sequential)
     if whole.frame is not None and not is_source:
         return None  # A function of a shifted bag must share that bag's elements.
-    moved = shift_column(whole.column, examples.starts, by)
+    moved = shift_column(whole.column, evaluator.starts, by)
     return Evaluated.fresh(as_test(moved) if base.kind is Kind.TEST and not base.valued else moved)
 
 
@@ -94,8 +150,8 @@ def _constant(constant: Constant, size: int) -> Column:
     return as_test(column) if constant.kind is Kind.TEST else column
 
 
-def _converted(conversion: Convert, examples: "Examples") -> Evaluated:
-    operand = examples.evaluate(conversion.operand)
+def _converted(conversion: Convert, evaluator: Evaluator) -> Evaluated:
+    operand = evaluator.evaluate(conversion.operand)
     column = operand.column
     if conversion.to is Kind.TEXT:
         return Evaluated(column.with_values(map(render_literal, column.values)), operand.frame)
@@ -109,16 +165,16 @@ def _converted(conversion: Convert, examples: "Examples") -> Evaluated:
         row = position if operand.frame is None else operand.frame.rows[position]
         text = render_literal(column.values[column.codes[position]][:60])
         message = f"{render(conversion.operand)} is {text}, which is not a finite number"
-        raise DataError(message, examples.table.locate(int(row)), "Correct it, or leave the cell empty.")
+        raise DataError(message, evaluator.table.locate(int(row)), "Correct it, or leave the cell empty.")
     return Evaluated(numbers, operand.frame)
 
 
-def _amounts(source: Expr, examples: "Examples") -> Evaluated:
+def _amounts(source: Expr, evaluator: Evaluator) -> Evaluated:
     """The amounts of a real-valued expression as plain numbers."""
     if isinstance(source, Call) and rescales(source):
         number = Convert(source.arguments[0], Kind.NUMBER)
         source = replace(source, arguments=(number, *source.arguments[1:]))
-    found = examples.evaluate(source)
+    found = evaluator.evaluate(source)
     column = found.column
     if source.kind is not Kind.TEST:
         return Evaluated(amounts_as_numbers(column), found.frame)
@@ -128,7 +184,7 @@ def _amounts(source: Expr, examples: "Examples") -> Evaluated:
         return Evaluated(amounts_as_numbers(replace(column, codes=codes)), found.frame)
     # `count(W="a")` is one number for the example: 0 where no element passes, unless all are missing.
     assert column.amounts is not None
-    size = examples.table.size
+    size = evaluator.table.size
     rows = np.arange(size) if found.frame is None else found.frame.rows
     codes, amounts = np.zeros(size, np.int32), np.zeros(size)
     codes[rows] = MISSING
@@ -137,14 +193,15 @@ def _amounts(source: Expr, examples: "Examples") -> Evaluated:
     return Evaluated(amounts_as_numbers(Column(codes, (), None, amounts)))
 
 
-def _by_fold(node: Call | Member, examples: "Examples") -> Evaluated:
+def _by_fold(node: Call | Member, evaluator: Evaluator) -> Evaluated:
     """A node with a set that reads the label, so that no training example may see its own fold's part."""
-    versions = [_applied(node, examples, fold) for fold in range(FOLDS)]
-    size = examples.table.size
+    versions = [_applied(node, evaluator, fold) for fold in range(FOLDS)]
+    size = evaluator.table.size
     pooled = concatenate_columns([version.column for version in versions])
     if node.valued:
         pooled.amounts = np.concatenate([version.column.amounts for version in versions])
-    column = pooled.take(examples.folds.astype(np.int64) * size + np.arange(size))
+    assert evaluator.learner is not None
+    column = pooled.take(evaluator.learner.folds.astype(np.int64) * size + np.arange(size))
     column = as_test(column) if node.kind is Kind.TEST and not node.valued else column
     frame, other = versions[0].frame, versions[1].frame
     if frame is not None and other is not None and frame.bags == other.bags:
@@ -152,35 +209,35 @@ def _by_fold(node: Call | Member, examples: "Examples") -> Evaluated:
     return Evaluated.fresh(column)
 
 
-def _applied(node: Call | Member, examples: "Examples", without_fold: int | None = None) -> Evaluated:
-    learnt, training = examples.learnt, examples.training
+def _applied(node: Call | Member, evaluator: Evaluator, without_fold: int | None = None) -> Evaluated:
+    learnt, learner = evaluator.learnt, evaluator.learner
 
     def members(of: SetExpr) -> frozenset[Any]:
         fold = without_fold if without_fold is not None and reads_label(of) else None
-        return learnt.members(of, examples.sight if training else None, fold)
+        return learnt.members(of, learner.member_folds if learner else None, fold)
 
     if isinstance(node, Member):
         assert isinstance(node.members, SetExpr)
-        operand = examples.evaluate(node.operand)
+        operand = evaluator.evaluate(node.operand)
         truths = list(map(members(node.members).__contains__, operand.column.values))
         return Evaluated(as_test(operand.column, truths), operand.frame)
-    bound = learnt.bound(node, examples.tally if training else None)
-    operands = [examples.evaluate(argument) for argument in bound.inputs]
+    bound = learnt.bound(node, learner.tally if learner else None)
+    operands = [evaluator.evaluate(argument) for argument in bound.inputs]
     if bound.function.tells_bags:
-        operands[0] = _as_in_training(node, operands[0], examples)
-    return bound.apply(operands, examples.table, members)
+        operands[0] = _as_in_training(node, operands[0], evaluator)
+    return bound.apply(operands, evaluator.table, members)
 
 
-def _as_in_training(call: Call, operand: Evaluated, examples: "Examples") -> Evaluated:
+def _as_in_training(call: Call, operand: Evaluated, evaluator: Evaluator) -> Evaluated:
     """The first argument as a bag if it was one in training, whatever this batch happens to hold."""
     argument, column = call.arguments[0], operand.column
-    was_bag = examples.learnt.was_bag(argument, examples.is_bag if examples.training else None)
+    was_bag = evaluator.learnt.was_bag(argument, evaluator.learner.is_bag if evaluator.learner else None)
     if was_bag and column.offsets is None:
         return Evaluated.fresh(replace(column, offsets=np.arange(len(column) + 1)))
     if was_bag is False and column.offsets is not None:
         row = int(np.argmax(np.diff(column.offsets) != 1))
         message = f"{render(argument)} is a list here, but {call.function.name} was trained on plain text"
-        raise DataError(message, examples.table.locate(row), "Give it in the form that training had.")
+        raise DataError(message, evaluator.table.locate(row), "Give it in the form that training had.")
     return operand
 
 

@@ -7,11 +7,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from featurelang.extract import Elsewhere, Shards, joined, summed
+from featurelang.extract import ShardedExamples, Shards, summed
 from featurelang.plugin.estimators import Task
 from featurelang.plugin.training import Batched
 from featurelang.runtime import Array
-from featurelang.table import offsets_of
 
 Result = TypeVar("Result")
 
@@ -27,34 +26,12 @@ def reduce_task(
 def map_task(task: Task, change: Callable[[Task], Task]) -> Task:
     """The task with `change` made to all its data."""
     changed = change(task)
-    if (shards := task.examples.shards) is None:
+    if not isinstance(examples := task.examples, ShardedExamples):
         return changed
-    if changed.examples is not task.examples:
-        return standing_for(changed, shards.map(change))
-    examples = task.examples.under(task.examples.learnt)
-    assert examples.elsewhere is not None
-    examples.elsewhere = replace(examples.elsewhere, shards=shards.map(change))
-    return replace(changed, examples=examples)
-
-
-def standing_for(task: Task, shards: Shards) -> Task:
-    """A task without rows, as the whole of which `shards` hold the parts."""
-    sizes, units, places = zip(*shards.reduce(_extent, joined), strict=True)
-    firsts = offsets_of(np.array(units))[:-1].tolist()
-    examples = task.examples.under(task.examples.learnt)
-    examples.elsewhere = Elsewhere(shards.map_each([partial(_placed, first) for first in firsts]), sum(sizes))
-    examples.table = replace(examples.table, locate=lambda _: next(filter(None, places)))
-    return replace(task, examples=examples)
-
-
-def _extent(shard: Task) -> list[tuple[int, int, str | None]]:
-    table = shard.examples.table
-    return [(table.size, len(shard.examples.units) - 1, table.locate(0) if table.size else None)]
-
-
-def _placed(first_unit: int, shard: Task) -> Task:
-    shard.examples.first_unit = first_unit
-    return shard
+    shards = examples.shards.map(change)
+    if changed.examples is examples:
+        return replace(changed, examples=examples.with_shards(shards))
+    return replace(changed, examples=ShardedExamples(changed.examples, shards))
 
 
 class ShardedObjective:
