@@ -3,88 +3,76 @@
 They mean what they do to python-crfsuite. Each becomes an element of one bag-valued field.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from featurelang.extract.factors import LARGEST_VALUE
 from featurelang.language import render_literal
-from featurelang.runtime import Codes, Floats, Offsets
-from featurelang.sklearn.attributes import AttributeCoder
+from featurelang.runtime import Offsets
 from featurelang.sklearn.inputs import InputError, token_locator
 from featurelang.sparse import index_rows
 from featurelang.table import Column, Table, offsets_of
-from featurelang.table.values import Locate
 
 FIELD, LABEL = "attribute", "label"
-_TEXTS, _NUMBERS = (str, bytes), (int, float, np.number, np.bool_)
+_NUMBERS = (int, float, np.number, np.bool_)
 _TRACE = 1e-12
-_NESTED = (Mapping, list, tuple, set, frozenset)
+_NESTED = (dict, Mapping, list, tuple, set, frozenset)
 
 
 def _text(name: Any) -> str:
     if isinstance(name, str):
-        return name
+        return str.__str__(name)
     if not isinstance(name, bytes):
         raise TypeError(f"the name {name!r} is not text")
     return name.decode("utf-8", "backslashreplace")
 
 
-def _attribute(key: Any, value: Any) -> tuple[str, float]:
-    if isinstance(value, _TEXTS):
-        return f"{_text(key)}:{_text(value)}", 1.0
-    if not isinstance(value, _NUMBERS) or not abs(float(value)) < LARGEST_VALUE:
-        raise TypeError(f"{key!r} has the value {value!r}")
-    return _text(key), float(value)
-
-
-def _attributes(token: Any, prefix: str = "") -> Iterator[tuple[str, float]]:
+def _add_attributes(token: Any, prefix: str, amounts: dict[str, float]) -> None:
     if not isinstance(token, _NESTED):
         raise TypeError(f"the token is a {type(token).__name__}")
-    if not isinstance(token, Mapping):
-        yield from ((prefix + _text(name), 1.0) for name in token)
-        return
-    for key, value in token.items():
-        if isinstance(value, _NESTED):
-            yield from _attributes(value, f"{prefix}{_text(key)}:")
+    for key, value in token.items() if isinstance(token, (dict, Mapping)) else zip(token, repeat(1.0)):
+        name = prefix + (key if type(key) is str else _text(key))
+        if isinstance(value, str):
+            name, value = f"{name}:{value}", 1.0
+        elif isinstance(value, _NUMBERS):
+            value = float(value)
+        elif isinstance(value, bytes):
+            name, value = f"{name}:{_text(value)}", 1.0
+        elif isinstance(value, _NESTED):
+            _add_attributes(value, f"{name}:", amounts)
+            continue
         else:
-            name, amount = _attribute(key, value)
-            yield prefix + name, amount
+            raise TypeError(f"{key!r} has the value {value!r}")
+        amounts[name] = amounts[name] + value if name in amounts else value
 
 
-def _flat(token: Any, row: int, locate: Locate) -> dict[str, float]:
-    amounts: dict[str, float] = {}
+def attribute_table(tokens: list[Any], starts: Offsets) -> Table:
+    """Attributes whose value is 0 or False are listed too."""
+    names: list[str] = []
+    values: list[float] = []
+    ends, locate = [0], token_locator(starts)
     try:
-        for name, amount in _attributes(token):
-            amounts[str.__str__(name)] = amounts.get(name, 0.0) + amount
+        for token in tokens:
+            own: dict[str, float] = {}
+            _add_attributes(token, "", own)
+            names += own
+            values += own.values()
+            ends.append(len(names))
     except (TypeError, OverflowError) as error:
         hint = (
             "With no spec, a token is a list of names, or a dict from names to text, finite numbers, "
             "bools, lists of names or such dicts."
         )
-        raise InputError(str(error), locate(row), hint) from None
-    if max(map(abs, amounts.values()), default=0) >= LARGEST_VALUE:
-        raise InputError("a feature's value is too large", locate(row), "Keep values below 1e18.")
-    return amounts
-
-
-def _coded(coder: AttributeCoder, tokens: list[Any], starts: Offsets) -> tuple[Offsets, Codes, Floats | None]:
-    if (found := coder(tokens)) is None:
-        locate = token_locator(starts)
-        found = coder([_flat(token, row, locate) for row, token in enumerate(tokens)])
-    if found is None:
-        raise MemoryError
-    return found
-
-
-def attribute_table(tokens: list[Any], starts: Offsets) -> Table:
-    """Attributes whose value is 0 or False are listed too."""
-    coder = AttributeCoder()
-    offsets, codes, amounts = _coded(coder, tokens, starts)
-    column = Column(codes, list(coder.codes), offsets, np.ones(len(codes)) if amounts is None else amounts)
-    return Table({FIELD: column}, len(tokens), starts, token_locator(starts))
+        raise InputError(str(error), locate(len(ends) - 1), hint) from None
+    offsets, amounts = np.array(ends), np.array(values, np.float64)
+    for at in np.flatnonzero(~(np.abs(amounts) < LARGEST_VALUE))[:1].tolist():
+        where = locate(int(offsets.searchsorted(at, side="right")) - 1)
+        raise InputError(f"{names[at]!r} has the value {values[at]!r}", where, "Keep values below 1e18.")
+    return Table({FIELD: replace(Column.of(names, offsets), amounts=amounts)}, len(tokens), starts, locate)
 
 
 def without_zeros(table: Table) -> Table:

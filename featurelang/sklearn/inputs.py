@@ -25,11 +25,11 @@ from featurelang.table import (
     offsets_of,
     record_columns,
 )
-from featurelang.table.objects import types_in
-from featurelang.table.python_data import joined_lists, sequence_locator
-from featurelang.table.records import array_columns, row_columns
+from featurelang.table.python.containers import is_frame_row
+from featurelang.table.python.records import array_columns, row_columns
+from featurelang.table.python.values import column_of_values
+from featurelang.table.sequences import Locate, joined_lists, sequence_locator
 from featurelang.table.table import by_number
-from featurelang.table.values import Locate, column_of_values
 
 _ROWS = (tuple, list, np.ndarray)
 _NUMBERED = re.compile(r"x\d+")
@@ -54,6 +54,8 @@ def validated(estimator: Any, X: Any, reset: bool) -> Any:
         vars(estimator).pop(name, None)  # A list has no columns to replace those of an earlier fit.
     if isinstance(X, str | os.PathLike | Mapping):
         raise InputError(f"X must hold examples, not be a {type(X).__name__}", hint="Put them in a list.")
+    if is_frame_row(X, vars(estimator).get("feature_names_in_", ())):
+        raise InputError("X is one row of a frame", hint="Give a frame of one row: frame.iloc[[0]]")
     # A frame whose columns have only numbers for names is an array.
     if not is_frame(X) or {type(name) for name in X.columns} == {int}:
         if not hasattr(X, "__array__"):
@@ -75,7 +77,7 @@ def _refuse_sparse(X: Any) -> None:
 
 def flattened(sequences: Any, name: str) -> tuple[list[Any], Offsets]:
     """The items of all the sequences, and where each sequence starts."""
-    if type(sequences) is not list or types_in(sequences) != {list}:
+    if type(sequences) is not list or set(map(type, sequences)) != {list}:
         with input_errors():
             sequences = list(map(listed, _sequences(sequences, name)))
     return joined_lists(sequences)
@@ -133,7 +135,7 @@ class Inputs:
 
     def rows(self, X: Any, fitting: bool, locate: Locate = by_number) -> Table:
         """Independent examples, from what `validated` gives."""
-        kinds: set[type] = types_in(X) if isinstance(X, list) else {tuple}
+        kinds: set[type] = set(map(type, X)) if isinstance(X, list) else {tuple}
         if is_frame(X):
             columns, names = frame_columns(X, self.wanted, locate)
         elif all(issubclass(kind, Mapping) for kind in kinds):

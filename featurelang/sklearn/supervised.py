@@ -12,8 +12,9 @@ from featurelang.model import Corpus, Model, Recipe, fit
 from featurelang.runtime import Array, Codes, Floats, SpecError, using_threads
 from featurelang.sklearn.inputs import InputError, input_errors
 from featurelang.table import Column, Table
+from featurelang.table.python.values import column_of_values, text_of
+from featurelang.table.sequences import Locate
 from featurelang.table.table import by_number
-from featurelang.table.values import Locate, column_of_values, text_of
 
 _SETTINGS = ("model", "penalty", "optimizer", "select", "smoother")
 _WEIGHT = "sample_weight"

@@ -14,10 +14,14 @@ from featurelang.table.column import (
 )
 from featurelang.table.decimals import number_column
 from featurelang.table.field_names import fold_name, keyed_columns, match_fields
-from featurelang.table.frames import frame_columns, is_frame
+from featurelang.table.normal_form import code_texts, compose, normalised, without_blanks
 from featurelang.table.numbers import NumberColumn
-from featurelang.table.python_data import SKIPPED, listed, table_from_python
-from featurelang.table.records import record_columns
+from featurelang.table.python.containers import listed
+from featurelang.table.python.frames import frame_columns, is_frame
+from featurelang.table.python.records import record_columns
+from featurelang.table.python.shapes import SKIPPED, table_from_python
+from featurelang.table.python.values import column_of_values
+from featurelang.table.sequences import starts_by
 from featurelang.table.source import Source
 from featurelang.table.spans import (
     LabelSpans,
@@ -32,11 +36,3 @@ from featurelang.table.spans import (
     scheme_fits,
 )
 from featurelang.table.table import Table, concatenate_columns, merge_values
-from featurelang.table.values import (
-    code_texts,
-    column_of_values,
-    compose,
-    normalised,
-    starts_by,
-    without_blanks,
-)

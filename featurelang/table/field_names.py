@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from featurelang.runtime import DataError
 from featurelang.table.column import Column
-from featurelang.table.values import compose
+from featurelang.table.normal_form import compose
 
 
 def fold_name(name: object) -> str:
-    """What two spellings of one field name share."""
+    """What two found of one field name share."""
     return compose(str(name)).strip().casefold()
 
 
@@ -47,33 +47,26 @@ def _matched(header: tuple[str, ...], wanted: tuple[str, ...] | None) -> dict[st
     return found
 
 
-class Spellings(NamedTuple):
+class _Keys(NamedTuple):
     fields: tuple[str, ...]
     """The names of all the keys' fields."""
     places: dict[str, list[int]]
     """For each wanted field that some keys spell, where those stand, the most exact first."""
-    single: tuple[str, ...]
-    """The wanted fields that have a key of their own and no other."""
-    order: list[int]
-    """The places of those fields' keys, and then of the rest."""
 
 
 @lru_cache(64)
-def spellings_of(keys: tuple[str, ...], wanted: tuple[str, ...] | None) -> Spellings:
+def _keys_of(keys: tuple[str, ...], wanted: tuple[str, ...] | None) -> _Keys:
     fields = tuple(dict.fromkeys(compose(key).strip() for key in keys))
     by_key: dict[str, list[int]] = {}
     for place, key in enumerate(keys):
         by_key.setdefault(fold_name(key), []).append(place)
     names = dict.fromkeys(fields if wanted is None else wanted)
-    places, single = {}, {}
+    places = {}
     for name in names:
         alike = [at for at in by_key.get(fold_name(name), ()) if keys[at] == name or keys[at] not in names]
         if alike:
             places[name] = sorted(alike, key=lambda at: keys[at] != name)
-        if len(alike) == 1:
-            single[alike[0]] = name
-    rest = [place for place in range(len(keys)) if place not in single]
-    return Spellings(fields, places, tuple(single.values()), [*single, *rest])
+    return _Keys(fields, places)
 
 
 def keyed_columns(
@@ -84,12 +77,12 @@ def keyed_columns(
     `column` makes a field from its name and its keys, the most exact first.
     """
     listed = list(keys)
-    spellings = spellings_of(tuple(map(str, listed)), None if wanted is None else tuple(wanted))
+    found = _keys_of(tuple(map(str, listed)), None if wanted is None else tuple(wanted))
     columns = {}
-    for name, places in spellings.places.items():
+    for name, places in found.places.items():
         try:
             columns[name] = column(name, [listed[place] for place in places])
         except DataError:
             if wanted is not None:
                 raise
-    return columns, spellings.fields
+    return columns, found.fields

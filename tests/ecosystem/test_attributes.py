@@ -1,15 +1,14 @@
-"""The kernel that codes feature dicts, against summing each token's items in Python."""
+"""Feature dicts as a table, against summing each token's items in Python."""
 
 import pickle
 import random
-import sys
 from collections import Counter
 
 import numpy as np
 import pytest
 
 from featurelang.sklearn import InputError, Tagger
-from featurelang.sklearn.attributes import AttributeCoder
+from featurelang.sklearn.dictionaries import FIELD, attribute_table
 
 KEYS = ["a", "a:b", "b", "c", "a:b:c"]
 VALUES = ["b", "b:c", "c", np.str_("d"), True, False, 0.5, -1, np.float32(2), np.bool_(True)]
@@ -29,10 +28,10 @@ def summed(token):
 
 
 def test_codes_and_amounts():
-    chance, coder = random.Random(0), AttributeCoder()
+    chance = random.Random(0)
     tokens = [random_token(chance) for _ in range(500)]
-    offsets, codes, amounts = coder(tokens)
-    names = np.array(list(coder.codes))[codes].tolist()
+    column = attribute_table(tokens, np.array([0, 500])).columns[FIELD]
+    offsets, names, amounts = column.offsets, column.decode(), column.amounts
     for token, first, end in zip(tokens, offsets[:-1], offsets[1:], strict=True):
         assert list(zip(names[first:end], amounts[first:end], strict=True)) == list(summed(token).items())
 
@@ -59,17 +58,6 @@ def test_a_bad_token_is_refused_with_its_place(token):
     with pytest.raises(InputError) as refusal:
         tagger.predict([[{"a": 1}], [{"a": 1}, token]])
     assert refusal.value.where == "sequence 2, token 2"
-
-
-def test_the_coder_keeps_no_reference_for_each_call():
-    key, text, unknown = ("".join(parts) for parts in (["ke", "y"], ["te", "xt"], ["ot", "her"]))
-    coder, tokens = AttributeCoder({"key:text": 0}), [{key: text}, {key: unknown}, [key]]
-    coder(tokens)
-    before = list(map(sys.getrefcount, (key, text, unknown))), sys.getallocatedblocks()
-    for _ in range(1000):
-        assert coder(tokens)[1].tolist() == [0]
-    assert list(map(sys.getrefcount, (key, text, unknown))) == before[0]
-    assert sys.getallocatedblocks() < before[1] + 500
 
 
 @pytest.mark.parametrize("model", [None, "maxent"])

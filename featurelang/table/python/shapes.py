@@ -1,6 +1,7 @@
 """Tables from records, tuples, strings, sequences of them, and data frames."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import is_dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -8,28 +9,16 @@ import numpy as np
 
 from featurelang.runtime import DataError, Offsets, nearest
 from featurelang.table.column import Column, missing_column
-from featurelang.table.field_names import fold_name
-from featurelang.table.frames import frame_columns, is_frame
-from featurelang.table.objects import types_in
-from featurelang.table.records import record_columns, row_columns
+from featurelang.table.normal_form import without_blanks
+from featurelang.table.python.containers import Unpacker, listed
+from featurelang.table.python.frames import frame_columns, is_frame
+from featurelang.table.python.records import record_columns, row_columns
+from featurelang.table.python.values import column_of_values
+from featurelang.table.sequences import joined_lists, sequence_locator, starts_by
 from featurelang.table.table import Table, by_number
-from featurelang.table.values import column_of_values, starts_by, without_blanks
 
 Names = tuple[str, ...]
 SKIPPED = "_"
-
-
-def listed(data: Any) -> list[Any]:
-    """The items of a list, an array, a series or any other iterable."""
-    if isinstance(data, list):
-        return data
-    if isinstance(data, bytes | bytearray | set | frozenset) or not isinstance(data, Iterable):
-        hint = "Give a Path, text, a list of records or of sequences, or a data frame."
-        raise DataError(f"cannot read examples from a value of type {type(data).__name__}", hint=hint)
-    for method in ("to_pylist", "tolist"):
-        if hasattr(data, method):
-            return listed(getattr(data, method)())
-    return list(data)
 
 
 def table_from_python(
@@ -41,12 +30,14 @@ def table_from_python(
     labelled: bool = False,
     by: str | None = None,
     nested: bool = False,
+    single_valued: frozenset[str] = frozenset(),
 ) -> Table:
     """The examples in `data`, with the `wanted` fields (None: all).
 
     `fields` is the order of a tuple's items, where "_" skips one. `sequences` says that a flat list
     is one sequence, unless the field `by` cuts it into several. `nested` says that a list of lists
-    is sequences, not bags, even if the rows are independent.
+    is sequences, not bags, even if the rows are independent. A list under the key of the label, or of
+    a `single_valued` field, is a column.
     """
     with_by = wanted if by is None or wanted is None or by in wanted else (*wanted, by)
     locate: Callable[[int], str] = by_number
@@ -59,16 +50,16 @@ def table_from_python(
     else:
         inputs = _inputs(fields, wanted, label)
         plain = len(inputs) == 1 and not (labelled and label not in (None, *inputs))
+        needed = (*inputs, label) if labelled and label else inputs
+        unpack = Unpacker(needed, single_valued.union([label] if label else ()))
+        data = data if isinstance(data, list) else unpack(data)
         single = not isinstance(data, list) and _is_one_record(data, plain, sequences)
-        rows = [data] if single else listed(data)
-        kinds = types_in(rows)
+        rows, kinds = unpack.each([data] if single else listed(data))
         if not single and _holds_sequences(rows, kinds, plain, sequences or nested):
             rows, starts, locate = _flatten(rows, kinds)
-            kinds = types_in(rows)
+            rows, kinds = unpack.each(rows)
         size = len(rows)
         tuples = kinds == {tuple}  # The commonest form, spared the slow checks of the others.
-        if not tuples and _name_their_fields(kinds, inputs, label if labelled else None):
-            rows, kinds = [row._asdict() for row in rows], {dict}
         if not tuples and all(issubclass(kind, dict) or issubclass(kind, Mapping) for kind in kinds):
             columns, names = record_columns(rows, with_by, locate)
             if not size or (not labelled and any(name in columns for name in inputs)):
@@ -96,15 +87,7 @@ def _inputs(fields: Names | None, wanted: Names | None, label: str | None) -> Na
 
 
 def _is_record(item: Any) -> bool:
-    return isinstance(item, tuple | dict | Mapping)
-
-
-def _name_their_fields(kinds: set[type], inputs: Names, label: str | None) -> bool:
-    """Whether the rows are named tuples with the fields that are needed, in whatever order."""
-    if not kinds or not all(issubclass(kind, tuple) and hasattr(kind, "_fields") for kind in kinds):
-        return False
-    needed = {fold_name(name) for name in (*inputs, label) if name is not None}
-    return all(needed <= set(map(fold_name, getattr(kind, "_fields", ()))) for kind in kinds)
+    return isinstance(item, tuple | dict | Mapping | np.void) or is_dataclass(item)
 
 
 def _are_rows(kinds: set[type]) -> bool:
@@ -121,9 +104,9 @@ def _holds_sequences(items: list[Any], kinds: set[type], plain: bool, sequences:
     """Whether the items are sequences. A list of strings is one only where a string is an example."""
     if kinds == {tuple}:
         return not (items[0] and isinstance(items[0][-1], str)) and all(map(_is_record, items[0]))
-    if not any(issubclass(kind, list | np.ndarray) for kind in kinds):
+    if not any(issubclass(kind, list) for kind in kinds):
         return False
-    first = next((item for item in items if isinstance(item, list | tuple | np.ndarray) and len(item)), None)
+    first = next((item for item in items if isinstance(item, list | tuple) and len(item)), None)
     if first is None or plain:
         return sequences or (first is not None and _is_record(first[0]))
     return all(_is_record(item) or isinstance(item, list) for item in first)
@@ -131,29 +114,11 @@ def _holds_sequences(items: list[Any], kinds: set[type], plain: bool, sequences:
 
 def _flatten(sequences: list[Any], kinds: set[type]) -> tuple[list[Any], Offsets, Callable[[int], str]]:
     for index, sequence in enumerate(() if kinds == {list} else sequences):
-        if not isinstance(sequence, list | tuple | np.ndarray):
+        if not isinstance(sequence, list | tuple):
             message = f"expected a list of examples, not a value of type {type(sequence).__name__}"
             raise DataError(message, f"sequence {index + 1}", "Give one sequence, or a list of sequences.")
     rows, starts = joined_lists(sequences)
     return rows, starts, sequence_locator(starts, "example")
-
-
-def sequence_locator(starts: Offsets, noun: str) -> Callable[[int], str]:
-    def locate(row: int) -> str:
-        sequence = int(starts.searchsorted(row, side="right"))
-        return f"sequence {sequence}, {noun} {row - starts[sequence - 1] + 1}"
-
-    return locate
-
-
-def joined_lists(lists: list[Any]) -> tuple[list[Any], Offsets]:
-    """The items of all the lists, and where each list starts."""
-    items: list[Any] = []
-    starts = [0]
-    for own in lists:
-        items.extend(own)
-        starts.append(len(items))
-    return items, np.array(starts)
 
 
 def _orders(fields: Names | None, wanted: Names | None, label: str | None) -> dict[int, Names]:

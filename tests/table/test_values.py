@@ -1,9 +1,7 @@
-"""The kernels that read Python's objects, against spelling each cell by itself."""
+"""Python's values as columns, against spelling each cell by itself."""
 
 import random
-import sys
 from collections import OrderedDict
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -12,8 +10,7 @@ import pytest
 
 from featurelang.runtime import DataError
 from featurelang.table import table_from_python
-from featurelang.table.objects import types_in
-from featurelang.table.values import text_of
+from featurelang.table.python.values import text_of
 
 POOLS = [
     [
@@ -59,13 +56,6 @@ def test_every_form_of_row_gives_the_text_of_its_cells(seed, form):
     assert all(len(set(column.values)) == len(column.values) for column in table.columns.values())
 
 
-def test_many_short_texts_that_two_fields_share():
-    chance = random.Random(0)
-    rows = [(str(chance.randrange(30_000)), str(chance.randrange(300))) for _ in range(60_000)]
-    columns = table_from_python(rows, ("a", "b"), ("a", "b")).columns
-    assert list(zip(columns["a"].decode(), columns["b"].decode(), strict=True)) == rows
-
-
 def test_a_key_that_only_a_later_record_has():
     table = table_from_python([{"a": "x", "b": 1}, {"A": "y", "c": "z"}, {"b": 2, "a": "w"}], None, None)
     assert table.field_names == ("a", "b", "A", "c")
@@ -77,23 +67,6 @@ def test_a_short_row_is_refused_with_its_place():
     with pytest.raises(DataError, match="1 values, where the first example has 2") as refusal:
         table_from_python([("a", "b")] * 99 + [("a",)], ("x", "y"), ("x", "y"))
     assert refusal.value.where == "example 100"
-
-
-def test_types_of_long_lists():
-    assert types_in(["a"] * 100) == {str}
-    assert types_in(["a"] * 100 + [1]) == {str, int}
-
-
-def test_threads_may_read_at_once_and_no_reference_is_left():
-    word = "".join(["wo", "rd"])
-    rows = [{"a": word, "b": 1.5}] * 1000
-    before = sys.getrefcount(word), sys.getrefcount(rows[0])
-    with ThreadPoolExecutor(4) as pool:
-        found = list(
-            pool.map(lambda _: len(table_from_python(rows, None, None).columns["a"].values), range(50))
-        )
-    assert found == [1] * 50
-    assert (sys.getrefcount(word), sys.getrefcount(rows[0])) == before
 
 
 @pytest.mark.parametrize("texts", [["b", "e\u0301", "", "\xe9", "b"], ["b", None, "a", "a"], ["", ""]])

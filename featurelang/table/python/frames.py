@@ -11,8 +11,8 @@ from featurelang.runtime import DataError
 from featurelang.table.byte_spans import MOST_BYTES, code_spans, spans_between
 from featurelang.table.column import MISSING, Column, offsets_of
 from featurelang.table.field_names import match_fields
-from featurelang.table.records import array_columns
-from featurelang.table.values import column_of_texts, column_of_values
+from featurelang.table.python.records import array_columns
+from featurelang.table.python.values import column_of_texts, column_of_values
 
 _MANY_COLUMNS = 8
 """From here on, taking pandas' columns one by one costs more than taking them together."""
@@ -58,11 +58,9 @@ def _recode(codes: Any, values: list[Any], name: str, locate: Callable[[int], st
 
 
 def _pandas_floats(frame: Any, places: dict[str, int], locate: Callable[[int], str]) -> dict[str, Column]:
-    """The columns of plain floats, as one grid."""
+    """The columns of doubles, as one grid."""
     kinds = frame.dtypes.tolist()
-    own = {
-        name: at for name, at in places.items() if isinstance(kinds[at], np.dtype) and kinds[at].kind == "f"
-    }
+    own = {name: at for name, at in places.items() if kinds[at] == np.float64}
     indices = list(own.values())
     grid = (frame if indices == list(range(len(kinds))) else frame.take(indices, axis=1)).to_numpy(np.float64)
     return array_columns(grid, dict(zip(own, count())), locate)
@@ -71,7 +69,7 @@ def _pandas_floats(frame: Any, places: dict[str, int], locate: Callable[[int], s
 def _pandas_column(series: Any, name: str, locate: Callable[[int], str]) -> Column:
     dtype = series.dtype
     if dtype.kind == "f":
-        return column_of_values(series.to_numpy(np.float64, na_value=np.nan), name, locate)
+        return column_of_values(series.to_numpy(f"f{dtype.itemsize}", na_value=np.nan), name, locate)
     if isinstance(dtype, np.dtype) and dtype.kind in "iuO":
         return column_of_values(series.to_numpy(), name, locate)
     if getattr(dtype, "storage", None) == "pyarrow" and dtype.name in ("str", "string"):
@@ -118,4 +116,8 @@ def _arrow_column(series: Any, name: str, locate: Callable[[int], str]) -> Colum
             return column
     elif not pa.types.is_nested(array.type) and not pa.types.is_null(array.type):
         return _arrow_column(array.combine_chunks().dictionary_encode(), name, locate)
+    elif (
+        pa.types.is_list(array.type) or pa.types.is_large_list(array.type)
+    ) and array.type.value_type == pa.float32():
+        return column_of_values(array.to_numpy(), name, locate)  # Arrays, which keep their precision.
     return column_of_values(array.to_pylist(), name, locate)

@@ -1,0 +1,1 @@
+"""Python's own values, records, sequences and data frames as tables."""
