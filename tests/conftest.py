@@ -23,6 +23,7 @@ def no_notice_of_compiling():
 
 
 def pytest_addoption(parser):
+    parser.addoption("--awkward-problems", type=int, default=14, help="how many the optimizers are tried on")
     parser.addoption("--fuzz-seed", type=int, default=0, help="the first seed of the fuzz tests")
     parser.addoption(
         "--fuzz-seconds", type=float, help="run only the fuzz tests, each for this much processor time"

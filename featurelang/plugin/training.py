@@ -88,11 +88,11 @@ class PenaltyTerms:
     above: Array | float = 0.0
     below: Array | float = 0.0
     smooth: Callable[[Array, Array], float] | None = None
-    """Any further differentiable part: returns its value at the weights, and adds to the gradient."""
+    """Any further convex, differentiable part: returns its value at the weights, and adds to the gradient."""
 
     @property
-    def cornered(self) -> bool:
-        """Whether it has a corner or a bound at zero."""
+    def nonsmooth(self) -> bool:
+        """Whether it has an L1 term or a bound, and so no derivative at zero."""
         return bool(np.any(self.above) or np.any(self.below))
 
 

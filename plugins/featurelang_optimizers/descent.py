@@ -10,7 +10,7 @@ from featurelang.plugin import Batched, Objective, PenaltyTerms, Report, Solutio
 from featurelang.runtime import Array
 from featurelang_optimizers.smooth_loss import SmoothLoss
 from featurelang_optimizers.stochastic import Descent
-from featurelang_optimizers.stopping import check_options, dot, tolerance_for
+from featurelang_optimizers.stopping import Tolerance, check_options, dot
 
 _MOST_TRIALS = 50
 _MANY_BATCHES = 64
@@ -33,19 +33,19 @@ class Gradient:
         check_options(self.tolerance, self.iterations)
 
     def minimize(self, objective: Objective, penalty: PenaltyTerms, start: Array, report: Report) -> Solution:
-        total = SmoothLoss(objective, penalty, tolerance_for(objective, self.tolerance))
+        total = SmoothLoss(objective, penalty, Tolerance(objective, self.tolerance))
         here = _Point.at(total, start.astype(objective.dtype))
         # Steepest descent zigzags, so the step before last is the best guess at the next.
         lengths = [1 / max(float(objective.mass.max()), 1e-30)] * 2
         for iteration in range(self.iterations):
             found = _line_minimum(total, here, lengths[-2]) if math.isfinite(here.loss) else None
             if found is None:
-                return Solution(here.weights, here.loss, iteration, True)
+                return total.solution(here.loss, here.weights, iteration)
             fall = found[0] * dot(here.gradient, here.gradient) / 2
             lengths, here = [lengths[-1], found[0]], found[1]
             report(here.loss, here.weights)
-            if total.converged(here.loss, here.gradient, fall, here.weights):
-                return Solution(here.weights, here.loss, iteration + 1, True)
+            if total.ends(here.loss, here.weights, fall):
+                return total.solution(here.loss, here.weights, iteration + 1)
         return Solution(here.weights, here.loss, self.iterations, False)
 
 
@@ -66,11 +66,11 @@ class Sgd:
             raise ValueError(f"seed must be from 0 to {2**31 - 1}, not {self.seed}")
 
     def minimize(self, objective: Objective, penalty: PenaltyTerms, start: Array, report: Report) -> Solution:
-        batched, tolerance = cast(Batched, objective), tolerance_for(objective, self.tolerance, usual=5e-3)
-        total = SmoothLoss(objective, penalty, tolerance)
+        batched = cast(Batched, objective)
+        total = SmoothLoss(objective, penalty, Tolerance(objective, self.tolerance, usual=5e-3))
         descent, here = _ProximalDescent(batched, penalty), _Point.at(total, start.astype(objective.dtype))
         if batched.batch_count >= _MANY_BATCHES and not start.any():
-            return self._in_rounds(descent, total, here, tolerance, report)
+            return self._in_rounds(descent, total, here, report)
         rate, failures = 1.0, 0
         for iteration in range(1, self.iterations + 1):
             weights = here.weights.copy()
@@ -82,18 +82,16 @@ class Sgd:
             # A sweep that does harm is undone. At a low enough rate it is plain descent, which helps.
             here, rate, failures = (trial, rate * 1.1, 0) if fall > 0 else (here, rate / 2, failures + 1)
             report(here.loss, here.weights)
-            if failures == _MOST_TRIALS or (fall > 0 and total.converged(here.loss, here.gradient, fall)):
-                return Solution(here.weights, here.loss, iteration, True)
+            if failures == _MOST_TRIALS or (fall > 0 and total.ends(here.loss, here.weights, fall)):
+                return total.solution(here.loss, here.weights, iteration)
         return Solution(here.weights, here.loss, self.iterations, False)
 
-    def _in_rounds(
-        self, descent: Descent, total: SmoothLoss, here: "_Point", tolerance: float, report: Report
-    ) -> Solution:
+    def _in_rounds(self, descent: Descent, total: SmoothLoss, here: "_Point", report: Report) -> Solution:
         """Noise from many batches hides a sweep's gain, so the loss is read only when the rate has died away.
 
-        Each round is twice as long as the last, so it gains about as much as is still to be had.
+        Each round is twice as long as the last.
         """
-        done, sweeps, rate, least = 0, _FIRST_ROUND, 1.0, 1e-3 * here.loss
+        done, sweeps, rate = 0, _FIRST_ROUND, 1.0
         while sweeps := min(sweeps, self.iterations - done):
             weights = here.weights.copy()
             try:
@@ -106,9 +104,9 @@ class Sgd:
             fall, done = here.loss - trial.loss, done + sweeps
             here = trial if fall > 0 else here
             report(here.loss, here.weights)
-            settled = is_whole and abs(fall) <= max(tolerance, _ROUNDING) * max(here.loss, least)
-            if settled or (fall > 0 and total.converged(here.loss, here.gradient, fall)):
-                return Solution(here.weights, here.loss, done, True)
+            stalled = is_whole and abs(fall) <= _ROUNDING * here.loss
+            if stalled or total.converged(here.loss, here.weights, stalled=False):
+                return total.solution(here.loss, here.weights, done)
             sweeps, rate = 2 * sweeps, rate * (_COOLING if fall > 0 else _COOLING / 4)
         return Solution(here.weights, here.loss, done, False)
 

@@ -9,7 +9,7 @@ import numpy as np
 from featurelang.plugin import FeatureSums, Objective, PenaltyTerms, Report, Solution
 from featurelang.runtime import Array, Floats, kernel
 from featurelang_optimizers.smooth_loss import SmoothLoss
-from featurelang_optimizers.stopping import check_options, dot, tolerance_for
+from featurelang_optimizers.stopping import Tolerance, check_options, dot
 
 _LARGEST_EXPONENT = 30.0
 
@@ -29,7 +29,7 @@ class _Scaling:
     def minimize(self, objective: Objective, penalty: PenaltyTerms, start: Array, report: Report) -> Solution:
         sums = cast(FeatureSums, objective)
         levels, observed = sums.sum_levels(self.most_levels), sums.observed
-        total = SmoothLoss(objective, penalty, tolerance_for(objective, self.tolerance))
+        total = SmoothLoss(objective, penalty, Tolerance(objective, self.tolerance))
         weights, precision = start.astype(objective.dtype), float(np.finfo(objective.dtype).eps)
         expected, steps = np.empty((len(levels), len(weights)), weights.dtype), np.empty_like(weights)
 
@@ -48,8 +48,8 @@ class _Scaling:
             report(loss, weights)
             # Gradients still measure a fall that is lost in the rounding of the loss.
             fall = abs(dot(before + gradient, steps)) / 2
-            if not math.isfinite(loss) or total.converged(loss, gradient, fall, weights):
-                return Solution(weights, loss, iteration, True)
+            if not math.isfinite(loss) or total.ends(loss, weights, fall):
+                return total.solution(loss, weights, iteration)
         return Solution(weights, loss, self.iterations, False)
 
 

@@ -1,33 +1,28 @@
 """The loss that the slow optimizers descend, and when they have gone far enough."""
 
+import math
+
 import numpy as np
 
-from featurelang.plugin import Objective, PenaltyTerms
+from featurelang.plugin import Objective, PenaltyTerms, Solution
 from featurelang.runtime import Array
 from featurelang_optimizers.lbfgs import Lbfgs
-from featurelang_optimizers.stopping import dot, remaining
+from featurelang_optimizers.stopping import Tolerance, dot
 
-_CAUTION = 6
-_PATIENCE = 10
-_EARLY = 80
-_SCOUTING_STEPS = 100
-_SCOUTING_SHARE = 0.2
+_PATIENCE = 4
+_SHARE_FOR_THE_BOUND = 0.2
 
 
 class SmoothLoss:
-    """An objective with a differentiable penalty, and the record of a descent on it."""
+    """An objective with a differentiable penalty, and the judge of a descent on it."""
 
-    def __init__(self, objective: Objective, penalty: PenaltyTerms, tolerance: float) -> None:
-        self._objective, self._smooth, self._tolerance = objective, penalty.smooth, tolerance
-        self._penalty = penalty
+    def __init__(self, objective: Objective, penalty: PenaltyTerms, tolerance: Tolerance) -> None:
+        self._objective, self._penalty, self._smooth = objective, penalty, penalty.smooth
+        self._tolerance = tolerance
         self.quadratic = np.full(objective.size, penalty.quadratic, objective.dtype)
-        convex = self.quadratic.all() and not penalty.smooth
-        self._flatness = 1 / (4 * self.quadratic) if convex else None
-        self._falls: list[float] = []
-        self._calm = 0
         self._rounding: float = float(np.finfo(objective.dtype).eps) ** 1.5
-        self._least: float | None = None
-        self._scouted: float | None = None
+        self._small_falls = 0
+        self._lower_bound: float | None = None
 
     def __call__(self, weights: Array, gradient: Array) -> float:
         return self._objective.value_and_gradient(weights, gradient) + self.penalise(weights, gradient)
@@ -38,34 +33,22 @@ class SmoothLoss:
         gradient += 2 * pull
         return dot(pull, weights) + (self._smooth(weights, gradient) if self._smooth else 0.0)
 
-    def converged(self, loss: float, gradient: Array, fall: float, weights: Array | None = None) -> bool:
-        """Takes note of a step that lowered the loss by `fall`.
-
-        Falls that shrink can hide a long, flat valley. Given `weights`, it looks for one before it says yes.
-        """
-        self._falls.append(fall)
-        if self._least is None:
-            self._least = 1e-3 * abs(loss + fall)
-        allowed = self._tolerance * max(abs(loss), self._least)
-        # By strong convexity, the loss can fall no further than this.
-        if self._flatness is not None:
-            if dot(gradient * self._flatness, gradient) <= allowed:
-                return True
-            if len(self._falls) < _EARLY:  # The first quick falls hide the slow ones.
-                return fall <= self._rounding * abs(loss)
-        # Slow methods have long tails, which their falls understate. A long record is read less often.
-        if len(self._falls) % (1 + len(self._falls) // 200) == 0:
-            self._calm = self._calm + 1 if _CAUTION * remaining(self._falls) <= allowed else 0
-        if fall <= self._rounding * abs(loss):
+    def ends(self, loss: float, weights: Array, fall: float) -> bool:
+        """Whether to stop after a step that lowered the loss by `fall`."""
+        self._small_falls += fall <= self._tolerance.share * abs(loss)
+        if fall <= self._rounding * abs(loss) or self._tolerance.is_met(loss, math.inf):
             return True
-        if weights is None:
-            return self._calm >= _PATIENCE
-        if self._scouted is None and self._calm >= _PATIENCE:
-            self._scouted = self._scout(weights)
-        noise = 4 * float(np.finfo(weights.dtype).eps) * abs(loss)
-        return self._scouted is not None and loss - self._scouted <= (1 - _SCOUTING_SHARE) * allowed + noise
+        return self._small_falls >= _PATIENCE and self.converged(loss, weights, stalled=False)
 
-    def _scout(self, weights: Array) -> float:
-        """The loss that some quasi-Newton steps reach from here. Their weights are not used."""
-        scout = Lbfgs(tolerance=_SCOUTING_SHARE * self._tolerance, iterations=_SCOUTING_STEPS)
-        return scout.minimize(self._objective, self._penalty, weights, lambda loss, weights: None).loss
+    def solution(self, loss: float, weights: Array, iterations: int) -> Solution:
+        """That of a run which has ended before its limit."""
+        converged = math.isfinite(loss) and self.converged(loss, weights, stalled=True)
+        return Solution(weights, loss, iterations, converged)
+
+    def converged(self, loss: float, weights: Array, stalled: bool) -> bool:
+        """A slow method's own points bound the least loss poorly, so one run of L-BFGS finds the bound."""
+        if self._lower_bound is None:
+            bounder = Lbfgs(tolerance=_SHARE_FOR_THE_BOUND * self._tolerance.share)
+            found, gap = bounder.solve(self._objective, self._penalty, weights, lambda loss, weights: None)
+            self._lower_bound = found.loss - gap
+        return self._tolerance.is_met(loss, loss - self._lower_bound, stalled)

@@ -4,6 +4,7 @@ import numpy as np
 
 from featurelang.plugin import Batched, Objective, PenaltyTerms
 from featurelang.runtime import Array, progress
+from featurelang_optimizers.stopping import mean_squares
 
 # Chosen on tagging, chunking and text classification. They change the speed, never the optimum.
 _CURVATURE_OF_AN_EXAMPLE = 0.02
@@ -16,8 +17,7 @@ _SWEEPS = 12
 
 def base_curvature(objective: Objective, penalty: PenaltyTerms) -> Array:
     """About the least curvature that each weight meets: the penalty's, and a little of one example's."""
-    support, mass = objective.support, objective.mass
-    curvature: Array = np.divide(mass, support, out=np.ones_like(mass), where=mass > 0)
+    curvature = mean_squares(objective)
     curvature *= _CURVATURE_OF_AN_EXAMPLE
     curvature += 2 * penalty.quadratic
     return curvature
@@ -55,7 +55,7 @@ class Descent:
 
     def shrink(self, weights: Array, rate: float) -> None:
         """The penalty's proximal step, at a rate above 0."""
-        if self._penalty.cornered:
+        if self._penalty.nonsmooth:
             steps = self._averaged_steps * rate
             weights -= np.clip(weights, -steps * self._penalty.below, steps * self._penalty.above)
         weights /= self._decay * rate + 1
@@ -63,5 +63,5 @@ class Descent:
 
 def head_start(objective: Batched, penalty: PenaltyTerms, weights: Array) -> None:
     """A few sweeps, which get as far as dozens of full steps would."""
-    sweeps = _SWEEPS * (2 if penalty.cornered else 1)
+    sweeps = _SWEEPS * (2 if penalty.nonsmooth else 1)
     Descent(objective, penalty).anneal(weights, sweeps, 1.0, 0, "warming up")

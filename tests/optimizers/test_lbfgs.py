@@ -2,9 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import optimize, sparse
+from scipy import sparse
 from scipy.special import logsumexp, softmax
 
+from exact_optimum import by_label, least_loss
 from featurelang.plugin import PenaltySum, PenaltyTerms, minimize, minimize_objective
 from featurelang.runtime import DataError, FeaturelangWarning, Listener, listening, using_threads
 from featurelang.sparse import (
@@ -155,7 +156,7 @@ def test_by_default_it_ends_near_the_optimum(penalty, real):
         )
         assert trained.loss == pytest.approx(least, rel=1e-3)
         assert trained.trace[-1][1] == trained.loss
-        if terms.cornered:
+        if terms.nonsmooth:
             assert np.mean(trained.weights == 0) > 0.3
 
 
@@ -163,10 +164,7 @@ def test_columns_in_very_different_units():
     rng = np.random.default_rng(0)
     plain = rng.normal(1, 1, (400, 6))
     labels = (plain @ rng.normal(0, 1, (6, 3)) + rng.gumbel(size=(400, 3))).argmax(axis=1)
-    oracle, gradient = DenseObjective(sparse.csr_array(plain), labels), np.empty(18)
-    least = optimize.minimize(
-        lambda w: (oracle.value_and_gradient(w, gradient), gradient.copy()), np.zeros(18), jac=True
-    ).fun
+    least = least_loss(by_label(plain, 3), labels)
     assert fit(classifier(plain * 10.0 ** np.arange(-6, 12, 3), labels, 3), none()).loss == pytest.approx(
         least, rel=1e-3
     )
@@ -280,13 +278,6 @@ def test_l1_does_not_stop_on_the_plateau_of_a_few_correlated_columns(seed):
     scores = (own - own.mean(axis=1, keepdims=True)) @ chance.normal(0, 2, (6, 4))
     labels = (scores + chance.gumbel(size=scores.shape)).argmax(axis=1)
     rows = np.column_stack([own / 10 + chance.normal(size=(6000, 1)), np.ones(6000)])
-
-    def loss(halves):  # A weight is its positive half less its negative one.
-        scores = rows @ (halves[:28] - halves[28:]).reshape(7, 4)
-        slope = (rows.T @ (softmax(scores, axis=1) - np.eye(4)[labels])).ravel()
-        value = (logsumexp(scores, axis=1) - scores[np.arange(6000), labels]).sum()
-        return value + halves.sum(), np.concatenate([1 + slope, 1 - slope])
-
-    least = optimize.minimize(loss, np.zeros(56), jac=True, bounds=[(0, None)] * 56, tol=1e-12).fun
+    least = least_loss(by_label(rows, 4), labels, l1=1)
     with using_threads(1):
         assert fit(classifier(rows, labels, 4), l1(1)).loss == pytest.approx(least, rel=1e-3)

@@ -1,11 +1,10 @@
-"""The vectors of L-BFGS, read only twice an iteration.
+"""The history of L-BFGS, in vectors that are read only twice an iteration.
 
 The two-loop recursion runs on inner products that one pass gathers, and gives coefficients from which
 a second pass builds the next point (Chen, Wang and Zhou 2014). With an L1 term or bounds, steps stay
 within an orthant (Andrew and Gao 2007).
 """
 
-import math
 from functools import reduce
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ import numpy as np
 from featurelang.plugin import PenaltyTerms
 from featurelang.runtime import Array, Floats, Offsets, kernel, parallel_map
 from featurelang.sparse import shares
+from featurelang_optimizers.stopping import dot
 
 _CHUNK = 1024
 
@@ -23,7 +23,7 @@ class Terms(NamedTuple):
     """The diagonal first guess at the inverse Hessian."""
     quadratic: Array
     above: Array
-    """Empty, as is `below`, when the penalty has no corner at zero."""
+    """Empty, as is `below`, when the penalty is differentiable at zero."""
     below: Array
 
 
@@ -32,7 +32,7 @@ class Point(NamedTuple):
     gradient: Array
     """Of the loss's differentiable part."""
     slope: Array
-    """The subgradient nearest to zero. Without corners it is the same array as `gradient`."""
+    """The subgradient nearest to zero. Under a smooth penalty it is the same array as `gradient`."""
 
 
 class Products(NamedTuple):
@@ -44,23 +44,23 @@ class Products(NamedTuple):
     change_changes: Floats
 
 
-class Memory:
+class History:
     """The current point, a trial point, and the latest pairs of a step and its change in the gradient."""
 
     def __init__(self, start: Array, scaling: Array, penalty: PenaltyTerms, capacity: int) -> None:
-        size, dtype, cornered = len(start), start.dtype, penalty.cornered
+        size, dtype, nonsmooth = len(start), start.dtype, penalty.nonsmooth
 
         def spelt_out(term: Array | float) -> Array:
             return np.ascontiguousarray(term, dtype) if np.ndim(term) else np.full(size, term, dtype)
 
-        corners = (spelt_out(x) if cornered else np.empty(0, dtype) for x in (penalty.above, penalty.below))
-        self._terms = Terms(spelt_out(scaling), spelt_out(penalty.quadratic), *corners)
+        sides = (spelt_out(x) if nonsmooth else np.empty(0, dtype) for x in (penalty.above, penalty.below))
+        self.terms = Terms(spelt_out(scaling), spelt_out(penalty.quadratic), *sides)
 
         def point(weights: Array) -> Point:
             gradient = np.zeros(size, dtype)
-            return Point(weights, gradient, np.zeros(size, dtype) if cornered else gradient)
+            return Point(weights, gradient, np.zeros(size, dtype) if nonsmooth else gradient)
 
-        if cornered:
+        if nonsmooth:
             start[((start > 0) & np.isinf(penalty.above)) | ((start < 0) & np.isinf(penalty.below))] = 0
         self.current, self.trial = point(start), point(np.empty(size, dtype))
         self._pairs = np.empty((capacity, 2, size), dtype)
@@ -72,8 +72,6 @@ class Memory:
         """What `scaling` is multiplied by."""
         self.steepness = 0.0
         """The slope's squared length under `scaling`."""
-        self.gap_bound = math.inf
-        """By strong convexity, the loss can fall no further than this."""
 
     def forget(self) -> bool:
         """Drops the pairs, and says whether there were any."""
@@ -88,7 +86,7 @@ class Memory:
         """Sets the trial weights. Returns their penalty, and the change in loss that the slope predicts."""
         order, dtype = np.array(self._order, np.int64), self._pairs.dtype
         on_pairs, on_slope = (self._coefficients * length).astype(dtype), dtype.type(-self.scale * length)
-        vectors = self._terms, self.current, self.trial.weights, self._pairs
+        vectors = self.terms, self.current, self.trial.weights, self._pairs
 
         def run(share: tuple[int, int]) -> tuple[float, float]:
             return _move(share[0], share[1], *vectors, order, on_pairs, on_slope)
@@ -96,8 +94,13 @@ class Memory:
         penalty, predicted = map(sum, zip(*parallel_map(run, self._shares), strict=True))
         return penalty, predicted
 
-    def accept(self) -> float:
-        """Moves to the trial point, whose gradient lacks the quadratic term. Returns the step's curvature."""
+    def trial_curvature(self) -> float:
+        """The step to the trial point, times the change in the gradient."""
+        (before, old_gradient, _), (weights, gradient, _) = self.current, self.trial
+        return dot(weights - before, gradient + 2 * self.terms.quadratic * weights - old_gradient)
+
+    def accept(self) -> None:
+        """Moves to the trial point, whose gradient lacks the quadratic term."""
         capacity = len(self._pairs)
         new = (
             self._order.pop(0)
@@ -107,11 +110,11 @@ class Memory:
         order = np.array([*self._order, new])
 
         def run(share: tuple[int, int]) -> Floats:
-            return _absorb(*share, self._terms, self.current, self.trial, self._pairs, order)
+            return _absorb(*share, self.terms, self.current, self.trial, self._pairs, order)
 
         sums = reduce(np.add, parallel_map(run, self._shares))
         self.current, self.trial = self.trial, self.current
-        self.steepness, self.gap_bound = sums[-1, :2]
+        self.steepness = float(sums[-1, 0])
         step_slopes, change_slopes, step_changes, change_changes = self._products
         step_slopes[order], change_slopes[order], both, changes = sums[:-1].T
         step_changes[order, new] = both
@@ -121,7 +124,6 @@ class Memory:
             self.scale = both[-1] / changes[-1]
         else:
             self.scale *= 2
-        return float(both[-1])
 
 
 @kernel
@@ -187,14 +189,14 @@ def _absorb(
     """Completes `new`, and stores the last pair of `order`.
 
     Returns a row for each pair: step·slope, change·slope, step·new change and change·new change, those of
-    changes being under `scaling`. A last row has the steepness and the bound on the gap.
+    changes being under `scaling`. A last row has the steepness.
     """
     scaling, quadratic, above, below = terms
     (before, old_gradient, _), (weights, gradient, slope), latest = old, new, order[-1]
     sums = np.empty((len(order) + 1, 4))
     sums[:] = 0
     scaled_slope, scaled_change = np.empty(_CHUNK, weights.dtype), np.empty(_CHUNK, weights.dtype)
-    zero, tiny = weights.dtype.type(0), weights.dtype.type(1e-30)
+    zero = weights.dtype.type(0)
     for start in range(first, last, _CHUNK):
         low, count = np.uint64(start), np.uint64(min(_CHUNK, last - start))
         for at in range(low, low + count):
@@ -212,14 +214,12 @@ def _absorb(
             for at in range(low, low + count):
                 resting = (weights[at] == 0) & (before[at] == 0)
                 pairs[latest, 1, at] = zero if resting else pairs[latest, 1, at]
-        steepness = gap = zero
+        steepness = zero
         for at in range(count):
             scaled_slope[at] = scaling[low + at] * slope[low + at]
             scaled_change[at] = scaling[low + at] * pairs[latest, 1, low + at]
             steepness += scaled_slope[at] * slope[low + at]
-            gap += slope[low + at] * slope[low + at] / max(quadratic[low + at], tiny)
         sums[-1, 0] += steepness
-        sums[-1, 1] += gap / 4
         for place, pair in enumerate(order):
             step_slope = change_slope = step_change = change_change = zero
             for at in range(count):
