@@ -1,7 +1,7 @@
 """Checked templates to a feature matrix, and features back to their names."""
 
 from featurelang.extract.blocks import Block
-from featurelang.extract.choosing import Pairs, most_weights
+from featurelang.extract.choosing import Pairs, TooManyWeightsError, most_weights
 from featurelang.extract.conjoining import Conjoiner
 from featurelang.extract.discovery import Candidates, discover, find_keys
 from featurelang.extract.examples import Examples

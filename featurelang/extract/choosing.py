@@ -23,6 +23,10 @@ BYTES_PER_WEIGHT = 100
 MOST_LABELS_FOR_ALL_TRANSITIONS = 1000
 
 
+class TooManyWeightsError(LimitError):
+    """An estimator that has an option for fewer weights may name it in the hint."""
+
+
 def most_weights() -> int:
     return min(memory_limit() // BYTES_PER_WEIGHT, 2**31 - 1)
 
@@ -194,7 +198,7 @@ class Chooser:
                 np.array(left), np.array(right), most_weights(), "this template's weights"
             )
         except LimitError as error:
-            raise LimitError(error.message, self.group.form.span, _FEWER_WEIGHTS) from None
+            raise TooManyWeightsError(error.message, self.group.form.span, _FEWER_WEIGHTS) from None
         return [*(column[mine] for column in chosen), *(place[theirs] for place in places)]
 
     def _limit(self, weights: int) -> None:
@@ -202,7 +206,7 @@ class Chooser:
             message = (
                 f"this template has {weights:,} weights, and this machine's memory holds {most_weights():,}"
             )
-            raise LimitError(message, self.group.form.span, _FEWER_WEIGHTS)
+            raise TooManyWeightsError(message, self.group.form.span, _FEWER_WEIGHTS)
 
     def _block_of(self, keys: Array, contexts: Array, outcomes: Array) -> Block:
         rows = run_starts(keys, contexts)
@@ -215,4 +219,4 @@ class Chooser:
         )
 
 
-_FEWER_WEIGHTS = "Use pairs=seen on the model, or a template with fewer values."
+_FEWER_WEIGHTS = "Use a template with fewer values."

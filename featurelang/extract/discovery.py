@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from featurelang.extract.census import Census, merge_censuses
-from featurelang.extract.choosing import Choice, Chooser, Pairs, most_weights
+from featurelang.extract.choosing import Choice, Chooser, Pairs, TooManyWeightsError, most_weights
 from featurelang.extract.examples import Examples
 from featurelang.extract.factors import line_up, with_labels
 from featurelang.extract.families import Group, group_templates, has_values
@@ -17,7 +17,7 @@ from featurelang.extract.features import FeatureSet
 from featurelang.extract.label_side import Axis, LabelSide, Truth, with_bags_as_inputs
 from featurelang.extract.shards import summed
 from featurelang.language.expressions import Expr
-from featurelang.runtime import Bools, Codes, Floats, LimitError, Offsets, parallel_map, progress
+from featurelang.runtime import Bools, Codes, Floats, Offsets, parallel_map, progress
 from featurelang.sparse import FeatureMatrix, Hits, assemble, index_rows
 from featurelang.table import Column, concatenate_columns
 
@@ -107,7 +107,7 @@ def discover(examples: Examples, templates: Sequence[Expr], labels: Column, pair
         message = (
             f"the spec has {len(features):,} weights, and this machine's memory holds {most_weights():,}"
         )
-        raise LimitError(message, hint="Use pairs=seen on the model, or templates with fewer values.")
+        raise TooManyWeightsError(message, hint="Use templates with fewer values.")
     scales, template_of = np.ones(len(features)), np.empty(len(features), np.int32)
     sizes = np.zeros(len(templates), np.int64)
     for group, one, first, end in zip(

@@ -15,7 +15,7 @@ from featurelang.model.model import Model
 from featurelang.model.recipe import Recipe, SpecLike
 from featurelang.model.summary import Summary
 from featurelang.plugin import Estimator, FeatureCounter, Featured, Task, find_candidates
-from featurelang.runtime import using_threads
+from featurelang.runtime import FeaturelangError, using_threads
 
 if TYPE_CHECKING:
     from featurelang.model.cluster import ClusterLike
@@ -56,6 +56,9 @@ def train(
 
 
 def fit(corpus: Corpus, start: Model | None = None) -> Model:
+    if start is not None and "optimizer" not in corpus.recipe.estimator.settings:
+        message = f"{corpus.recipe.name_of('model')} cannot start from another model, as it has no optimizer"
+        raise FeaturelangError(message, hint="Train it on the old and the new data together.")
     task = corpus.task if start is None else replace(corpus.task, start=start.predictor)
     fitted = corpus.recipe.estimator.fit(task)
     size = task.examples.size

@@ -89,7 +89,7 @@ def wire(units: Units, uses: Array | int, width: int) -> tuple[Places, Wiring]:
     first_single = int(np.count_nonzero(whole)) * width
     cell_count = int(units.sizes.sum())
     if first_single + cell_count >= _MOST_SLOTS:
-        raise LimitError("the model has too many weights", hint="Use pairs=seen or a cutoff.")
+        raise LimitError("the model has too many weights", hint="Use templates with fewer values.")
     unit_slots, singles, columns, slots, weights = _place(units, whole, width, first_single, cell_count)
     size = -(-(first_single + len(columns)) // 16) * 16
     return Places(width, unit_slots, singles, columns, first_single), Wiring(size, slots, weights)

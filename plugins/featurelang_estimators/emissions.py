@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from featurelang.extract import Block, Examples, FeatureSet, find_keys, has_values
+from featurelang.extract import Block, Examples, FeatureSet, codes_by_value, find_keys, has_values
 from featurelang.language import And, Expr, Label, Marker, render, render_label_value, render_literal
-from featurelang.runtime import Array, Codes
+from featurelang.runtime import Array, Codes, Singles
 from featurelang.sparse import FeatureMatrix, Hits, Layout, assemble
-from featurelang.table import offsets_of
+from featurelang.table import offsets_of, owners_of
 
 
 class Extras(NamedTuple):
@@ -94,6 +94,46 @@ class Emissions(FeatureSet):
                 first += len(block.inputs)
                 placed += [(other, first)] * extras.other + [(nothing, first + extras.other)] * extras.nothing
         return assemble(np.full((1, examples.table.size), self._events, np.int32), placed)
+
+    def as_log_linear(self, logs: Singles, features: FeatureSet) -> Singles:
+        """Weights for other features that give the labels the odds that `logs`, events by labels, give.
+
+        Those features give nothing to an unknown value, or to a pair that has no weight. So each template
+        is taken relative to its default event, whose logs join the prior or the transitions. Each value is
+        then taken relative to the labels that it has no weight for.
+        """
+        count, logs = len(self.labels), logs.copy()
+        last = np.arange(self._events * count, len(self))
+        places = dict(zip(self.names(last), last.tolist(), strict=True))
+        sizes = np.diff(features.first_weights)
+        lone = np.flatnonzero(np.repeat([block.attribute_count == 1 for block in features.blocks], sizes))
+        priors = np.array([places.get(name, -1) for name in features.names(lone)], np.int64)
+        families = {block.family for block in features.blocks} if (priors >= 0).any() else set()
+        for block, extras, first in zip(self.blocks, self.extras, self._first_rows, strict=False):
+            if block.family in families and any(extras):
+                default = logs[first + len(block.inputs) + (is_test(block) and all(extras))]
+                logs[first : first + len(block.inputs)] -= default
+                logs[self._events :] += default - default.mean()
+        weights = self._value_weights(logs, features)
+        weights[lone[priors >= 0]] = logs.ravel()[priors[priors >= 0]]
+        return weights
+
+    def _value_weights(self, logs: Singles, features: FeatureSet) -> Singles:
+        layout, values = features.layout, FeatureSet(self.labels, self.blocks)
+        firsts = zip(self.blocks, self._first_rows, strict=False)
+        events = np.concatenate([*(first + x.row_keys.repeat(x.row_sizes) for x, first in firsts), [-1]])
+        owners, rows = owners_of(layout.starts), np.full(layout.attribute_count, -1)
+        np.maximum.at(rows, owners, events[features.positions_in(values)[layout.weights]])
+        codes = codes_by_value(self.labels)
+        labels = np.array([codes.get(label, -1) for label in features.labels])[layout.labels]
+        cells = np.flatnonzero((rows[owners] >= 0) & (labels >= 0))
+        owners = owners[cells]
+        own, totals = logs[rows[owners], labels[cells]], logs.sum(axis=1, dtype=np.float64)[rows]
+        lacking = len(self.labels) - np.bincount(owners, minlength=len(rows))
+        rest = (totals - np.bincount(owners, own, len(rows))) / np.maximum(lacking, 1)
+        weights = np.zeros(len(features), np.float32)
+        weights[layout.weights[cells]] = own - np.where(lacking, rest, totals / len(self.labels))[owners]
+        return weights
 
     def names(self, weights: Array, with_label: bool = True) -> list[str]:
         rows, labels = np.divmod(weights, len(self.labels))

@@ -57,6 +57,9 @@ class GenerativeModel(LinearModel):
         shares = np.exp(logs)
         return np.ravel(shares * (logs - np.log(shares.mean(axis=1, keepdims=True))))
 
+    def weights_for(self, features: FeatureSet) -> Singles:
+        return self.features.as_log_linear(self.weights.reshape(-1, len(self.labels)), features)
+
     def state(self) -> State:
         return {**super().state(), "extras": list(map(list, self.features.extras))}
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from featurelang.extract import Candidates, FeatureSet, Pairs
+from featurelang.extract import Candidates, FeatureSet, Pairs, TooManyWeightsError
 from featurelang.plugin import (
     Fit,
     LinearFitter,
@@ -71,10 +71,15 @@ class _LogLinear:
         dictionary = None
         for key in self._dictionary:
             dictionary = TagDictionary.learn(key, task, self._dictionary_cutoff)
-        return LinearFitter(task, self.chain).fit(
-            self._candidates(task),
-            lambda features, weights: self._predictor(task.plan, features, weights, dictionary),
-        )
+        try:
+            return LinearFitter(task, self.chain).fit(
+                self._candidates(task),
+                lambda features, weights: self._predictor(task.plan, features, weights, dictionary),
+            )
+        except MemoryError as error:
+            seen = ", and so does pairs=seen on the model" * (self._pairs_of(task.plan) == "all")
+            error.add_note(f"select: cutoff(2) keeps fewer features{seen}.")
+            raise
 
     def restore(self, plan: Plan, state: State) -> Predictor:
         model = LinearModel.restore(plan, state, self.chain, self._beam, *self._dictionary)
@@ -90,8 +95,16 @@ class _LogLinear:
             reduce_task(task, _require_history, lambda _: None)
         return task
 
+    def _pairs_of(self, plan: Plan) -> Pairs:
+        return self._pairs or ("seen" if history_depth(plan.spec) else "all")
+
     def _candidates(self, task: Task) -> Candidates:
-        return find_candidates(task, self._pairs or ("seen" if history_depth(task.plan.spec) else "all"))
+        try:
+            return find_candidates(task, self._pairs_of(task.plan))
+        except TooManyWeightsError as error:
+            if self._pairs_of(task.plan) == "all":
+                error.hint = "Use pairs=seen on the model, or templates with fewer values."
+            raise
 
     def _predictor(
         self, plan: Plan, features: FeatureSet, weights: Singles, dictionary: TagDictionary | None

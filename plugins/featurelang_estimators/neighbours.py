@@ -25,7 +25,6 @@ from featurelang.plugin import (
 from featurelang.runtime import (
     Array,
     Codes,
-    FeaturelangError,
     Floats,
     SpecError,
     State,
@@ -79,8 +78,6 @@ class Knn:
         return find_candidates(replace(task, labels=Column(np.zeros_like(task.labels.codes), ("",))), "all")
 
     def fit(self, task: Task) -> Fit:
-        if task.start is not None:
-            raise FeaturelangError("knn has no weights to start from")
         require_classes(task)
         found, codes = self.candidates(task), task.labels.codes
         weights = np.ones(len(codes)) if task.example_weights is None else task.example_weights

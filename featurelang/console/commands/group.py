@@ -40,8 +40,9 @@ def _ending() -> Iterator[None]:
     except click.UsageError as error:
         hint = f"\n  See: {error.ctx.command_path} --help" if error.ctx else ""
         _fail(error.format_message() + hint)
-    except MemoryError:
-        _fail("out of memory\n  Use less data or fewer features, as with select: cutoff(2) or pairs=seen.")
+    except MemoryError as error:
+        notes = vars(error).get("__notes__", ())
+        _fail("\n  ".join(["out of memory", "Use less data or a smaller model.", *notes]))
     except OSError as error:
         _fail(f"{error.filename or 'cannot write the output'}: {error.strerror or error}")
     except Exception as error:

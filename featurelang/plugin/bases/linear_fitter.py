@@ -39,10 +39,10 @@ class LinearFitter(Refitter):
     """
 
     def __init__(self, task: Task, chain: bool = False) -> None:
-        start = task.start
-        if not isinstance(start, LinearModel | None):
+        if not isinstance(task.start, LinearModel | None):
             raise FeaturelangError("training can only start from a log-linear model")
-        super().__init__(task, None if start is None else (start.features, start.weights))
+        super().__init__(task, None)
+        self._first_model = task.start
         self._depth = history_depth(task.plan.spec)
         self._chain = chain and self._depth > 0  # With no transitions a chain's rows are independent.
         self._make_objective = chain_objective if self._chain else classifier_objective
@@ -60,6 +60,8 @@ class LinearFitter(Refitter):
         return labelling_events(dataset, weights, self._depth, self._chain, below)
 
     def _minimize(self, candidates: Candidates, start: Array | None) -> Trained:
+        if start is None and self._first_model is not None:
+            start = self._first_model.weights_for(candidates.features)
         optimizer = self._task.plan.optimizer
         assert optimizer is not None
         if shards := self.examples.shards:

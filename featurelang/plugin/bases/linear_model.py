@@ -110,6 +110,10 @@ class LinearModel:
         objective.value_and_gradient(self.weights, excess)
         return objective.observed, objective.observed + excess
 
+    def weights_for(self, features: FeatureSet) -> Singles:
+        """The weights with which other features come closest to this model, for training to start from."""
+        return np.append(self.weights, np.float32(0))[features.positions_in(self.features)]
+
     def feature_names(self, indices: Array) -> list[str]:
         return self.features.names(indices)
 
@@ -129,5 +133,5 @@ class LinearModel:
         return examples.remember(self.features, lambda: self.features.matrix(examples))
 
     def _constraints(self, examples: Examples, decoding: Decoding) -> Constraints:
-        allowed = None if self._dictionary is None else self._dictionary.allowed(examples)
+        allowed = None if self._dictionary is None else self._dictionary.allowed(examples, decoding)
         return Constraints(decoding.fixed, allowed, decoding.forbidden, examples.table.locate)

@@ -7,10 +7,11 @@ import numpy as np
 
 from featurelang.extract import Examples, codes_by_value, recoded
 from featurelang.language import Expr, Kind
-from featurelang.plugin.estimators import Task
+from featurelang.plugin.estimators import Decoding, Task
 from featurelang.plugin.map_reduce import reduce_task
 from featurelang.runtime import Array, Bools, SpecError, State, checked_array
-from featurelang.table import Column, Value, merge_values
+from featurelang.sparse import Constraints, ScoreDecoder
+from featurelang.table import Column, Value, merge_values, offsets_of
 
 _Seen = tuple[Sequence[Value], Bools, Array]
 """Values, the labels that each had, and how often it had one."""
@@ -37,8 +38,19 @@ class TagDictionary:
     def state(self) -> State:
         return {"values": list(self._values), "labels": self._labels}
 
-    def allowed(self, examples: Examples) -> Bools:
-        return self._with_unknown[np.maximum(recoded(_single_values(self._key, examples), self._codes), -1)]
+    def allowed(self, examples: Examples, decoding: Decoding) -> Bools:
+        """Rows by labels. It gives way in each sequence where it would leave no valid labelling."""
+        codes = recoded(_single_values(self._key, examples), self._codes)
+        allowed: Bools = self._with_unknown[np.maximum(codes, -1)]
+        if decoding.forbidden is not None:
+            constraints = Constraints(decoding.fixed, None, decoding.forbidden, examples.table.locate)
+            decoder, starts = ScoreDecoder(np.zeros((allowed.shape[1],) * 2)), examples.starts
+            closest = decoder.best_path(allowed, starts, constraints)
+            strays = ~allowed[np.arange(len(closest)), closest]
+            if decoding.fixed is not None:
+                strays &= decoding.fixed < 0
+            allowed[np.repeat(np.diff(offsets_of(strays)[starts]) > 0, np.diff(starts))] = True
+        return allowed
 
 
 def _seen(key: Expr, task: Task) -> _Seen:

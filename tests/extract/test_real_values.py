@@ -1,4 +1,4 @@
-"""Blocks of numbers and best labels in blocks, against a model's listed weights and its other ways."""
+"""Real-valued templates and large batches, against a model's listed weights and ranked paths."""
 
 import statistics
 
@@ -52,7 +52,7 @@ def test_a_bad_number_is_refused_with_its_place(number, message):
     assert refusal.value.where == "example 8001"
 
 
-def test_logarithms_are_taken_together_with_each_template_s_options():
+def test_logarithms_are_taken_with_each_template_s_options():
     training, test = sample(300, 0), sample(9000, 1)
     model = featurelang.train("label: y\nlog(a)\nlog(b)\nreal(b)\nlog(d, plus=3)\nlog(b, 1)", training)
     before = test.copy()
