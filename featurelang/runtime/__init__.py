@@ -1,6 +1,7 @@
 """What every layer needs: errors, messages, files, threads and compiled kernels."""
 
 from featurelang.runtime.arrays import Array, Bools, Codes, Floats, Offsets, Singles
+from featurelang.runtime.caching import cached_property
 from featurelang.runtime.errors import (
     ClusterError,
     DataError,
@@ -27,4 +28,4 @@ from featurelang.runtime.files import decode, read_text, replacing
 from featurelang.runtime.kernels import Deferred, inline_kernel, kernel
 from featurelang.runtime.memory import memory_limit
 from featurelang.runtime.state import State, checked_array, require
-from featurelang.runtime.threads import parallel_map, thread_count, using_threads
+from featurelang.runtime.threads import consume, fork_safe_lock, parallel_map, thread_count, using_threads

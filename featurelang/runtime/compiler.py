@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from pickle import UnpicklingError
 from types import FunctionType
 from typing import Any
 
@@ -16,12 +17,16 @@ from featurelang.runtime.events import notice
 
 # Reassociation lets sums vectorise. Infinities and NaN keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+_CUT_SHORT = (EOFError, UnpicklingError)
 _notice_once = cache(notice)
 
 
 class _KernelCache(FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
-        loaded = super().load_overload(signature, context)
+        try:
+            loaded = super().load_overload(signature, context)
+        except _CUT_SHORT:
+            loaded = None
         # Two processes that save at once can leave Numba's index pointing at each other's code.
         if loaded is not None and loaded.signature.args == tuple(normalize_signature(signature)[0]):
             return loaded
@@ -30,7 +35,11 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):  # A full disk costs the next run time, and this one nothing.
-            super().save_overload(signature, compiled)
+            try:
+                super().save_overload(signature, compiled)
+            except _CUT_SHORT:  # Numba reads its index before adding to it.
+                self.flush()
+                super().save_overload(signature, compiled)
 
 
 @contextmanager
@@ -49,10 +58,17 @@ def _interrupts_held() -> Iterator[None]:
             signal.raise_signal(signal.SIGINT)
 
 
-def compiled(function: FunctionType, inline: bool) -> Callable[..., Any]:
+@contextmanager
+def _undisturbed(lock: threading.RLock) -> Iterator[None]:
+    with lock, _interrupts_held():
+        yield
+
+
+def compiled(function: FunctionType, inline: bool, lock: threading.RLock) -> Callable[..., Any]:
+    """`function` as a Numba function, which holds `lock` whenever it loads or compiles code."""
     options = {"nogil": True, "error_model": "numpy", "fastmath": _FAST_MATH, "no_cfunc_wrapper": True}
     dispatcher: Any = numba.njit(function, inline="always" if inline else "never", **options)
-    dispatcher.compile = _interrupts_held()(dispatcher.compile)
+    dispatcher.compile = _undisturbed(lock)(dispatcher.compile)
     if not inline:
         try:
             dispatcher._cache = _KernelCache(function)

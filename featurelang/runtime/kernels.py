@@ -4,18 +4,20 @@ Importing a module of kernels does not import Numba. The first call loads or com
 """
 
 import os
-import threading
 import zlib
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cache
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from featurelang.runtime.caching import cached_property
+from featurelang.runtime.threads import fork_safe_lock
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_building = threading.RLock()
+_building = fork_safe_lock()
 
 
 class Deferred:
@@ -80,7 +82,7 @@ def _dispatcher(function: FunctionType, deferred: Deferred, inline: bool) -> Any
     twin = FunctionType(function.__code__, scope, function.__name__, function.__defaults__)
     # Numba's cache notices edits to the kernel's own file only, so the name covers the rest.
     twin.__qualname__ += f"_{sum(deferred.checksums):x}"
-    return compiled(twin, inline)
+    return compiled(twin, inline, _building)
 
 
 def _deferred_kernel(function: Any, inline: bool) -> Deferred:

@@ -1,9 +1,11 @@
 """The one thread pool that every kernel runs on."""
 
 import os
+import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from concurrent import futures
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from functools import cache
 from math import ceil
@@ -14,6 +16,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_THREADS = 256
+_LIMIT_VARIABLES = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS")
 _chosen: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
@@ -29,8 +32,16 @@ def _available_cpus() -> int:
 
 
 @cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_MOST_THREADS, "featurelang")
+def _default_count() -> int:
+    """A thread for each core, within the limit that joblib or a job scheduler puts in the environment."""
+    limits = (os.environ.get(name, "").partition(",")[0].strip() for name in _LIMIT_VARIABLES)
+    limit = next((int(text) for text in limits if text.isdecimal() and int(text)), _MOST_THREADS)
+    return min(limit, _available_cpus())
+
+
+@cache
+def _pool() -> futures.Executor:
+    return futures.ThreadPoolExecutor(_MOST_THREADS, "featurelang")
 
 
 if hasattr(os, "register_at_fork"):
@@ -38,18 +49,38 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
+def fork_safe_lock() -> threading.RLock:
+    """A lock that a fork waits for, as the child could not finish what another thread does under it.
+
+    It lives as long as the process, so make it at a module's top level.
+    """
+    lock = threading.RLock()
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+    return lock
+
+
 def thread_count() -> int:
-    return _chosen.get() or _available_cpus()
+    return _chosen.get() or _default_count()
 
 
 @contextmanager
 def using_threads(count: int | None) -> Iterator[None]:
-    """Runs the enclosed work on `count` threads. None changes nothing."""
+    """Runs the enclosed work on `count` threads: -1 is all, -2 all but one, and None changes nothing."""
+    if count is not None and count < 0:
+        count = max(_default_count() + 1 + count, 1)
     token = _chosen.set(min(count, _MOST_THREADS) if count else _chosen.get())
     try:
         yield
     finally:
         _chosen.reset(token)
+
+
+def consume(pending: deque[Item]) -> Iterator[Item]:
+    """Takes items until none is left. Threads may share a deque, but not an iterator."""
+    with suppress(IndexError):
+        while True:
+            yield pending.popleft()
 
 
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
@@ -59,21 +90,26 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> l
     if threads <= 1:
         return [function(item) for item in work]
     results: dict[int, Result] = {}
-    pending = iter(range(len(work)))
+    pending = deque(range(len(work)))
 
     def drain() -> None:
         try:
             with using_threads(1):
-                for index in pending:
+                for index in consume(pending):
                     results[index] = function(work[index])
         finally:
-            list(pending)  # After a failure, leave the other threads nothing to start.
+            pending.clear()  # After a failure, leave the other threads nothing to start.
 
-    helpers = [_pool().submit(copy_context().run, drain) for _ in range(threads - 1)]
+    helpers = []
+    with suppress(
+        RuntimeError
+    ):  # Once the main thread has ended the pool is shut, and the caller works alone.
+        for _ in range(threads - 1):
+            helpers.append(_pool().submit(copy_context().run, drain))
     try:
         drain()
     finally:
-        wait(helpers)
+        futures.wait(helpers)
     for helper in helpers:
         helper.result()
     return [results[index] for index in range(len(work))]

@@ -4,7 +4,8 @@ A parent is an active feature, or the root, which fires everywhere and so yields
 Features that fire on just the same events are one feature here, known by a signature of those events.
 """
 
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from featurelang.runtime import (
     Floats,
     Offsets,
     Singles,
+    consume,
     inline_kernel,
     kernel,
     parallel_map,
@@ -110,12 +112,12 @@ class Search:
             order = order[np.sort(np.unique(codes[order, 2], return_index=True)[1])[:count]]
             return codes[order], numbers[order]
 
-        def work(pieces: Iterator[Offsets], bar: float) -> tuple[Offsets, Floats]:
+        def work(pieces: deque[Offsets], bar: float) -> tuple[Offsets, Floats]:
             room = 2 * count + len(kinds.blocks)
             codes, numbers = np.empty((room, 3), np.int64), np.empty((room, 2))
             tallies, size = np.zeros((len(kinds.blocks), 4)), 0
             common = events, slopes, self._parents, self._atoms_at, kinds, known, self._price, tallies
-            for parents in pieces:
+            for parents in consume(pieces):
                 while len(parents):
                     if size >= 2 * count:
                         kept = leaders(codes[:size], numbers[:size])
@@ -129,7 +131,7 @@ class Search:
         piece_count = _PIECES_PER_THREAD * thread_count()
         pieces = [waiting[first::piece_count].copy() for first in range(piece_count)]
         for bar in [*(guess for guess in guesses if guess > floor), floor]:
-            found = parallel_map(partial(work, iter(pieces)), [bar] * thread_count())
+            found = parallel_map(partial(work, deque(pieces)), [bar] * thread_count())
             codes, numbers = leaders(*map(np.concatenate, zip(*found, strict=True)))
             if len(codes) == count:
                 break

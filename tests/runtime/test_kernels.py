@@ -2,6 +2,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 CALLEE = """
 from featurelang.runtime import inline_kernel
 
@@ -95,3 +97,43 @@ except KeyboardInterrupt:
 """
     (tmp_path / "caller.py").write_text(CALLER + interrupting)
     assert run(tmp_path, 2)[0][-1] == "interrupted"
+
+
+@pytest.mark.parametrize(("pattern", "share"), [("*.nbi", 0), ("*.nbi", 0.5), ("*.nbc", 0.5)])
+def test_a_cache_file_that_is_cut_short_costs_one_compilation(tmp_path, pattern, share):
+    run(tmp_path, 2)
+    (path,) = (tmp_path / "__pycache__").glob(pattern)
+    os.truncate(path, int(path.stat().st_size * share))
+    values, messages = run(tmp_path, 2)
+    assert values == ["2.0"] and "Compiling" in messages
+    assert run(tmp_path, 2) == (["2.0"], "")
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.parametrize("stage", ["_dispatcher", "load_overload"])
+def test_a_fork_during_another_threads_first_call_leaves_the_child_working(tmp_path, stage):
+    forking = f"""
+import os, signal, threading, time
+from featurelang.runtime import cached_property
+reached = threading.Event()
+
+class Model:
+    @cached_property
+    def answer(self):
+        return scaled(np.ones(1))
+
+def pause(frame, event, argument):
+    if event == "call" and frame.f_code.co_name == {stage!r}:
+        sys.setprofile(None)
+        reached.set()
+        time.sleep(0.2)
+
+threading.Thread(target=lambda: sys.setprofile(pause) or Model().answer).start()
+reached.wait()
+if os.fork() == 0:
+    signal.alarm(30)
+    os._exit(int(Model().answer))
+print(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+    (tmp_path / "caller.py").write_text(CALLER.replace("print(scaled(np.ones(1)))", forking))
+    assert run(tmp_path, 7)[0] == ["7"]

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -31,3 +34,64 @@ def test_the_callers_listener_hears_every_thread():
     with using_threads(4), listening(Recorder()):
         parallel_map(notice, "abcdefgh")
     assert sorted(heard) == list("abcdefgh")
+
+
+def output_of(program, **environment):
+    inherited = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
+    done = subprocess.run(
+        [sys.executable, "-c", program], env=inherited | environment, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout.strip()
+
+
+def test_each_item_is_worked_on_once_however_hard_threads_compete():
+    """Only free-threaded Python can fail this."""
+    for _ in range(5):
+        seen = []
+        with using_threads(8):
+            parallel_map(seen.append, range(20_000))
+        assert sorted(seen) == list(range(20_000))
+
+
+def test_negative_counts_are_taken_from_all_the_cores():
+    every, counts = thread_count(), []
+    for count in (-1, -2, -10_000):
+        with using_threads(1), using_threads(count):
+            counts.append(thread_count())
+    assert counts == [every, max(every - 1, 1), 1]
+
+
+@pytest.mark.parametrize(
+    ("environment", "expected"),
+    [
+        ({"OMP_NUM_THREADS": "3,1"}, "3 3 5"),
+        ({"NUMBA_NUM_THREADS": "2", "OMP_NUM_THREADS": "1"}, "2 2 5"),
+        ({"NUMBA_NUM_THREADS": "", "OMP_NUM_THREADS": "0"}, "8 8 5"),
+    ],
+)
+def test_the_limit_that_joblib_sets_holds_unless_a_count_is_given(environment, expected):
+    program = """
+from featurelang.runtime import threads
+threads._available_cpus = lambda: 8
+for count in (None, -1, 5):
+    with threads.using_threads(count):
+        print(threads.thread_count(), end=" ")
+"""
+    assert output_of(program, **environment) == expected
+
+
+@pytest.mark.parametrize("before", ["", "work()"])
+def test_a_thread_may_outlive_the_main_one(before):
+    program = f"""
+import threading
+
+def work():
+    from featurelang.runtime import parallel_map, using_threads
+    with using_threads(2):
+        return parallel_map(abs, [-1, -2, -3])
+
+{before}
+threading.Thread(target=lambda: threading.main_thread().join() or print(work())).start()
+"""
+    assert output_of(program) == "[1, 2, 3]"
