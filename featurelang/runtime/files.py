@@ -2,6 +2,8 @@
 
 import gzip
 import os
+import signal
+import threading
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,6 +12,10 @@ from stat import S_ISREG
 from typing import BinaryIO
 
 from featurelang.runtime.errors import DataError, FeaturelangError
+
+_ENDING_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+_drafts: dict[str, int] = {}
+"""The files being written, each with its process, as a forked child inherits them."""
 
 
 def decode(content: bytes, name: str, hint: str, encoding: str = "utf-8", first_line: int = 1) -> str:
@@ -76,7 +82,7 @@ def _drafted(target: str, mode: int | None) -> Iterator[BinaryIO]:
     folder, name = os.path.split(target)
     draft = os.path.join(folder, f".{name[:50]}.{os.urandom(6).hex()}.part")
     try:
-        with open(draft, "xb") as file:
+        with _removed_if_terminated(draft), open(draft, "xb") as file:
             if mode is not None:
                 os.chmod(draft, mode & 0o777)
             yield file
@@ -87,3 +93,29 @@ def _drafted(target: str, mode: int | None) -> Iterator[BinaryIO]:
         with suppress(FileNotFoundError):
             os.unlink(draft)
         raise
+
+
+@contextmanager
+def _removed_if_terminated(draft: str) -> Iterator[None]:
+    """SIGTERM ends Python without running any clean-up. A program's own handler is left to do as it likes."""
+    may_handle = threading.current_thread() is threading.main_thread()
+    unhandled = [x for x in _ENDING_SIGNALS if may_handle and signal.getsignal(x) == signal.SIG_DFL]
+    _drafts[draft] = os.getpid()
+    for number in unhandled:
+        signal.signal(number, _terminate)
+    try:
+        yield
+    finally:
+        for number in unhandled:
+            signal.signal(number, signal.SIG_DFL)
+        del _drafts[draft]
+
+
+def _terminate(number: int, _frame: object) -> None:
+    for draft, process in _drafts.copy().items():
+        if process == os.getpid():
+            with suppress(OSError):
+                os.unlink(draft)
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+    raise SystemExit(128 + number)  # A container's first process outlives the signal.

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import sys
+import time
 from pathlib import Path
 
 import pexpect
@@ -113,3 +114,28 @@ def test_a_terminal_gets_no_escape_from_the_data(run):
     terminal = pexpect.spawn(sys.executable, ["-m", "featurelang", "predict", "tagger.flm", "odd.txt"])
     assert terminal.read().endswith(b"the D\r\n\\u001b[2J N\r\n")
     terminal.close()
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_disk_that_fills_during_the_last_write_is_an_error(run, unbuffered):
+    resource = pytest.importorskip("resource")
+    room = len(run("predict", "tagger.flm", "tagged.txt").stdout) - 1
+    with open("out.txt", "wb") as out:
+        process = run.process(
+            *("predict", "tagger.flm", "tagged.txt"),
+            stdout=out,
+            env=os.environ | {"PYTHONUNBUFFERED": unbuffered, "PYTHONDONTWRITEBYTECODE": "1"},
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+        )
+    assert b"error: cannot write the output" in process.communicate()[1]
+    assert process.returncode == 2
+
+
+def test_sigterm_leaves_the_old_file_and_no_draft(run):
+    Path("out.txt").write_text("old")
+    with run.process("predict", "tagger.flm", "-o", "out.txt") as process:
+        while process.poll() is None and not list(Path().glob(".*.part")):
+            time.sleep(0.01)
+        process.terminate()
+        assert process.wait(60) == -signal.SIGTERM
+    assert not list(Path().glob(".*.part")) and Path("out.txt").read_text() == "old"
