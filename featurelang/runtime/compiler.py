@@ -10,6 +10,7 @@ from types import FunctionType
 from typing import Any
 
 import numba
+import numpy.ma  # noqa: F401  Else Numba imports it later, outside the lock that a fork waits for.
 from numba.core.caching import FunctionCache
 from numba.core.sigutils import normalize_signature
 
