@@ -7,10 +7,10 @@ and the label is a node of its own. Two nodes are equal when they mean the same,
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 
 from featurelang.language.signatures import Kind, Parameter, Signature
-from featurelang.runtime import Span
+from featurelang.runtime import Span, cached_property
 
 
 @dataclass(frozen=True, order=True)
@@ -24,22 +24,6 @@ class Marker:
 
 
 Scalar = str | float | bool | Marker
-
-_Result = TypeVar("_Result")
-
-
-class _remembered(Generic[_Result]):
-    """`functools.cached_property` without its lock, which doubles the time to check a long spec."""
-
-    def __init__(self, compute: Callable[[Any], _Result]) -> None:
-        self._compute = compute
-        self.__doc__ = compute.__doc__
-
-    def __get__(self, node: object, owner: type) -> _Result:
-        if node is None:
-            return self  # type: ignore[return-value]
-        result = node.__dict__[self._compute.__name__] = self._compute(node)
-        return result
 
 
 @cache
@@ -66,7 +50,7 @@ class Expr:
         # The types keep True apart from 1.0.
         return (type(self), *parts, *map(type, parts))
 
-    @_remembered
+    @cached_property
     def _hash(self) -> int:
         return hash(self._identity)
 
@@ -99,7 +83,7 @@ class Expr:
         """Its children, or the two parts of a learnt set."""
         return self.children
 
-    @_remembered
+    @cached_property
     def depth(self) -> int:
         return 1 + max([part.depth for part in self.contents], default=-1)
 
@@ -125,13 +109,13 @@ class Expr:
             seen.update(fresh)
             pending += reversed(fresh)
 
-    @_remembered
+    @cached_property
     def label_offsets(self) -> frozenset[int]:
         """The offsets at which it reads the label."""
         own = [self.offset] if isinstance(self, Label) else []
         return frozenset(own).union(*(child.label_offsets for child in self.children))
 
-    @_remembered
+    @cached_property
     def input_offsets(self) -> frozenset[int]:
         """The offsets at which it reads anything but the label."""
         if isinstance(self, Field) or (isinstance(self, Call) and self.function.sequential):

@@ -4,7 +4,6 @@ import importlib.util
 import inspect
 import re
 import sys
-import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -32,7 +31,15 @@ from featurelang.plugin.options import (
     written,
 )
 from featurelang.plugin.training import PenaltySum
-from featurelang.runtime import FeaturelangError, PluginError, SourceText, SpecError, nearest, warn
+from featurelang.runtime import (
+    FeaturelangError,
+    PluginError,
+    SourceText,
+    SpecError,
+    fork_safe_lock,
+    nearest,
+    warn,
+)
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -49,6 +56,7 @@ _HOOKS = {
     "function": "featurelang_functions",
 }
 KINDS = tuple(_HOOKS)
+_lock = fork_safe_lock()
 _PROJECT = "featurelang"
 
 
@@ -96,7 +104,6 @@ class Registry:
         self._entries: dict[str, dict[str, Entry]] = {kind: {} for kind in KINDS}
         self._waiting: dict[str, EntryPoint] = {}
         """The entry point of each kind's built-in plugins, until that kind is first needed."""
-        self._lock = threading.RLock()
         self._offers = 0
         """Calls of `add`, which tell a module that registers as it runs from one that forgot to."""
 
@@ -107,7 +114,7 @@ class Registry:
         return self._table(kind).get(name)
 
     def _table(self, kind: str) -> dict[str, Entry]:
-        with self._lock:
+        with _lock:
             if point := self._waiting.pop(kind, None):
                 try:
                     self._load(_PROJECT, point)
@@ -145,7 +152,7 @@ class Registry:
         except (InvalidPluginError, TypeError) as error:  # TypeError is for an annotation that is no type.
             self._report(f"the {NOUNS[kind]} {name} of the plugin {provider} is left out: {error}")
             return
-        with self._lock:
+        with _lock:
             first = self.entry(kind, name)
             if first is None or _origin(first) == _origin(entry):
                 self._entries[kind] = {**self._entries[kind], name: entry}
@@ -328,13 +335,12 @@ def _entry(kind: str, name: str, factory: Callable[..., Any], provider: str) -> 
 
 
 _default: Registry | None = None
-_default_lock = threading.RLock()
 
 
 def default_registry() -> Registry:
     """The installed plugins, and whatever has been registered from Python since."""
     global _default
-    with _default_lock:
+    with _lock:
         if _default is None:
             _default = Registry()  # Set first, as a plugin may ask for it while it loads.
             try:
