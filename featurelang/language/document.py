@@ -1,10 +1,10 @@
 """A parsed spec, and the edits that make variants of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from featurelang.language.parser import parse_statements
 from featurelang.language.syntax import Definition, Setting, Statement
-from featurelang.runtime import SourceText, SpecError
+from featurelang.runtime import SourceText, Span, SpecError
 from featurelang.runtime.files import plain_text
 
 
@@ -25,15 +25,19 @@ class Document:
             elif isinstance(statement, Definition):
                 old = self.definitions.get(statement.name)
             if old:
-                replaced.append((old.span.start, old.span.end, statement.span.text))
+                replaced.append((old.span, statement.span))
             else:
-                appended.append(statement.span.text + "\n")
-        whole = self.source.text
-        for start, end, new in sorted(replaced, reverse=True):
-            whole = whole[:start] + new + whole[end:]
-        if appended and whole and not whole.endswith("\n"):
-            whole += "\n"
-        return parse(SourceText(self.source.name, whole + "".join(appended)))
+                appended.append(statement.span)
+        whole, origins = self.source.text, _origins(self.source)
+        for span, new in sorted(replaced, key=lambda pair: -pair[0].start):
+            whole = whole[: span.start] + new.text + whole[span.end :]
+            origins[_lines(span)] = _origins(new.source)[_lines(new)]
+        for new in appended:
+            if whole and not whole.endswith("\n"):
+                whole += "\n"
+            origins[whole.count("\n") :] = _origins(new.source)[_lines(new)] + [str(new)]
+            whole += new.text + "\n"
+        return parse(SourceText(self.source.name, whole, tuple(origins)))
 
     def without(self, statement: Statement) -> "Document":
         """Less the lines of one of its own statements."""
@@ -41,7 +45,17 @@ class Document:
             raise ValueError("the statement belongs to another document")
         text = self.source.text
         before = text[: text.rfind("\n", 0, statement.span.start) + 1]
-        return parse(SourceText(self.source.name, before + text[statement.span.end :].partition("\n")[2]))
+        after, origins = text[statement.span.end :].partition("\n")[2], _origins(self.source)
+        origins[_lines(statement.span)] = [] if after else [str(statement.span)]
+        return parse(SourceText(self.source.name, before + after, tuple(origins)))
+
+
+def _origins(source: SourceText) -> list[str]:
+    return [source.origin(line) for line in range(1, source.text.count("\n") + 2)]
+
+
+def _lines(span: Span) -> slice:
+    return slice(span.line - 1, span.line + span.text.count("\n"))
 
 
 def cleaned(source: SourceText) -> SourceText:
@@ -52,7 +66,7 @@ def cleaned(source: SourceText) -> SourceText:
     except UnicodeEncodeError as error:
         line = text.count("\n", 0, error.start) + 1
         raise SpecError("this line is not valid Unicode text", f"{source.name}:{line}") from None
-    return SourceText(source.name, text)
+    return replace(source, text=text)
 
 
 def parse(source: SourceText) -> Document:

@@ -13,6 +13,11 @@ class SourceText:
 
     name: str
     text: str
+    origins: tuple[str, ...] = ()
+    """Where each line was written, if the text was put together from several sources."""
+
+    def origin(self, line: int) -> str:
+        return self.origins[line - 1] if self.origins else f"{self.name}:{line}"
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,7 @@ class Span:
         return self.source.text.count("\n", 0, self.start) + 1
 
     def __str__(self) -> str:
-        return f"{self.source.name}:{self.line}"
+        return self.source.origin(self.line)
 
     def excerpt(self) -> str:
         """The span's first line, with carets under the span."""

@@ -18,11 +18,11 @@ def contents():
 @pytest.mark.parametrize(
     ("data", "options", "expected"),
     [
-        ("a D\nb N\n", ("--set", "wrod[-1]"), r"tagger\.fl:6: .*wrod.*\n.*\n +\^{4}\n.*Did you mean word"),
+        ("a D\nb N\n", ("--set", "wrod[-1]"), r"<statement>:1: .*wrod.*\n.*\n +\^{4}\n.*Did you mean word"),
         ("a D\nb N x\n", (), r"bad\.txt:2: 3 columns"),
         ("", (), r"bad\.txt: .*empty"),
         ("a D\nb D\n", (), r"label"),
-        ("a D\nb N\n", ("--set", "select: cutoff(100)"), r"tagger\.fl:6: .*cutoff"),
+        ("a D\nb N\n", ("--set", "select: cutoff(100)"), r"<statement>:1: .*cutoff"),
         ("a D\nb N\n", ("--test", "absent.txt"), r"absent\.txt: cannot read"),
         ("a D\nb N\n", ("--test", "text.txt"), r"text\.txt:1: \d columns"),
         ("a D\nb N\n", ("--start", "words.flm"), r"log-linear"),
