@@ -56,8 +56,10 @@ def _legend(found: Comparison) -> str:
     legend = f"Scored on {scored}" + (f" in {found.folds} folds." if found.folds else " held out.")
     changes = [one.change for one in found.variants if one.change]
     if any(change.low is None and math.isfinite(change.difference) for change in changes):
-        return f"{legend} That is too little for intervals."
-    return f"{legend} A * marks a change beyond the noise." if changes else legend
+        legend += " That is too little for intervals."
+    elif changes:
+        legend += " A * marks a change beyond the noise."
+    return legend + (f"\nTraining has the same inputs as {found.repeated:,} of them." * bool(found.repeated))
 
 
 def _conclusions(found: Comparison) -> list[Text]:

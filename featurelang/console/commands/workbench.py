@@ -26,6 +26,7 @@ dev_option = click.option("--dev", type=FILE, multiple=True, metavar="DATA", hel
 @click.argument("data", type=FILE, nargs=-1, required=True)
 @dev_option
 @click.option("--folds", type=int, metavar="K", help="Score by cross-validation over K folds.")
+@click.option("--group", metavar="FIELD", help="Keep examples with one value of FIELD in one fold.")
 @click.option(
     "--try", "tries", multiple=True, metavar="STATEMENT", help="A variant with this added or replaced."
 )
@@ -44,6 +45,7 @@ def compare(
     data: tuple[Path, ...],
     dev: tuple[Path, ...],
     folds: int | None,
+    group: str | None,
     tries: tuple[str, ...],
     ablate: bool,
     search_penalty: bool,
@@ -64,6 +66,7 @@ def compare(
         sources(data),
         dev=sources(dev) or None,
         folds=folds,
+        group=group,
         tries=tries,
         ablate=ablate,
         search_penalty=search_penalty,

@@ -5,9 +5,12 @@ from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from featurelang.model.cluster import ClusterLike
 from featurelang.model.comparison.corpora import Corpora
 from featurelang.model.comparison.jobs import Job, Mapper, run_job
+from featurelang.model.comparison.repeats import input_fields
 from featurelang.model.comparison.results import Comparison, Contender, Outcome
 from featurelang.model.comparison.splits import Units
 from featurelang.model.comparison.spreading import cluster_mapper
@@ -23,6 +26,7 @@ def compare(
     *,
     dev: Any = None,
     folds: int | None = None,
+    group: str | None = None,
     tries: Iterable[str] = (),
     ablate: bool = False,
     search_penalty: bool = False,
@@ -34,6 +38,7 @@ def compare(
 ) -> Comparison:
     """Scores a spec and its variants on `dev`, or by cross-validation over `folds` folds.
 
+    Examples with one value of the field `group` share a fold. Without it, copies of an example do.
     Each of `tries` is one variant: statements that amend the spec. `ablate` adds the spec without each line
     of templates, and `search_penalty` its penalty at other strengths. `seed` fixes folds and intervals.
     `cluster`, a `distributed.Client` or a scheduler's address, fits the folds and variants.
@@ -42,6 +47,8 @@ def compare(
         raise FeaturelangError("a comparison needs either development data or a number of folds")
     if folds is not None and folds < 2:
         raise FeaturelangError("cross-validation needs at least 2 folds")
+    if group is not None and folds is None:
+        raise FeaturelangError("a group field divides the data into folds, so it needs a number of them")
     recipe = Recipe.of(spec, settings).reading(data)
     recipe.plan()
     variants = [attempt(recipe, statements) for statements in ([tries] if isinstance(tries, str) else tries)]
@@ -56,7 +63,13 @@ def compare(
             scored = read_labelled(recipe.reading(dev), dev, training=False, every_field=True)
             held_out = [Units.of(scored, units.sequences)]
         else:
-            dealt = units.folds(folds, whole, seed)
+            if group is None:
+                documents = [recipe.document, *(variant.document for variant in variants)]
+                recipes = [replace(recipe, document=document).knowing(table) for document in documents]
+                groups = units.copies({name for one in recipes for name in input_fields(one)}, folds)
+            else:
+                groups = units.grouped_by(group, folds)
+            dealt = units.folds(folds, whole, seed, groups)
             held_out = [dealt == fold for fold in range(folds)]
         shared = (recipe.document, recipe.folder, recipe.implied_reader, recipe.registry, variants, units)
         jobs = [
@@ -64,6 +77,9 @@ def compare(
             for number, part in enumerate(held_out, 1)
         ]
         base, *others = map(Outcome.pooled, zip(*map_jobs(run_job, jobs), strict=True))
+    if folds is not None:
+        in_order = np.concatenate([groups[part] for part in held_out])
+        base, *others = (outcome.by_group(in_order) for outcome in (base, *others))
     return summarise(base, variants, others, folds, seed)
 
 
@@ -85,7 +101,9 @@ def summarise(
     # The path was walked outwards, and is listed from the strongest penalty to the weakest.
     if turns := [place for place in path if not variants[place].follows]:
         contenders[turns[0] : turns[1]] = reversed(contenders[turns[0] : turns[1]])
-    return Comparison(base.metric, base.examples, folds, contender("spec", "", base), contenders)
+    return Comparison(
+        base.metric, base.examples, folds, contender("spec", "", base), contenders, base.repeated
+    )
 
 
 def _is_comparable(name: str, outcome: Outcome, base: Outcome) -> bool:

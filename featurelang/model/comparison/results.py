@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
 
 from featurelang.model.evaluation.judgement import Judgement
-from featurelang.runtime import Array, Floats
+from featurelang.runtime import Array, Bools, Floats
 from featurelang.table import owners_of
 
 Metric = Literal["f1", "accuracy", "perplexity"]
@@ -64,6 +64,8 @@ class Comparison:
     folds: int | None
     base: Contender
     variants: Sequence[Contender]
+    repeated: int = 0
+    """How many of the examples also occur in training, going by the fields that the spec reads."""
 
     @property
     def best(self) -> Contender:
@@ -90,9 +92,11 @@ class Outcome:
     quick: bool = False
     fields: frozenset[str] = frozenset()
     """Those of a joint model's domain."""
+    repeated: int = 0
+    """The examples that also occur in training."""
 
     @staticmethod
-    def of(judgement: Judgement, starts: Array, features: int, seconds: float) -> "Outcome":
+    def of(judgement: Judgement, starts: Array, repeated: Bools, features: int, seconds: float) -> "Outcome":
         def by_unit(terms: Array) -> Floats:
             owners = owners_of(starts)
             return np.bincount(owners, terms, len(starts) - 1).astype(np.float64)
@@ -111,7 +115,8 @@ class Outcome:
                 metric, columns = "f1", [2.0 * correct, predicted + true]
             columns += [-by_unit(judgement.log_probs), by_unit(judgement.known)]
         unknown = int((scored & ~judgement.known).sum())
-        return Outcome(metric, np.stack(columns, axis=1), int(scored.sum()), unknown, features, seconds)
+        sums, seen = np.stack(columns, axis=1), int(by_unit(scored)[repeated].sum())
+        return Outcome(metric, sums, int(scored.sum()), unknown, features, seconds, repeated=seen)
 
     @staticmethod
     def pooled(folds: Sequence["Outcome"]) -> "Outcome":
@@ -123,7 +128,14 @@ class Outcome:
             sum(fold.features for fold in folds) / len(folds),
             sum(fold.seconds for fold in folds),
             fields=folds[0].fields,
+            repeated=sum(fold.repeated for fold in folds),
         )
+
+    def by_group(self, groups: Array) -> "Outcome":
+        """With a row for each group of units. They are not independent, so they are resampled as one."""
+        _, firsts, rows = np.unique(groups, return_index=True, return_inverse=True)
+        sums = np.stack([np.bincount(rows, column) for column in self.sums.T], axis=1)
+        return replace(self, sums=sums[np.argsort(firsts)].astype(np.float64))
 
     @property
     def figures(self) -> Floats:

@@ -1,14 +1,15 @@
 """Dividing data into folds, the same way every time."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from featurelang.extract import TrainingExamples
+from featurelang.model.comparison.repeats import first_in_group, originals, repeats_earlier
 from featurelang.model.corpus import Corpus, labels_of
 from featurelang.model.recipe import Recipe
-from featurelang.runtime import Array, Bools, DataError, Offsets
+from featurelang.runtime import Array, Bools, DataError, Offsets, nearest
 from featurelang.table import Scheme, Table
 
 _ENOUGH_SEQUENCES = 10
@@ -50,9 +51,41 @@ class Units:
         take = self.table.take_sequences if self.sequences else self.table.take_rows
         return Units(take(np.flatnonzero(chosen)), self.sequences)
 
-    def folds(self, count: int, corpus: Corpus, seed: int = 0) -> Array:
-        """Each unit's fold. They are dealt at random, and single rows evenly by label."""
-        filled = np.flatnonzero(np.diff(self.starts))
+    def found_in(self, other: "Units", fields: Collection[str]) -> Bools:
+        """For each unit, whether `other` has one with the same values of these fields."""
+        parts = [
+            Table({x: y for x, y in one.table.columns.items() if x in fields}, one.table.size, one.starts)
+            for one in (other, self)
+        ]
+        both = Units(Table.concatenate(parts), sequences=True)
+        return repeats_earlier(both.table, both.starts, fields, len(other))
+
+    def copies(self, fields: Collection[str], count: int) -> Array:
+        """Groups that join each unit with its copies, unless that leaves too few for `count` folds."""
+        groups = originals(self.table, self.starts, fields)
+        return groups if len(self._leaders(groups)) >= count else np.arange(len(self))
+
+    def grouped_by(self, field: str, count: int) -> Array:
+        """Groups of the units that share a value of the field, of which `count` folds need as many."""
+        if (column := self.table.columns.get(field)) is None:
+            raise DataError(f"there is no field {field} to group by", hint=nearest(field, self.table.columns))
+        if column.offsets is not None:
+            raise DataError(f"{field} is a list, and an example has one group")
+        groups = first_in_group(column, self.starts)
+        if (found := len(self._leaders(groups))) < count:
+            raise DataError(f"{count:,} folds need as many values of {field}, and it has {found:,}")
+        return groups
+
+    def _leaders(self, groups: Array) -> Array:
+        return np.flatnonzero((groups == np.arange(len(self))) & (np.diff(self.starts) > 0))
+
+    def folds(self, count: int, corpus: Corpus, seed: int = 0, groups: Array | None = None) -> Array:
+        """Each unit's fold. They are dealt at random, and single rows evenly by label.
+
+        `groups` gives each unit the first of those that must share its fold. Large groups are dealt first.
+        """
+        groups = np.arange(len(self)) if groups is None else groups
+        filled = self._leaders(groups)
         if len(filled) < count:
             noun = self.noun if len(filled) > 1 else self.noun.removesuffix("s")
             hint = "Give development data, or more training data."
@@ -63,6 +96,7 @@ class Units:
         if not self.sequences:
             labels = labels_of(TrainingExamples(self.table, corpus.task.plan.learnt))
             order = order[np.argsort(labels.codes[order], kind="stable")]
+        order = order[np.argsort(-np.bincount(groups)[order], kind="stable")]
         folds = np.zeros(len(self), np.int32)
         folds[order] = np.arange(len(order)) % count
-        return folds
+        return folds[groups]

@@ -3,9 +3,11 @@
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from weakref import WeakKeyDictionary
 
 from featurelang.model.comparison.corpora import Corpora
+from featurelang.model.comparison.repeats import input_fields
 from featurelang.model.comparison.results import Outcome
 from featurelang.model.comparison.splits import Units
 from featurelang.model.comparison.variants import Variant
@@ -41,6 +43,7 @@ class Trial:
     def __post_init__(self) -> None:
         self._corpora = Corpora(self.training.table, self.labels)
         self._outcomes: WeakKeyDictionary[Run, Outcome] = WeakKeyDictionary()
+        self._repeated = cache(partial(self.held_out.found_in, self.training))
 
     def corpus(self, recipe: Recipe) -> Corpus:
         return replace(self._corpora.under(recipe), scheme=self.scheme)
@@ -68,7 +71,8 @@ class Trial:
     def outcome(self, run: Run) -> Outcome:
         if run not in self._outcomes:
             judgement, features = run.model.judge(self.held_out.table), run.model.summary.features
-            found = Outcome.of(judgement, self.held_out.starts, features, run.seconds)
+            repeated = self._repeated(input_fields(run.model.recipe))
+            found = Outcome.of(judgement, self.held_out.starts, repeated, features, run.seconds)
             if isinstance(predictor := run.model.predictor, JointPredictor):
                 found = replace(found, fields=frozenset(predictor.domain.values))
             self._outcomes[run] = found

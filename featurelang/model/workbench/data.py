@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from featurelang.language import fields_of
 from featurelang.model.comparison.corpora import Corpora
+from featurelang.model.comparison.repeats import input_fields, repeating_fields
 from featurelang.model.comparison.splits import Units
 from featurelang.model.comparison.trial import Run, Trial
 from featurelang.model.comparison.variants import Variant
@@ -86,6 +88,9 @@ class Data:
     def _split(self, units: Units, whole: Corpus) -> tuple[Units, Units]:
         if self.dev is not None:
             return units, Units.of(self.dev.table, units.sequences)
-        held = units.folds(_HELD_OUT_ONE_IN, whole) == 0
+        # The split outlasts changes to the templates, so it cannot go by the fields that they read.
+        inputs = repeating_fields(units.table).difference(fields_of(whole.recipe.spec.label))
+        copies = units.copies(inputs or input_fields(whole.recipe), _HELD_OUT_ONE_IN)
+        held = units.folds(_HELD_OUT_ONE_IN, whole, groups=copies) == 0
         notice(f"With no development data, {held.sum():,} of the {len(units):,} {units.noun} are held out.")
         return units.take(~held), units.take(held)

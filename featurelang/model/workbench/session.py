@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from featurelang.language import Document, Template
+from featurelang.language import Document, Template, parse
 from featurelang.model.comparison import Comparison
 from featurelang.model.comparison.comparing import summarise
 from featurelang.model.comparison.trial import fit_fairly
@@ -147,7 +147,8 @@ class Workbench:
 
     def _edit(self, document: Document, name: str, typed: str = "") -> Edit:
         old, data = self.recipe, self._state.data
-        recipe = replace(old, document=document)
+        # Lines go by their numbers in the session's spec, wherever they came from.
+        recipe = replace(old, document=parse(replace(document.source, origins=())))
         if _source_of(recipe) != _source_of(old):
             data = data.reread(_checked(Data().settle(recipe)))
         recipe = _checked(data.settle(recipe))
@@ -172,7 +173,11 @@ class Workbench:
 
     def evaluate(self, by: str | None = None) -> Evaluation:
         """Scores on the held-out data. `by` is an expression, for scores on each of its values too."""
-        return self.train().evaluate(self._bench().trial.held_out.table, by=by)
+        bench = self._bench()
+        run = bench.run(self.recipe)
+        if repeated := bench.trial.outcome(run).repeated:
+            notice(f"Training has the same inputs as {repeated:,} of the held-out examples.")
+        return run.model.evaluate(bench.trial.held_out.table, by=by)
 
     def attempt(self, statements: str, exact: bool = False) -> Comparison:
         """What the statements would change on the held-out data. The spec stays as it is.
