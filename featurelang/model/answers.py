@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from featurelang.labels import Scheme, find_spans
 from featurelang.plugin import Predictions
-from featurelang.table import Column, Scheme, Table, find_spans
+from featurelang.table import Column, Table
 
 
 class Answers:

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from featurelang.extract import Examples, codes_by_value, recoded
+from featurelang.labels import Scheme, forbidden_transitions
 from featurelang.language import fields_of
 from featurelang.model.corpus import labels_of
 from featurelang.plugin import Decoding
 from featurelang.runtime import Codes, DataError, nearest
-from featurelang.table import Scheme, Table, forbidden_transitions
+from featurelang.table import Table
 
 
 class Decodings:

@@ -16,6 +16,7 @@ from featurelang.extract import (
     recoded,
     summed,
 )
+from featurelang.labels import Scheme, SchemeFit, detect_scheme, scheme_fits, warn_of_strays
 from featurelang.language import Expr, render
 from featurelang.model.recipe import Recipe
 from featurelang.plugin import (
@@ -29,16 +30,7 @@ from featurelang.plugin import (
     warn_of_similar_labels,
 )
 from featurelang.runtime import DataError, Floats, notice, progress, warn
-from featurelang.table import (
-    Column,
-    Scheme,
-    SchemeFit,
-    Table,
-    detect_scheme,
-    merge_values,
-    missing_column,
-    scheme_fits,
-)
+from featurelang.table import Column, Table, merge_values, missing_column
 
 
 def read_labelled(recipe: Recipe, data: Any, training: bool, every_field: bool = False) -> Table:
@@ -190,11 +182,14 @@ def _numbered_as(values: Sequence[str], task: Task) -> Task:
 
 def _scheme(task: Task) -> Scheme | None:
     found = detect_scheme(task.labels.values, reduce_task(task, _scheme_fits, summed))
-    if found is not None and found.violations:
+    if found is None:
+        return None
+    warn_of_strays(found)
+    if found.violations:
         times = "once" if found.violations == 1 else f"{found.violations:,} times"
         where = found.first_violation
         notice(f"The labels break the {found.scheme} scheme {times}, first at {where}. Predictions won't.")
-    return found.scheme if found else None
+    return found.scheme
 
 
 def _scheme_fits(task: Task) -> tuple[SchemeFit, ...]:

@@ -6,12 +6,13 @@ from functools import cached_property
 from typing import Any
 
 from featurelang.extract import Examples, Learnt
+from featurelang.labels import Scheme
 from featurelang.model.constraints import Constrainer
 from featurelang.model.recipe import Recipe
 from featurelang.model.summary import Summary
 from featurelang.plugin import Predictor, Request, read_all
 from featurelang.runtime import DataError, Floats
-from featurelang.table import Scheme, Table
+from featurelang.table import Table
 
 
 @dataclass(frozen=True, eq=False, repr=False)

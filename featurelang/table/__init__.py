@@ -23,16 +23,4 @@ from featurelang.table.python.shapes import SKIPPED, table_from_python
 from featurelang.table.python.values import column_of_values
 from featurelang.table.sequences import starts_by
 from featurelang.table.source import Source
-from featurelang.table.spans import (
-    LabelSpans,
-    Scheme,
-    SchemeFit,
-    SpanCounts,
-    count_spans,
-    detect_scheme,
-    find_spans,
-    forbidden_transitions,
-    precision_recall_f1,
-    scheme_fits,
-)
 from featurelang.table.table import Table, concatenate_columns, merge_values

@@ -195,6 +195,15 @@ def test_a_broken_scheme_and_partial_labels_are_placed(client, folder, tmp_path)
         featurelang.train(f"{TAGGED}word\ntag[-1]\n", data, cluster=client)
 
 
+def test_a_stray_label_in_one_shard_is_placed(client, folder, tmp_path):
+    last = tmp_path / "last.tagged"
+    last.write_text("w1 O\nw2 0\n")
+    model, said = assert_same_training(
+        f"{TAGGED}model: crf\nword\n", [*files(folder, "tagged"), last], client
+    )
+    assert model.scheme == "BIO" and f'{last}:2: the label "0"' in said[0]
+
+
 def test_the_driver_never_holds_the_corpus(client, folder, tmp_path, monkeypatch):
     data = [tmp_path / f"{number}.tagged" for number in range(WORKERS)]
     for path in data:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from featurelang.labels import Scheme
 from featurelang.language import Document
 from featurelang.model.comparison.results import Outcome
 from featurelang.model.comparison.splits import Units
@@ -13,7 +14,7 @@ from featurelang.model.comparison.variants import Variant
 from featurelang.model.recipe import Recipe
 from featurelang.plugin import Registry, default_registry
 from featurelang.runtime import Bools, FeaturelangError
-from featurelang.table import Scheme, Table
+from featurelang.table import Table
 
 
 @dataclass(frozen=True, eq=False)

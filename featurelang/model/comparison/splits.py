@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from featurelang.extract import TrainingExamples
+from featurelang.labels import Scheme
 from featurelang.model.comparison.repeats import first_in_group, originals, repeats_earlier
 from featurelang.model.corpus import Corpus, labels_of
 from featurelang.model.recipe import Recipe
 from featurelang.runtime import Array, Bools, DataError, Offsets, nearest
-from featurelang.table import Scheme, Table
+from featurelang.table import Table
 
 _ENOUGH_SEQUENCES = 10
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from weakref import WeakKeyDictionary
 
+from featurelang.labels import Scheme
 from featurelang.model.comparison.corpora import Corpora
 from featurelang.model.comparison.repeats import input_fields
 from featurelang.model.comparison.results import Outcome
@@ -17,7 +18,6 @@ from featurelang.model.recipe import Recipe
 from featurelang.model.training import fit
 from featurelang.plugin import JointPredictor, Optimizer
 from featurelang.runtime import as_step
-from featurelang.table import Scheme
 
 _TIGHT_TOLERANCE = 1e-3
 _MANY_EXAMPLES = 50_000

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from featurelang.extract import Examples, codes_by_value, recoded
+from featurelang.labels import Scheme, SpanCounts, count_spans, scheme_fit, warn_of_strays
 from featurelang.language import Expr, Kind, render_literal
 from featurelang.model.corpus import labels_of
 from featurelang.model.evaluation.scores import Evaluation, Scores
@@ -16,7 +17,7 @@ from featurelang.model.fitted import Fitted
 from featurelang.plugin import JointPredictor, LanguageModel
 from featurelang.runtime import Array, Bools, Codes, DataError, Floats, warn
 from featurelang.sparse import Hits
-from featurelang.table import Column, Scheme, SpanCounts, Table, count_spans
+from featurelang.table import Column, Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,6 +133,9 @@ def judge(model: Fitted, table: Table) -> Judgement:
         raise DataError("no example has a label to be scored against", examples.table.locate(0))
     codes = recoded(true, codes_by_value(predictor.labels))
     _report_unscored(true, codes, examples)
+    if model.scheme is not None:
+        known = Column(codes, predictor.labels)
+        warn_of_strays(scheme_fit(model.scheme, known, examples.starts, table.locate))
     predicted = Column(predictor.predict(examples, model.constrainer.default).best, predictor.labels)
     return Judgement(examples, true, predicted, predictor.log_prob(examples, codes), codes >= 0, model.scheme)
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from featurelang.labels import precision_recall_f1
 from featurelang.model import markup
 from featurelang.runtime import Array
-from featurelang.table import precision_recall_f1
 
 
 @dataclass(frozen=True)

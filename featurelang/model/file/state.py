@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
+from featurelang.labels import Scheme
 from featurelang.language import parse
 from featurelang.model.fitted import Fitted
 from featurelang.model.recipe import Recipe
 from featurelang.model.summary import Summary
 from featurelang.plugin import Registry, Weighted
 from featurelang.runtime import PluginError, SourceText, State, checked_array, require
-from featurelang.table import Scheme
 
 
 def saved_state(model: Fitted) -> State:

@@ -7,19 +7,22 @@ from seqeval import scheme as strict
 from seqeval.metrics import classification_report
 from seqeval.metrics.sequence_labeling import get_entities
 
-from featurelang.table import (
-    Column,
+import featurelang
+from featurelang.labels import (
     Scheme,
     count_spans,
     detect_scheme,
     find_spans,
     forbidden_transitions,
-    offsets_of,
     precision_recall_f1,
     scheme_fits,
 )
+from featurelang.runtime import FeaturelangWarning
+from featurelang.table import Column, offsets_of
 
 LETTERS = {Scheme.BIO: "BI", Scheme.IOB1: "BI", Scheme.IOBES: "BIES", Scheme.BILOU: "BILU"}
+LETTERS |= {Scheme.IOE2: "IE", Scheme.IOE1: "IE"}
+SPELLINGS = ["{0}-{1}", "{0}_{1}", "{1}-{0}", "{1}_{0}"]
 STRICT = {Scheme.IOBES: strict.IOBES, Scheme.BILOU: strict.BILOU}
 
 
@@ -46,6 +49,9 @@ def encode(scheme, spans, length):
         letters = ["B"] + ["I"] * (end - begin - 1)
         if scheme is Scheme.IOB1 and (begin == 0 or tags[begin - 1][2:] != kind):
             letters[0] = "I"
+        if LETTERS[scheme] == "IE":
+            is_parted = any(own[:2] == (kind, end) for own in spans)
+            letters = [*letters[1:], "E" if scheme is Scheme.IOE2 or is_parted else "I"]
         if scheme in STRICT:
             letters[-1] = LETTERS[scheme][2 if end - begin > 1 else 3]
         tags[begin:end] = [f"{letter}-{kind}" for letter in letters]
@@ -125,7 +131,13 @@ def detected(sequences):
         (["B O O B"], None),
         (["S O S"], None),
         (["E B B S I E E I B"] * 3, None),
-        (["I-A E-A O E-B"] * 3, None),
+        (["I-A E-A O E-B"] * 3, Scheme.IOE2),
+        (["I-A E-A I-A O I-B"], Scheme.IOE1),
+        (["I E O E"], Scheme.IOE2),
+        (["B_A I_A O B_B"], Scheme.BIO),
+        (["A-B A-I O B-B", "I-B B-B B-I"], Scheme.BIO),
+        (["B-A X I-A X O"] * 9, None),
+        (["NOUN VERB PRON-S NOUN"] * 9, None),
         (["DT NN IN -LRB- B I O"], None),
         (["B-A E-A U-A"], None),
         (["O O"], None),
@@ -145,3 +157,74 @@ def test_the_spanish_names_have_one_violation(corpora):
     blocks = (corpora / "conll2002" / "esp.train").read_text("utf-8").split("\n\n")
     sequences = [[line.split()[-1] for line in block.split("\n") if line.strip()] for block in blocks]
     assert detected(sequences)[:2] == (Scheme.BIO, 1)
+
+
+SPEC = "data: columns(word, tag)\nlabel: tag\nmodel: crf\npenalty: l2(0.01)\nword\n"
+
+
+def sentences(scheme, count, seed):
+    """Each word tells its tag, except for a fifth of them."""
+    rng, found = random.Random(seed), []
+    for _ in range(count):
+        cuts = sorted({0, 8, *rng.choices(range(8), k=4)})
+        spans = [(rng.choice(["PER", "LOC"]), *own) for own in itertools.pairwise(cuts) if rng.random() < 0.7]
+        found.append([(tag if rng.random() < 0.8 else "w", tag) for tag in encode(scheme, spans, 8)])
+    return found
+
+
+def assert_valid_and_scored_as_by_seqeval(model, scheme, test, usual):
+    """`usual` gives a label as B-PER would spell it."""
+    true = [[usual(tag) for _, tag in own] for own in test]
+    predicted = [list(map(usual, own)) for own in model.predict([[word for word, _ in own] for own in test])]
+    assert all(encode(scheme, listed(scheme, [own]), len(own)) == own for own in predicted)
+    options = {"mode": "strict", "scheme": STRICT[scheme]} if scheme in STRICT else {}
+    expected = classification_report(true, predicted, output_dict=True, **options)
+    scores = model.evaluate(test)
+    assert 0.3 < scores.f1 == pytest.approx(expected["micro avg"]["f1-score"])
+    assert scores.span_types["PER"].f1 == pytest.approx(expected["PER"]["f1-score"])
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+@pytest.mark.parametrize("scheme", Scheme)
+def test_every_spelling_of_every_scheme_in_a_stored_model(scheme, spelling, tmp_path):
+    spelt = {tag: spelling.format(*tag.split("-")) for tag in names(scheme, ("PER", "LOC"))[1:]} | {"O": "O"}
+    train, test = ([[(w, spelt[tag]) for w, tag in own] for own in sentences(scheme, 80, x)] for x in (0, 1))
+    featurelang.train(SPEC, train).save(tmp_path / "model.flm")
+    model = featurelang.load(tmp_path / "model.flm")
+    assert model.scheme is scheme
+    assert_valid_and_scored_as_by_seqeval(model, scheme, test, {b: a for a, b in spelt.items()}.get)
+
+
+@pytest.mark.parametrize("stray", ["0", "tag", "b-PER", "U-PER", "PER-B"])
+@pytest.mark.parametrize("scheme", [Scheme.BIO, Scheme.IOE2, Scheme.IOBES])
+def test_a_stray_label_is_named_and_changes_nothing_else(scheme, stray, tmp_path):
+    train, test = sentences(scheme, 80, 0), sentences(scheme, 80, 1)
+    train[1].insert(0, ("odd", stray))
+    path = tmp_path / "train.txt"
+    path.write_text("\n".join("".join(f"{word} {tag}\n" for word, tag in own) for own in train))
+    with pytest.warns(FeaturelangWarning) as said:
+        featurelang.train(SPEC, path).save(tmp_path / "model.flm")
+    expected = f'train.txt:10: the label "{stray}" is not one of the {scheme}'
+    assert any(expected in str(x.message) for x in said)
+    model = featurelang.load(tmp_path / "model.flm")
+    assert_valid_and_scored_as_by_seqeval(model, scheme, test, lambda tag: "O" if tag == stray else tag)
+    with pytest.warns(FeaturelangWarning, match=expected):
+        assert model.evaluate(path).f1 > 0.3
+
+
+def test_a_stray_label_in_scoring_data_alone():
+    model, test = featurelang.train(SPEC, sentences(Scheme.BIO, 80, 0)), sentences(Scheme.BIO, 80, 1)
+    test[2].append(("O", "0"))
+    with pytest.warns(FeaturelangWarning, match='sequence 3, example 9: .*"0"'):
+        assert_valid_and_scored_as_by_seqeval(model, Scheme.BIO, test, lambda tag: "O" if tag == "0" else tag)
+
+
+def test_the_fits_of_parts_add_up_to_that_of_the_whole():
+    labels, starts = coded(["B-A I-A 0 O", "x O I-A", "B-A 0 y"])
+    own = [
+        scheme_fits(labels.take(np.arange(a, b)), np.array([0, b - a]), lambda row, a=a: str(a + row))
+        for a, b in itertools.pairwise(starts.tolist())
+    ]
+    whole = scheme_fits(labels, starts, str)
+    assert tuple(a + b + c for a, b, c in zip(*own, strict=True)) == whole
+    assert whole[0].first_strays == {"0": "2", "x": "4", "y": "9"}
