@@ -1,40 +1,42 @@
 """python -m benchmarks [JOB or PATTERN]…"""
 
-import os
-import pkgutil
 import tempfile
 from fnmatch import fnmatch
-from importlib import import_module
 from pathlib import Path
 
 import click
 
-from benchmarks import jobs
-from benchmarks.harness import Job, Measurement, Place, measure
+from benchmarks.harness import Job, Measurement, Place, SideFailed, measure
+from benchmarks.jobs import classifiers, ngrams, splitters, taggers
 
-_QUALITIES = ("f1", "perplexity", "accuracy")
-
-
-def _all_jobs(place: Place) -> list[Job]:
-    modules = [
-        import_module(f"{jobs.__name__}.{found.name}") for found in pkgutil.iter_modules(jobs.__path__)
-    ]
-    return [job for module in modules for job in module.jobs(place)]
+_QUALITIES = {"f1": ("F1", 100), "perplexity": ("perplexity", 1), "accuracy": ("accuracy", 100)}
 
 
-def _described(measurement: Measurement) -> str:
+def _cell(measurement: Measurement) -> str:
     results = measurement.results
-    parts = [f"{measurement.seconds:.3g} s"]
-    if measurement.megabytes:
-        parts.append(f"{measurement.megabytes:,.0f} MB")
-    if "agrees" in results:
-        parts.append("results agree" if results["agrees"] else "RESULTS DIFFER")
+    parts = [f"{measurement.seconds:.3g} s", f"{measurement.megabytes:,.0f} MB"]
     if results.get("loss") is not None:
-        parts.append(f"loss {results['loss']:,.2f}")
-    parts += [f"{name} {results[name]:.5g}" for name in _QUALITIES if results.get(name) is not None][:1]
-    if "file" in results:
-        parts.append(f"file {results['file'] / 1e6:,.0f} MB")
-    return ", ".join(parts)
+        parts.append(f"loss {results['loss']:,.1f}")
+    parts += [
+        f"{name} {scale * results[key]:.2f}" for key, (name, scale) in _QUALITIES.items() if results.get(key)
+    ][:1]
+    return ", ".join([*parts, *filter(None, [results.get("note")])])
+
+
+def _row(job: Job, cells: tuple[str, str, str] = ("", "", "")) -> str:
+    return f"| `{job.name}` | {job.what} | {job.peer} | {' | '.join(cells)} |"
+
+
+def _measured_row(job: Job, repeats: int) -> str:
+    ours, theirs = measure(job, repeats)
+    ratio = theirs.seconds / ours.seconds
+    shown = f"{ratio:.0f}" if ratio >= 10 else f"{ratio:.1f}" if ratio >= 1 else f"**{ratio:.2f}**"
+    return _row(job, (shown, _cell(ours), _cell(theirs)))
+
+
+def _put(row: str, job: Job, page: Path) -> None:
+    lines = page.read_text("utf-8").split("\n")
+    page.write_text("\n".join(row if x.startswith(f"| `{job.name}` |") else x for x in lines), "utf-8")
 
 
 @click.command()
@@ -42,36 +44,38 @@ def _described(measurement: Measurement) -> str:
 @click.option(
     "--corpora", envvar="FEATURELANG_CORPORA", required=True, type=click.Path(exists=True, path_type=Path)
 )
-@click.option(
-    "--work", type=click.Path(path_type=Path), help="A folder that keeps prepared inputs between runs."
-)
+@click.option("--work", type=click.Path(path_type=Path), help="A folder that keeps what is prepared.")
 @click.option("--repeats", default=3, help="Runs of each side. The median time counts.")
-@click.option("--list", "only_list", is_flag=True, help="Name the jobs and stop.")
-def main(patterns: tuple[str, ...], corpora: Path, work: Path | None, repeats: int, only_list: bool) -> None:
-    """Runs jobs here and in a peer, alternately. The ratio is the peer's time over ours."""
+@click.option("--page", type=click.Path(exists=True, path_type=Path), help="Replace each job's row here.")
+@click.option("--list", "only_list", is_flag=True, help="Print the rows empty, and stop.")
+def main(
+    patterns: tuple[str, ...],
+    corpora: Path,
+    work: Path | None,
+    repeats: int,
+    page: Path | None,
+    only_list: bool,
+) -> None:
+    """Runs jobs here and in a peer, and prints a Markdown row for each. A ratio is its time over ours."""
     with tempfile.TemporaryDirectory() as scratch:
-        os.makedirs(work or scratch, exist_ok=True)
         place = Place(corpora.resolve(), (work or Path(scratch)).resolve())
-        chosen = [
-            job for job in _all_jobs(place) if not patterns or any(fnmatch(job.name, x) for x in patterns)
-        ]
+        place.work.mkdir(parents=True, exist_ok=True)
+        every = [job for module in (taggers, classifiers, ngrams, splitters) for job in module.jobs(place)]
+        chosen = [job for job in every if any(fnmatch(job.name, x) for x in patterns or ["*"])]
         if not chosen:
             raise click.UsageError("no job has such a name; see --list")
-        ratios = []
+        failed = []
         for job in chosen:
-            if only_list:
-                click.echo(f"{job.name}: beside {job.peer}")
-            elif job.lacking:
-                click.echo(f"{job.name}: not run, because {' and '.join(job.lacking)} cannot be found")
+            try:
+                click.echo(row := _row(job) if only_list else _measured_row(job, repeats))
+            except SideFailed as error:
+                click.echo(f"{job.name}: {error}", err=True)
+                failed.append(job.name)
             else:
-                ours, theirs = measure(job, repeats)
-                ratios.append((theirs.seconds / ours.seconds, job.name))
-                click.echo(f"{job.name}: {ratios[-1][0]:.2f}x")
-                click.echo(f"  featurelang: {_described(ours)}\n  {job.peer}: {_described(theirs)}")
-        if len(ratios) > 1:
-            click.echo(
-                "\nWorst first:\n" + "\n".join(f"{ratio:9.2f}x  {name}" for ratio, name in sorted(ratios))
-            )
+                if page and not only_list:
+                    _put(row, job, page)
+        if failed:
+            raise click.ClickException(f"these jobs failed: {' '.join(failed)}")
 
 
 main()

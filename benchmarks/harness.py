@@ -1,42 +1,41 @@
-"""Running the two sides of a job alternately: as processes of their own, or as calls in one process."""
+"""Running the two sides of a job alternately, each as a process of its own."""
 
-import gc
 import json
-import multiprocessing
 import os
-import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-import warnings
-from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from benchmarks.sides import Race, timed
+Command = tuple[str | Path, ...]
 
-Command = Sequence[str | Path]
+ROOT = Path(__file__).parent.parent
+# Some machines set these to hold OpenBLAS to older, slower code.
+_BLAS_HANDICAPS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+_BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
-_ROOT = Path(__file__).parent.parent
-_SHORTEST_LAP = 0.05
+
+class SideFailed(Exception):
+    """A process failed, as when the peer is not installed."""
 
 
 def featurelang(*arguments: str | Path) -> Command:
-    return [sys.executable, "-m", "featurelang", *arguments]
+    return (sys.executable, "-m", "featurelang", *arguments)
 
 
-def call(function: str, *arguments: Any) -> Command:
+def call(function: str, *arguments: Any, blas_threads: int | None = None) -> Command:
     """Runs `module.function` of benchmarks.sides, and prints its results."""
     module, name = function.rsplit(".", 1)
     listed = ", ".join(repr(str(x) if isinstance(x, Path) else x) for x in arguments)
     code = f"import json; from benchmarks.sides.{module} import {name}; print(json.dumps({name}({listed})))"
-    return [sys.executable, "-c", code]
+    limits = [f"{variable}={blas_threads}" for variable in _BLAS_THREADS if blas_threads]
+    return ("env", *limits, sys.executable, "-c", code)
 
 
 @dataclass(frozen=True)
@@ -51,17 +50,18 @@ def run(command: Command) -> Run:
 
     A side that times only a part of its work reports that as `lap`.
     """
+    environment = {x: y for x, y in os.environ.items() if x not in _BLAS_HANDICAPS + _BLAS_THREADS}
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as messages:
         began = time.perf_counter()
         process = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=output, stderr=messages, cwd=_ROOT
+            command, stdin=subprocess.DEVNULL, stdout=output, stderr=messages, cwd=ROOT, env=environment
         )
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - began
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode:
             messages.seek(0)
-            raise RuntimeError(f"{' '.join(map(str, command))} failed:\n{messages.read().decode()[-2000:]}")
+            raise SideFailed(f"{' '.join(map(str, command))} failed:\n{messages.read().decode()[-1000:]}")
         output.seek(0)
         try:
             results = dict(json.loads(output.read(1 << 20)))
@@ -69,6 +69,9 @@ def run(command: Command) -> Run:
             results = {}
     kilobytes = usage.ru_maxrss / (1024 if sys.platform == "darwin" else 1)
     return Run(results.get("lap", seconds), kilobytes / 1024, results)
+
+
+run_once = cache(run)
 
 
 @dataclass(frozen=True)
@@ -90,9 +93,24 @@ class Place:
             draft.replace(path)
         return path
 
-    def trained(self, name: str, spec: Path, *data: Path) -> Path:
-        run(featurelang("train", spec, *data, "-o", self.work / f"{name}.flm"))
+    def found(self, name: str, find: Callable[[], Any]) -> Any:
+        """A JSON value that is slow to find, such as the iterations that a peer needs."""
+        return json.loads(self.made(f"{name}.json", lambda x: x.write_text(json.dumps(find()))).read_text())
+
+    def trained(self, name: str, spec: str, data: Path) -> Path:
+        """Our model, which is never one from an earlier run, as the code may have changed."""
+        run_once(
+            featurelang("train", self.written(f"{name}.fl", spec), data, "-o", self.work / f"{name}.flm")
+        )
         return self.work / f"{name}.flm"
+
+    def training(self, name: str, spec: str, train: Path, test: Path, *options: str) -> "Side":
+        """The whole `train` process."""
+        model = self.work / f"timed-{name}.flm"
+        return Side(
+            featurelang("train", self.written(f"{name}.fl", spec), train, "-o", model, "--json", *options),
+            featurelang("eval", model, test, "--json"),
+        )
 
 
 @dataclass(frozen=True)
@@ -100,100 +118,40 @@ class Side:
     timed: Command
     scoring: Command | None = None
     """Run once afterwards, off the clock, for further results such as accuracy."""
-    warm_up: Command | None = None
-    """Something shorter than `timed` that compiles the same kernels."""
 
 
-class Calls:
-    """Sides too short for a process each: the `Race` that `module.function` of benchmarks.sides prepares."""
-
-    def __init__(self, function: str, *arguments: Any) -> None:
-        self.function, self.arguments = function, arguments
-
-    def prepare(self) -> Race:
-        module, name = self.function.rsplit(".", 1)
-        race: Race = getattr(import_module(f"benchmarks.sides.{module}"), name)(*self.arguments)
-        return race
+Sides = tuple[Side, Side]
 
 
 @dataclass(frozen=True)
 class Job:
     name: str
+    what: str
     peer: str
-    sides: Callable[[], tuple[Side, Side]] | Calls
+    sides: Callable[[], Sides]
     """Ours and the peer's. It prepares their inputs."""
-    programs: Sequence[str] = ()
-    """What must be on PATH."""
-    modules: Sequence[str] = ()
-    """What must be importable."""
-
-    @property
-    def lacking(self) -> list[str]:
-        from importlib.util import find_spec
-
-        return [x for x in self.programs if not shutil.which(x)] + [
-            x for x in self.modules if not find_spec(x)
-        ]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Measurement:
-    runs: list[Run] = field(default_factory=list)
-    results: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def seconds(self) -> float:
-        return statistics.median(one.seconds for one in self.runs)
-
-    @property
-    def megabytes(self) -> float:
-        return max(one.megabytes for one in self.runs)
+    seconds: float
+    megabytes: float
+    results: dict[str, Any]
 
 
-@cache
-def _racetrack() -> ProcessPoolExecutor:
-    """One process for all races. A child of this one would report our memory as its own."""
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _use_one_blas_thread)
-
-
-def _use_one_blas_thread() -> None:
-    """At these sizes scikit-learn is faster so, and steadier."""
-    for name in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
-        os.environ.setdefault(name, "1")
-
-
-def _lap(work: Callable[[], Any]) -> tuple[Run, Any]:
-    """Short work is repeated, and its median counts."""
-    gc.collect()
-    seconds, result = timed(work)
-    times = [seconds]
-    while sum(times) < _SHORTEST_LAP:
-        times.append(timed(work)[0])
-    return Run(statistics.median(times), 0, {}), result
-
-
-def _race(calls: Calls, repeats: int) -> tuple[Measurement, Measurement]:
-    warnings.simplefilter("ignore")
-    race, ours, theirs = calls.prepare(), Measurement(), Measurement()
-    race.ours()  # Loads the kernels, as the peer has loaded its libraries.
-    for _ in range(repeats):
-        (our_run, our_result), (their_run, their_result) = _lap(race.ours), _lap(race.theirs)
-        ours.runs.append(our_run)
-        theirs.runs.append(their_run)
-    ours.results["agrees"] = bool(race.agree(our_result, their_result))
-    return ours, theirs
+_measured: dict[Side, Measurement] = {}
 
 
 def measure(job: Job, repeats: int) -> tuple[Measurement, Measurement]:
-    if isinstance(job.sides, Calls):
-        return _racetrack().submit(_race, job.sides, repeats).result()
-    sides, measurements = job.sides(), (Measurement(), Measurement())
-    run(sides[0].warm_up or sides[0].timed)  # Compiles the kernels.
+    """A side that an earlier job had too is not run again."""
+    ours, theirs = job.sides()
+    run(ours.timed)  # Compiles the kernels.
+    runs: dict[Side, list[Run]] = {side: [] for side in (ours, theirs) if side not in _measured}
     for _ in range(repeats):
-        for side, measurement in zip(sides, measurements, strict=True):
-            measurement.runs.append(run(side.timed))
-    for side, measurement in zip(sides, measurements, strict=True):
-        measurement.results = measurement.runs[-1].results | (
-            run(side.scoring).results if side.scoring else {}
-        )
-    return measurements
+        for side, own in runs.items():
+            own.append(run(side.timed))
+    for side, own in runs.items():
+        results = own[-1].results | (run(side.scoring).results if side.scoring else {})
+        seconds = statistics.median(one.seconds for one in own)
+        _measured[side] = Measurement(seconds, max(one.megabytes for one in own), results)
+    return _measured[ours], _measured[theirs]

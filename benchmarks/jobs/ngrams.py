@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import Job, Place, Side, call, featurelang, run
+from benchmarks.harness import Job, Place, Side, Sides, call, featurelang, run
 
 NGRAM = "data: tokens\nmodel: ngram(5)\nsmoother: kneser_ney\n"
 
@@ -18,26 +18,21 @@ def corpus(place: Place, name: str, part: str) -> Path:
         if name == "ptb":
             path.write_text((place.corpora / f"ptb/ptb.{part}.txt").read_text().replace("<unk>", "_unk_"))
             return
-        if name == "ewt":
-            lines = (place.corpora / f"sentences/ewt.{part}.txt").read_text("utf-8").splitlines()
-            path.write_text("".join(f"{line}\n" for line in lines if line), "utf-8")
-            return
         with gzip.open(place.corpora / f"novels/{part}.txt.gz") as packed, path.open("wb") as plain:
             shutil.copyfileobj(packed, plain)
 
     return place.made(f"{name}-{part}.txt", write)
 
 
-def _building(place: Place, name: str, binary: bool) -> tuple[Side, Side]:
-    train, test, spec = (
-        corpus(place, name, "train"),
-        corpus(place, name, "test"),
-        place.written("ngram.fl", NGRAM),
-    )
-    ours = place.work / (f"{name}.flm" if binary else f"{name}.arpa")
-    arpa, built = place.work / f"{name}-kenlm.arpa", place.work / f"{name}.kenlm"
+def _building(place: Place, name: str, binary: bool) -> Sides:
+    train, test = corpus(place, name, "train"), corpus(place, name, "test")
+    ours, arpa = place.work / f"timed.{'flm' if binary else 'arpa'}", place.work / "timed-kenlm.arpa"
+    built = place.work / f"{name}.kenlm"
     return (
-        Side(featurelang("train", spec, train, "-o", ours), call("ours.perplexity", ours, test)),
+        Side(
+            featurelang("train", place.written("ngram.fl", NGRAM), train, "-o", ours),
+            featurelang("eval", ours, test, "--json"),
+        ),
         Side(
             call("ken.build", train, arpa, built if binary else None),
             call("ken.perplexity", built if binary else arpa, test),
@@ -45,30 +40,38 @@ def _building(place: Place, name: str, binary: bool) -> tuple[Side, Side]:
     )
 
 
-def models(place: Place, name: str) -> tuple[Path, Path]:
+def _models(place: Place, name: str) -> tuple[Path, Path]:
     """Our model and KenLM's binary."""
-    train, arpa = corpus(place, name, "train"), place.work / f"{name}-kenlm.arpa"
+    train, arpa = corpus(place, name, "train"), place.work / "timed-kenlm.arpa"
     theirs = place.made(f"{name}.kenlm", lambda path: run(call("ken.build", train, arpa, path)))
-    return place.trained(name, place.written("ngram.fl", NGRAM), train), theirs
+    return place.trained(name, NGRAM, train), theirs
 
 
-def _scoring(place: Place, name: str, in_a_batch: bool) -> tuple[Side, Side]:
-    (ours, theirs), test = models(place, name), corpus(place, name, "test")
+def _scoring(place: Place, name: str, in_a_batch: bool) -> Sides:
+    (ours, theirs), test = _models(place, name), corpus(place, name, "test")
     return Side(call("ours.score", ours, test, in_a_batch)), Side(call("ken.score", theirs, test))
 
 
-def _opening(place: Place) -> tuple[Side, Side]:
-    model = place.trained("novels", place.written("ngram.fl", NGRAM), corpus(place, "novels", "train"))
-    small = place.trained("small", place.written("ngram.fl", NGRAM), corpus(place, "ptb", "test"))
-    return Side(call("ours.load", model, small)), Side(call("baselines.read_bytes", model))
+def _labelling(place: Place) -> Sides:
+    (ours, theirs), test = _models(place, "novels"), corpus(place, "novels", "test")
+    return Side(featurelang("predict", ours, test)), Side(call("ken.label", theirs, test))
+
+
+def _loading(place: Place) -> Sides:
+    train = corpus(place, "ptb", "train")
+    arpa = place.made("ptb.arpa", lambda path: run(call("ken.build", train, path, None)))
+    return Side(call("ours.load", arpa)), Side(call("ken.load", arpa))
 
 
 def jobs(place: Place) -> Iterator[Job]:
-    job = partial(Job, programs=["lmplz", "build_binary"], modules=["kenlm"])
+    for name, size in (("novels", "16M"), ("ptb", "0.9M")):
+        building = partial(_building, place, name)
+        what = f"A 5-gram model of {size} tokens"
+        yield Job(f"ngram-{name}", what, "`lmplz`, `build_binary`", partial(building, True))
+        yield Job(f"ngram-{name}-arpa", "The same, both writing ARPA", "`lmplz`", partial(building, False))
     for name in ("novels", "ptb"):
-        yield job(f"ngram-{name}-model", "lmplz + build_binary", partial(_building, place, name, True))
-        yield job(f"ngram-{name}-arpa", "lmplz", partial(_building, place, name, False))
-    for name in ("novels", "ptb", "ewt"):
-        yield job(f"score-{name}-batch", "kenlm", partial(_scoring, place, name, True))
-        yield job(f"score-{name}-one", "kenlm", partial(_scoring, place, name, False))
-    yield Job("open-novels", "reading the file's bytes", partial(_opening, place))
+        scoring = partial(_scoring, place, name)
+        yield Job(f"score-{name}-batch", "Score a batch †", "kenlm", partial(scoring, True))
+        yield Job(f"score-{name}-one", "A sentence at a time †", "kenlm", partial(scoring, False))
+    yield Job("score-file", "`predict` four novels", "kenlm", partial(_labelling, place))
+    yield Job("load-arpa", "Load an ARPA file †", "kenlm", partial(_loading, place))

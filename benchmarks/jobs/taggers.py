@@ -1,15 +1,15 @@
-"""Training and running CRFs beside python-crfsuite, with equal features and penalty."""
+"""Training and running taggers beside python-crfsuite, with equal features and penalty."""
 
-import json
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from benchmarks.harness import Job, Place, Side, call, run
-from benchmarks.jobs.classifiers import training
+from benchmarks.harness import Job, Place, Side, Sides, call, featurelang, run
+from benchmarks.jobs.classifiers import TOLERANCE
+
+_PASSES = 20
+_FEW_SENTENCES = 300
 
 CHUNKING = """data: columns(word, pos, chunk)
 label: chunk
@@ -46,87 +46,99 @@ xpos[-1]
 
 @dataclass(frozen=True)
 class Tagger:
+    place: Place
     name: str
     spec: str
     features: str
     train: Path
     test: Path
-    parameters: dict[str, Any] = field(default_factory=lambda: {"c2": 1})
+    penalty: dict[str, float] = field(default_factory=lambda: {"c2": 1})
 
-    def saved(self, place: Place) -> Path:
-        return place.work / f"{self.name}.crfsuite"
-
-    def iterations(self, place: Place) -> int:
-        """How many CRFsuite needs to come within 0.1% of where it converges, which is our default too."""
-
-        def converge(path: Path) -> None:
-            command = call("crfsuite.train", self.features, self.train, self.saved(place), self.parameters)
-            path.write_text(json.dumps(run(command).results["losses"]))
-
-        losses = json.loads(place.made(f"{self.name}-losses.json", converge).read_text())
-        return next(done for done, loss in enumerate(losses, 1) if loss <= 1.001 * losses[-1])
-
-    def training(self, place: Place, *options: str) -> tuple[Side, Side]:
-        parameters = self.parameters | {"max_iterations": self.iterations(place)}
-        peer = Side(
-            call("crfsuite.train", self.features, self.train, self.saved(place), parameters),
-            call("crfsuite.score", self.features, self.test, self.saved(place)),
+    def peer(self, saved: Path, algorithm: str, parameters: dict[str, float]) -> Side:
+        return Side(
+            call("crfsuite.train", self.features, self.train, saved, algorithm, parameters),
+            call("crfsuite.score", self.features, self.test, saved),
         )
-        return training(place, self.name, self.spec, self.train, self.test, *options), peer
 
-    def tagging(self, place: Place, in_a_batch: bool) -> tuple[Side, Side]:
-        self.iterations(place)
-        model = place.trained(self.name, place.written(f"{self.name}.fl", self.spec), self.train)
-        ours = call("ours.tag", model, self.test, self.train, in_a_batch)
-        return Side(ours), Side(call("crfsuite.tag", self.features, self.test, self.saved(place)))
+    def converged(self) -> tuple[Path, int]:
+        """CRFsuite's final model, and the first iteration at which its loss was near enough to that one's."""
+        saved = self.place.work / f"{self.name}.crfsuite"
+        command = self.peer(saved, "lbfgs", self.penalty).timed
+        losses = self.place.found(f"{self.name}-losses", lambda: run(command).results["losses"])
+        return saved, next(done for done, x in enumerate(losses, 1) if x <= (1 + TOLERANCE) * losses[-1])
 
+    def training(self, *options: str) -> Sides:
+        parameters = self.penalty | {"max_iterations": self.converged()[1]}
+        peer = self.peer(self.place.work / "timed.crfsuite", "lbfgs", parameters)
+        return self.place.training(self.name, self.spec, self.train, self.test, *options), peer
 
-def taggers(place: Place) -> dict[str, Tagger]:
-    data = place.corpora
-    chunking = Tagger(
-        "chunking", CHUNKING, "chunking", data / "conll2000/train.txt", data / "conll2000/test.txt"
-    )
-    every_pair = {"c2": 1, "feature.possible_states": True}
-    listed = [
-        chunking,
-        replace(
-            chunking, name="all-pairs", spec=CHUNKING.replace("crf", "crf(pairs=all)"), parameters=every_pair
-        ),
-        Tagger(
-            "names",
-            NAMES,
-            "names",
-            data / "conll2002/esp.train",
-            data / "conll2002/esp.testb",
-            {"c1": 0.1, "c2": 0.1},
-        ),
-        Tagger("xpos", XPOS, "xpos", data / "ewt/train.conllu.gz", data / "ewt/test.conllu.gz"),
-    ]
-    return {tagger.name: tagger for tagger in listed}
+    def online_training(self, optimizer: str, algorithm: str) -> Sides:
+        spec = self.spec.replace("penalty: l2(1)", f"optimizer: {optimizer}(iterations={_PASSES})")
+        peer = self.peer(self.place.work / "timed.crfsuite", algorithm, {"max_iterations": _PASSES})
+        return self.place.training(optimizer, spec, self.train, self.test), peer
+
+    def peer_tagging(self) -> Side:
+        return Side(call("crfsuite.tag", self.features, self.test, self.train, self.converged()[0]))
+
+    def tagging(self, in_a_batch: bool) -> Sides:
+        model = self.place.trained(self.name, self.spec, self.train)
+        return Side(call("ours.tag", model, self.test, self.train, in_a_batch)), self.peer_tagging()
+
+    def labelling(self, data: Path) -> Sides:
+        ours = featurelang("predict", self.place.trained(self.name, self.spec, self.train), data)
+        return Side(ours), Side(call("crfsuite.label", self.features, data, self.converged()[0]))
 
 
-def _noun_phrases(place: Place, chunking: Tagger) -> tuple[Side, Side]:
-    def relabelled(source: Path) -> Path:
-        text = re.sub(r"(?m)\S+$", lambda tag: "in" if tag[0].endswith("-NP") else "out", source.read_text())
-        return place.written(f"noun-phrases-{source.name}", text)
+def _first_sentences(place: Place, source: Path, count: int) -> Path:
+    sentences = source.read_text("utf-8").split("\n\n")[:count]
+    return place.written(f"first-{count}-{source.name}", "\n\n".join(sentences) + "\n")
 
-    tagger = replace(
-        chunking, name="noun-phrases", train=relabelled(chunking.train), test=relabelled(chunking.test)
-    )
-    return tagger.training(place)
+
+def _shortened(tagger: Tagger, name: str, sentences: int) -> Tagger:
+    return replace(tagger, name=name, train=_first_sentences(tagger.place, tagger.train, sentences))
+
+
+def _on_dictionaries(chunking: Tagger, time_the_fit: bool) -> Sides:
+    tagger = replace(_shortened(chunking, "dictionaries", 2000), features="dictionaries")
+    ours = Side(call("ours.on_dictionaries", tagger.train, tagger.test, time_the_fit))
+    if time_the_fit:
+        return ours, tagger.training()[1]
+    return ours, tagger.peer_tagging()
 
 
 def jobs(place: Place) -> Iterator[Job]:
-    job = partial(Job, peer="python-crfsuite", modules=["pycrfsuite", "seqeval"])
-    known = taggers(place)
-    for name, tagger in known.items():
-        yield job(f"crf-{name}", sides=partial(tagger.training, place))
-    yield job("crf-chunking-one-thread", sides=partial(known["chunking"].training, place, "--threads", "1"))
-    yield job("crf-noun-phrases", sides=partial(_noun_phrases, place, known["chunking"]))
-    for name in ("chunking", "names", "xpos"):
-        yield job(f"tag-{name}-batch", sides=partial(known[name].tagging, place, True))
-        yield job(f"tag-{name}-one", sides=partial(known[name].tagging, place, False))
-    usual = replace(known["chunking"], name="dictionaries", features="dictionaries")
-    job = partial(job, peer="python-crfsuite with dicts")
-    yield job("tag-chunking-batch-dicts", sides=partial(usual.tagging, place, True))
-    yield job("tag-chunking-one-dicts", sides=partial(usual.tagging, place, False))
+    def tagger(name: str, spec: str, train: str, test: str) -> Tagger:
+        return Tagger(place, name, spec, name, place.corpora / train, place.corpora / test)
+
+    def job(name: str, what: str, sides: Callable[[], Sides]) -> Job:
+        return Job(name, what, "CRFsuite", sides)
+
+    chunking = tagger("chunking", CHUNKING, "conll2000/train.txt", "conll2000/test.txt")
+    names = tagger("names", NAMES, "conll2002/esp.train", "conll2002/esp.testb")
+    names = replace(names, penalty={"c1": 0.1, "c2": 0.1})
+    xpos = tagger("xpos", XPOS, "ewt/train.conllu.gz", "ewt/test.conllu.gz")
+
+    yield job("crf-chunking", "Train a chunker, 19 templates", chunking.training)
+    yield job(
+        "crf-chunking-one-thread", "The same on one thread", partial(chunking.training, "--threads", "1")
+    )
+    few = partial(_shortened, chunking, "few", _FEW_SENTENCES)
+    yield job("crf-small", f"The same on {_FEW_SENTENCES} sentences", lambda: few().training())
+    yield job(
+        "crf-dicts", "`Tagger.fit`, 2,000 sentences of dicts †", partial(_on_dictionaries, chunking, True)
+    )
+    yield job("crf-names", "Train on Spanish names, L1 + L2", names.training)
+    yield job("crf-xpos", "Train on EWT, about 50 tags", xpos.training)
+    for optimizer, algorithm in (("perceptron", "ap"), ("passive_aggressive", "pa"), ("arow", "arow")):
+        sides = partial(chunking.online_training, optimizer, algorithm)
+        yield Job(
+            f"online-{algorithm}", f"`{optimizer}`, {_PASSES} passes", f"CRFsuite's `{algorithm}`", sides
+        )
+    for one in (chunking, names, xpos):
+        yield job(f"tag-{one.name}-batch", "Tag a batch †", partial(one.tagging, True))
+        yield job(f"tag-{one.name}-one", "A sentence at a time †", partial(one.tagging, False))
+    yield job("tag-dicts", "`Tagger.predict` on dicts †", partial(_on_dictionaries, chunking, False))
+    yield job("tag-file", "`predict` 212,000 tokens", partial(chunking.labelling, chunking.train))
+    yield job(
+        "tag-file-small", f"`predict` {_FEW_SENTENCES} sentences", lambda: chunking.labelling(few().train)
+    )

@@ -1,12 +1,13 @@
 """python-crfsuite with the features of each spec, given as lists of strings: its fastest form."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import pycrfsuite
 
 from benchmarks.sides import Results, timed
-from benchmarks.sides.sentences import Sentence, accuracy, read_sentences
+from benchmarks.sides.inputs import Sentence, accuracy, read_sentences, tagged
 
 
 def _padded(values: list[str]) -> list[str]:
@@ -75,21 +76,39 @@ FEATURES: dict[str, Callable[[Sentence], list[Any]]] = {
 }
 
 
-def train(features: str, data: str, saved: str, parameters: dict[str, Any]) -> Results:
-    trainer = pycrfsuite.Trainer(verbose=False)
-    for sentence in read_sentences(data):
-        trainer.append(FEATURES[features](sentence), [token[-1] for token in sentence])
+def train(features: str, data: str, saved: str, algorithm: str, parameters: dict[str, Any]) -> Results:
+    """Given dicts, the lap leaves out making them, as ours does."""
+    trainer, sentences = pycrfsuite.Trainer(algorithm, verbose=False), read_sentences(data)
     trainer.set_params({"feature.possible_transitions": True, **parameters})
-    trainer.train(saved)
-    losses = [iteration["loss"] for iteration in trainer.logparser.iterations]
-    return {"loss": losses[-1], "losses": losses}
+    given = features == "dictionaries"
+    inputs = list(map(FEATURES[features], sentences)) if given else map(FEATURES[features], sentences)
+
+    def fit() -> None:
+        for own, sentence in zip(inputs, sentences, strict=True):
+            trainer.append(own, [token[-1] for token in sentence])
+        trainer.train(saved)
+
+    results: Results = {"lap": timed(fit)[0]}
+    losses = [iteration["loss"] for iteration in trainer.logparser.iterations if algorithm == "lbfgs"]
+    return (results if given else {}) | {"loss": losses[-1] if losses else None, "losses": losses}
 
 
-def tag(features: str, data: str, saved: str) -> Results:
-    sentences, tagger, build = read_sentences(data), pycrfsuite.Tagger(), FEATURES[features]
+def tag(features: str, data: str, warm_up: str, saved: str) -> Results:
+    tagger, build = pycrfsuite.Tagger(), FEATURES[features]
     tagger.open(saved)
-    seconds, tagged = timed(lambda: [tagger.tag(build(sentence)) for sentence in sentences])
-    return {"lap": seconds, "accuracy": accuracy(sentences, tagged)}
+    if features == "dictionaries":
+        return tagged(lambda inputs: list(map(tagger.tag, inputs)), build, data, warm_up)
+    return tagged(lambda sentences: [tagger.tag(build(one)) for one in sentences], list, data, warm_up)
+
+
+def label(features: str, data: str, saved: str) -> Results:
+    """Writes the file with its predictions, as our `predict` command does."""
+    tagger = pycrfsuite.Tagger()
+    tagger.open(saved)
+    for sentence in read_sentences(data):
+        pairs = zip(sentence, tagger.tag(FEATURES[features](sentence)), strict=True)
+        sys.stdout.write("".join(f"{' '.join(token)} {label}\n" for token, label in pairs) + "\n")
+    return {}
 
 
 def score(features: str, data: str, saved: str) -> Results:
@@ -97,10 +116,10 @@ def score(features: str, data: str, saved: str) -> Results:
 
     sentences, tagger = read_sentences(data), pycrfsuite.Tagger()
     tagger.open(saved)
-    tagged = [tagger.tag(FEATURES[features](sentence)) for sentence in sentences]
+    guesses = [tagger.tag(FEATURES[features](sentence)) for sentence in sentences]
     true = [[token[-1] for token in sentence] for sentence in sentences]
     marks_spans = any(label.startswith("I-") for labels in true for label in labels)
     return {
-        "accuracy": accuracy(sentences, tagged),
-        "f1": float(f1_score(true, tagged)) if marks_spans else None,
+        "accuracy": accuracy(sentences, guesses),
+        "f1": float(f1_score(true, guesses)) if marks_spans else None,
     }

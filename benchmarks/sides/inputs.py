@@ -1,49 +1,79 @@
-"""The corpora as Python data, read once for all races."""
+"""The inputs that both sides get in Python, and the timing and scoring of their answers."""
 
 import csv
 import gzip
 import json
-import random
-from functools import cache
+import operator
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
-from benchmarks.harness import Place
-from benchmarks.sides.sentences import Sentence, read_sentences
+from benchmarks.sides import Results, timed
 
-Labelled = tuple[list[Any], list[Any]]
+Sentence = list[tuple[str, ...]]
+"""A tuple for each token, with the label last."""
+Batch = Callable[[list[Any]], Any]
 
 
-@cache
-def examples(place: Place, corpus: str, part: str = "train") -> Labelled:
-    """Inputs and labels, shuffled so that any start of them is a fair sample."""
-    pairs: list[tuple[Any, str]]
-    if corpus == "intents":
-        with (place.corpora / f"banking77/{part}.csv").open(encoding="utf-8", newline="") as file:
-            pairs = [(row["text"].strip(), row["category"]) for row in csv.DictReader(file)]
-    elif corpus == "news":
-        with gzip.open(place.corpora / f"20news/{part}.jsonl.gz", "rt", encoding="utf-8") as packed:
-            pairs = [(row["text"], row["label"]) for row in map(json.loads, packed) if row["text"].isascii()]
+def read_sentences(path: str) -> list[Sentence]:
+    """A column file, or the form and XPOS of a packed CoNLL-U file."""
+    if path.endswith(".conllu.gz"):
+        with gzip.open(path, "rt", encoding="utf-8") as file:
+            blocks = [[line.split("\t") for line in block.split("\n")] for block in file.read().split("\n\n")]
+        sentences: list[Sentence] = [
+            [(row[1], row[4]) for row in rows if row[0].isdigit()] for rows in blocks
+        ]
     else:
-        text = (place.corpora / "ppattach" / part.replace("train", "training")).read_text()
-        pairs = [(tuple(row[1:5]), row[5]) for row in map(str.split, text.splitlines())]
-    random.Random(0).shuffle(pairs)
-    return [x for x, _ in pairs], [y for _, y in pairs]
+        texts = Path(path).read_text("utf-8").split("\n\n")
+        sentences = [[tuple(line.split()) for line in text.split("\n") if line] for text in texts]
+    return [sentence for sentence in sentences if sentence]
 
 
-@cache
-def tagged(place: Place, part: str = "train") -> list[Sentence]:
-    """Word, part of speech and chunk."""
-    return read_sentences(str(place.corpora / f"conll2000/{part}.txt"))
+def accuracy(sentences: list[Sentence], tagged: list[list[str]]) -> float:
+    pairs = [pair for both in zip(sentences, tagged, strict=True) for pair in zip(*both, strict=True)]
+    return sum(token[-1] == label for token, label in pairs) / len(pairs)
 
 
-@cache
-def lines(place: Place, part: str = "train") -> list[str]:
-    text = (place.corpora / f"ptb/ptb.{part}.txt").read_text().replace("<unk>", "_unk_")
-    return [line.strip() for line in text.splitlines()]
+def read_examples(path: str) -> tuple[list[Any], list[str]]:
+    """The inputs and labels of the news, intents or attachment data."""
+    pairs: list[Any]
+    if path.endswith(".jsonl.gz"):
+        with gzip.open(path, "rt", encoding="utf-8") as lines:
+            pairs = [(record["text"], record["label"]) for record in map(json.loads, lines)]
+    elif path.endswith(".csv"):
+        with open(path, encoding="utf-8", newline="") as file:
+            pairs = list(csv.reader(file))[1:]
+    else:
+        pairs = [(row[1:5], row[5]) for row in map(str.split, Path(path).read_text().splitlines())]
+    return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
 
 
-@cache
-def in_chinese_characters(word: str) -> str:
-    """A stand-in for Chinese: each word gets its own one to three of 3,000 characters."""
-    chance = random.Random(word)
-    return "".join(chr(0x4E00 + int(3000 * chance.random() ** 2)) for _ in range(min(len(word) // 3 + 1, 3)))
+def tagged(tag: Batch, prepare: Callable[[Sentence], Any], data: str, warm_up: str) -> Results:
+    """A tagger first sees other sentences, so that it has loaded its code and cannot recall its answers."""
+    tag(list(map(prepare, read_sentences(warm_up)[:200])))
+    sentences = read_sentences(data)
+    inputs = list(map(prepare, sentences))
+    seconds, labels = timed(lambda: tag(inputs))
+    return {"lap": seconds, "accuracy": accuracy(sentences, labels)}
+
+
+def classified(predict: Batch, data: str, in_a_batch: bool) -> Results:
+    """Every tenth text warms the classifier up, and the rest is timed."""
+
+    def work(texts: list[str]) -> Any:
+        return predict(texts) if in_a_batch else [predict([text])[0] for text in texts]
+
+    texts, labels = read_examples(data)
+    work(texts[::10])
+    del texts[::10], labels[::10]
+    seconds, guesses = timed(lambda: work(texts))
+    return {"lap": seconds, "accuracy": sum(map(operator.eq, labels, map(str, guesses))) / len(labels)}
+
+
+def scored_lines(score: Batch, text: str, base: float) -> Results:
+    """`score` gives each line's logarithm to that `base`. It is warmed up on lines read backwards."""
+    lines = Path(text).read_text("utf-8").splitlines()
+    score([line[::-1] for line in lines])
+    seconds, scores = timed(lambda: score(lines))
+    events = sum(len(line.split()) + 1 for line in lines)
+    return {"lap": seconds, "perplexity": base ** (-sum(scores) / events)}

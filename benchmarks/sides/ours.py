@@ -1,39 +1,47 @@
-"""Our Python API. The kernels load on other data first, as a peer loads before its clock starts."""
+"""Our documented Python API."""
 
-from math import exp
+import math
 from pathlib import Path
+from typing import Any
 
 import featurelang
-from benchmarks.sides import Results, timed
-from benchmarks.sides.sentences import accuracy, read_sentences
+from benchmarks.sides import Results, timed, timed_warm
+from benchmarks.sides.inputs import classified, read_sentences, scored_lines, tagged
 
 
 def tag(saved: str, data: str, warm_up: str, in_a_batch: bool) -> Results:
-    model, sentences = featurelang.load(Path(saved)), read_sentences(data)
-    inputs = [[token[:-1] for token in sentence] for sentence in sentences]
-    model.predict([[token[:-1] for token in sentence] for sentence in read_sentences(warm_up)[:20]])
-    seconds, tagged = timed(lambda: model.predict(inputs) if in_a_batch else list(map(model.predict, inputs)))
-    return {"lap": seconds, "accuracy": accuracy(sentences, tagged)}
+    model: Any = featurelang.load(saved)
+    work = model.predict if in_a_batch else lambda inputs: list(map(model.predict, inputs))
+    return tagged(work, lambda sentence: [token[:-1] for token in sentence], data, warm_up)
+
+
+def on_dictionaries(train: str, test: str, time_the_fit: bool) -> Results:
+    """The scikit-learn wrapper on feature dicts. The lap is that of the fit, or else of tagging."""
+    from benchmarks.sides.crfsuite import FEATURES
+    from featurelang.sklearn import Tagger
+
+    build, sentences = FEATURES["dictionaries"], read_sentences(train)
+    inputs, labels = list(map(build, sentences)), [[token[-1] for token in one] for one in sentences]
+    Tagger(all_possible_transitions=True).fit(inputs[:50], labels[:50])
+    seconds, tagger = timed(lambda: Tagger(c2=1, all_possible_transitions=True).fit(inputs, labels))
+    found = tagged(tagger.predict, build, test, train)
+    return found | {"lap": seconds, "loss": tagger.model_.summary.loss} if time_the_fit else found
+
+
+def classify(saved: str, data: str, in_a_batch: bool) -> Results:
+    model: Any = featurelang.load(saved)
+    return classified(model.predict, data, in_a_batch)
+
+
+def check(spec: str, data: str) -> Results:
+    return {"lap": timed_warm(lambda: featurelang.check(spec, Path(data)))[0]}
 
 
 def score(saved: str, text: str, in_a_batch: bool) -> Results:
-    model, lines = featurelang.load(saved), Path(text).read_text("utf-8").splitlines()
-    model.score(["a first sentence", "and a second"])
-    model.score_sentence("and a third")
-    seconds, scores = timed(
-        lambda: model.score(lines) if in_a_batch else list(map(model.score_sentence, lines))
-    )
-    events = sum(len(line.split()) + 1 for line in lines)
-    return {"lap": seconds, "perplexity": exp(-sum(scores) / events)}
+    model: Any = featurelang.load(saved)
+    work = model.score if in_a_batch else lambda lines: list(map(model.score_sentence, lines))
+    return scored_lines(work, text, math.e)
 
 
-def perplexity(saved: str, text: str) -> Results:
-    return {
-        "perplexity": featurelang.load(saved).evaluate(Path(text)).perplexity,
-        "file": Path(saved).stat().st_size,
-    }
-
-
-def load(saved: str, warm_up: str) -> Results:
-    featurelang.load(warm_up)
-    return {"lap": timed(lambda: featurelang.load(saved))[0]}
+def load(saved: str) -> Results:
+    return {"lap": timed_warm(lambda: featurelang.load(saved))[0]}
