@@ -1,7 +1,7 @@
 """What a spec learns from its training data apart from weights: sets, and the state of functions."""
 
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from re import Pattern
@@ -45,6 +45,8 @@ class Learnt:
         self._functions = functions
         self.states: dict[str, State] = dict(states or {})
         """By the text of what was learnt. This is what the model file holds."""
+        self.vocabularies: list[tuple[Expr, Sequence[Any]]] = []
+        """The values of each factor of the features that were read from a model file."""
         self._asked: set[str] = set()
         self._bound: dict[Call, BoundCall] = {}
         self._instances: dict[str, Callable[..., Any]] = {}

@@ -62,6 +62,7 @@ def restore_features(learnt: Learnt, state: State) -> FeatureSet:
         keys = checked_array(stored, "keys", np.int32, (None, len(family.inputs)))
         require(len(vocabularies) == len(family.inputs) and (keys != MISSING).all(), "keys")
         require(len(keys) <= len(stored["row_keys"]) and (keys < list(map(len, vocabularies))).all(), "keys")
+        learnt.vocabularies += zip(family.inputs, vocabularies, strict=True)
         row_keys = _widened(stored, "row_keys", np.int32, None, len(keys))
         contexts = _widened(stored, "row_contexts", np.int64, len(row_keys), side.context_count)
         starts = offsets_of(_widened(stored, "row_sizes", np.int64, len(row_keys), len(side.outcomes) + 1))

@@ -18,6 +18,7 @@ from featurelang.extract import (
 )
 from featurelang.labels import Scheme, SchemeFit, detect_scheme, scheme_fits, warn_of_strays
 from featurelang.language import Expr, render
+from featurelang.model.known_values import KnownValues
 from featurelang.model.recipe import Recipe
 from featurelang.plugin import (
     END_OF_TEXT,
@@ -52,9 +53,8 @@ def labels_of(examples: Examples) -> Column:
     column = examples.column(label)
     if column.offsets is not None:
         row = int(np.argmax(np.diff(column.offsets) != 1))
-        hint = "A dict is one example. For a dict of columns, make a data frame of it."
         message = f"{render(label)} is a list, and an example has one label"
-        raise DataError(message, examples.table.locate(row), hint if examples.table.single else None)
+        raise DataError(message, examples.table.locate(row))
     return column
 
 
@@ -65,6 +65,7 @@ class Corpus:
     task: Task
     scheme: Scheme | None = None
     """How the labels mark spans, if they do."""
+    known_values: KnownValues | None = None
 
     @staticmethod
     def read(recipe: Recipe, data: Any) -> "Corpus":
@@ -91,10 +92,13 @@ class Corpus:
         is_text = recipe.reader.schema.text_separator is not None
         recipe = recipe.knowing(table)
         plan = recipe.plan()
-        task = unlabelled_task(plan, table, retain)
-        task = task if shards is None else replace(task, examples=ShardedExamples(task.examples, shards))
+        task = _whole_task(plan, table, retain, shards)
+        values = _known_values(recipe, task)
+        if values.spellings:
+            shards = shards and shards.map(partial(_respelt, values))
+            task = _whole_task(plan, values.respelt(table), retain, shards)
         if plan.spec.label is None:
-            return Corpus(recipe, _weighted(task))
+            return Corpus(recipe, _weighted(task), known_values=values)
         task = map_task(task, _with_labels)
         found = reduce_task(task, _Labels.of, _Labels.merged)
         if found.missing:
@@ -112,7 +116,7 @@ class Corpus:
             events = (END_OF_TEXT, UNKNOWN_WORD) if is_text else ()
             recipe, plan = recipe.labelled(list(dict.fromkeys([*labels, *other_labels, *events])), plan)
             task = replace(task, plan=plan, examples=task.examples.under(plan.learnt))
-        return Corpus(recipe, _weighted(task), scheme)
+        return Corpus(recipe, _weighted(task), scheme, values)
 
     def variant(self, recipe: Recipe) -> "Corpus":
         """The same data under a changed spec. What the change leaves alone is not extracted again."""
@@ -123,12 +127,29 @@ class Corpus:
         recipe = replace(recipe, label_values=known.label_values)
         plan = recipe.plan()
         plan.learnt.share(old.plan.learnt)
-        examples = old.examples.under(plan.learnt)
-        return Corpus(recipe, _weighted(Task(plan, examples, old.labels)), self.scheme)
+        task, table = Task(plan, old.examples.under(plan.learnt), old.labels), old.examples.table
+        values = _known_values(recipe, task)
+        if values.respelt(table) is not table:
+            return Corpus.of(recipe, table, True, list(known.label_values or ()))
+        return Corpus(recipe, _weighted(task), self.scheme, values)
 
 
 def unlabelled_task(plan: Plan, table: Table, retain: bool = False) -> Task:
     return Task(plan, TrainingExamples(table, plan.learnt, retain=retain), missing_column(table.size))
+
+
+def _whole_task(plan: Plan, table: Table, retain: bool, shards: Shards | None) -> Task:
+    task = unlabelled_task(plan, table, retain)
+    return task if shards is None else replace(task, examples=ShardedExamples(task.examples, shards))
+
+
+def _known_values(recipe: Recipe, task: Task) -> KnownValues:
+    is_text = recipe.reader.schema.text_separator is not None
+    return KnownValues() if is_text else KnownValues.of_training(task, recipe.fields_read)
+
+
+def _respelt(values: KnownValues, task: Task) -> Task:
+    return unlabelled_task(task.plan, values.respelt(task.examples.table))
 
 
 def _with_labels(task: Task) -> Task:

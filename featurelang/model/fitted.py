@@ -1,16 +1,19 @@
 """What training makes, and how data reaches it. Scoring, explaining and saving need no more than this."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from featurelang.extract import Examples, Learnt
 from featurelang.labels import Scheme
+from featurelang.language import fields_of
 from featurelang.model.constraints import Constrainer
+from featurelang.model.known_values import KnownValues
+from featurelang.model.misreadings import check_tokens
 from featurelang.model.recipe import Recipe
 from featurelang.model.summary import Summary
-from featurelang.plugin import Predictor, Request, read_all
+from featurelang.plugin import Predictor, Request, Schema, read_all
 from featurelang.runtime import DataError, Floats
 from featurelang.table import Table
 
@@ -26,6 +29,8 @@ class Fitted:
     """Seconds and loss after each iteration. It is not saved."""
     gains: Floats | None = None
     """For each weight, if the features were induced."""
+    known_values: KnownValues | None = None
+    """None if there was no training data, or if the model's file does not store them."""
 
     @property
     def spec(self) -> str:
@@ -37,18 +42,46 @@ class Fitted:
 
     def tables(self, data: Any) -> Iterator[Table]:
         """The data in chunks, as it is read for prediction."""
-        return read_all(self.recipe.reading(data).reader, data, self.request)
+        reader = self.recipe.reading(data).reader
+        for table in read_all(reader, data, self.request):
+            if self._is_tagger(reader.schema):
+                check_tokens(data, table, self._inputs, self.request.label, self.labels, self.values)
+            yield table
 
     def examples(self, table: Table, retain: bool = False) -> Examples:
         if table.starts is None and table.size > 1 and self.recipe.spec.sequential:
             hint = "Give a list of sequences, or name the field that marks them: data: csv(by=sentence)"
             raise DataError("the model reads sequences, and this data has none", table.locate(0), hint)
+        table = self.values.respelt(table)
+        self.values.warn_of_unknown(table, self._inputs)
         return Examples(table, self.learnt, retain=retain)
+
+    @cached_property
+    def values(self) -> KnownValues:
+        if self.known_values is not None:
+            return self.known_values
+        is_text = self.recipe.reader.schema.text_separator is not None
+        return KnownValues() if is_text else KnownValues.of_features(self.learnt, self.labels)
+
+    @cached_property
+    def _inputs(self) -> list[str]:
+        labels = fields_of(self.recipe.spec.label)
+        return [name for name in self.request.fields or () if name not in labels]
+
+    def _is_tagger(self, schema: Schema) -> bool:
+        """Whether it takes tokens, and not raw text or rows of several fields."""
+        return (
+            schema.sequences
+            and schema.label is None
+            and (self.recipe.spec.sequential or len(self._inputs) == 1)
+        )
 
     @cached_property
     def request(self) -> Request:
         """What prediction asks of a reader."""
-        return self.recipe.request(labelled=False)
+        return replace(
+            self.recipe.request(labelled=False), single_valued=frozenset(self.values.single_valued)
+        )
 
     @cached_property
     def constrainer(self) -> Constrainer:

@@ -63,7 +63,7 @@ def fit(corpus: Corpus, start: Model | None = None) -> Model:
     fitted = corpus.recipe.estimator.fit(task)
     size = task.examples.size
     summary = Summary(size, fitted.features, fitted.loss, fitted.iterations, fitted.converged, fitted.details)
-    parts = fitted.predictor, corpus.scheme, summary, fitted.trace, fitted.gains
+    parts = fitted.predictor, corpus.scheme, summary, fitted.trace, fitted.gains, corpus.known_values
     model = model_of(Fitted(corpus.recipe, task.plan.learnt, *parts))
     if fitted.interrupted:
         raise Interrupted(model)

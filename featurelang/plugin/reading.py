@@ -46,6 +46,8 @@ class Request:
     """The fields that the spec uses as numbers."""
     texts: frozenset[str] = frozenset()
     """The fields that it uses as text alone."""
+    single_valued: frozenset[str] = frozenset()
+    """The fields that held no lists in training, so that a list under such a key is a column."""
 
 
 @dataclass(slots=True, eq=False)
@@ -142,7 +144,15 @@ def python_table(schema: Schema, data: Any, request: Request, by: str | None = N
     """The usual reading of Python data, for a `table_of` to fall back on."""
     sequences = schema.sequences and request.whole_sequences
     return table_from_python(
-        data, schema.fields, request.fields, request.label, sequences, request.labelled, by, schema.sequences
+        data,
+        schema.fields,
+        request.fields,
+        request.label,
+        sequences,
+        request.labelled,
+        by,
+        schema.sequences,
+        request.single_valued,
     )
 
 

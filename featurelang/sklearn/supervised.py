@@ -94,7 +94,7 @@ class Supervised(BaseEstimator):  # type: ignore[misc]
             raise InputError("y has only one class, so there is nothing to learn")
         with using_threads(self.threads), input_errors():
             self.model_ = fit(Corpus.of(recipe, table, other_labels=y.values))
-        places = {text: place for place, text in enumerate(y.values)}
+        places = {self.model_.values.spelling(label, text): place for place, text in enumerate(y.values)}
         self._places = np.array([places[text] for text in self.model_.labels])
         self.n_iter_ = self.model_.summary.iterations
 

@@ -21,6 +21,8 @@ from featurelang.extract import (
 )
 from featurelang.language import fields_of
 from featurelang.model import Recipe
+from featurelang.model.corpus import unlabelled_task
+from featurelang.model.known_values import KnownValues
 from featurelang.model.recipe import SpecLike
 from featurelang.plugin import Task, find_candidates
 from featurelang.runtime import Array, Codes, SpecError, State, using_threads
@@ -37,6 +39,7 @@ class _Columns:
     recipe: Recipe
     learnt: Learnt
     features: FeatureSet
+    values: KnownValues
 
     @cached_property
     def _of_attributes(self) -> Codes:
@@ -57,13 +60,21 @@ class _Columns:
 
     def __reduce__(self) -> tuple[Any, ...]:
         text, fields = self.recipe.document.source.text, self.recipe.fields
-        return _restored, (text, fields, self.learnt.used_states(), features_state(self.features))
+        return _restored, (
+            text,
+            fields,
+            self.learnt.used_states(),
+            features_state(self.features),
+            self.values,
+        )
 
 
-def _restored(text: str, fields: Sequence[str], learnt: State, features: State) -> _Columns:
+def _restored(
+    text: str, fields: Sequence[str], learnt: State, features: State, values: KnownValues
+) -> _Columns:
     recipe = replace(Recipe.of(text), fields=fields)
     plan = recipe.prediction_plan(learnt)
-    return _Columns(recipe, plan.learnt, restore_features(plan.learnt, features))
+    return _Columns(recipe, plan.learnt, restore_features(plan.learnt, features), values)
 
 
 class _NoRefit:
@@ -108,7 +119,8 @@ class Vectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         own = self._columns
         with using_threads(self.threads), input_errors():
-            table = self._table(X, own.recipe, fitting=False)
+            table = own.values.respelt(self._table(X, own.recipe, fitting=False))
+            own.values.warn_of_unknown(table, self._inputs.wanted)
             return own.matrix(own.features.matrix(Examples(table, own.learnt)))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
@@ -134,8 +146,11 @@ class Vectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             if not table.size:
                 raise InputError("X has no examples")
             recipe = replace(recipe, fields=[*table.columns, *labels])
-            found = _selected(recipe, table)
-        self._columns = _Columns(recipe, found.examples.learnt, found.features)
+            values = KnownValues.of_training(
+                unlabelled_task(recipe.prediction_plan(), table), self._inputs.wanted
+            )
+            found = _selected(recipe, values.respelt(table))
+        self._columns = _Columns(recipe, found.examples.learnt, found.features, values)
         return found.matrix
 
     def _table(self, X: Any, recipe: Recipe, fitting: bool) -> Table:

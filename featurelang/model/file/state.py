@@ -7,6 +7,7 @@ import numpy as np
 from featurelang.labels import Scheme
 from featurelang.language import parse
 from featurelang.model.fitted import Fitted
+from featurelang.model.known_values import KnownValues
 from featurelang.model.recipe import Recipe
 from featurelang.model.summary import Summary
 from featurelang.plugin import Registry, Weighted
@@ -27,6 +28,7 @@ def saved_state(model: Fitted) -> State:
         "learnt": model.learnt.used_states(),
         "predictor": model.predictor.state(),
         "gains": model.gains,
+        "known_values": model.known_values and model.known_values.state(),
     }
 
 
@@ -55,4 +57,5 @@ def restored(state: State, registry: Registry) -> Fitted:
     if gains is not None:
         size = len(predictor.weights) if isinstance(predictor, Weighted) else -1
         gains = checked_array(state, "gains", np.float64, (size,), (-1e300, 1e300))
-    return Fitted(recipe, plan.learnt, predictor, scheme, summary, gains=gains)
+    known = None if state.get("known_values") is None else KnownValues.restore(state["known_values"])
+    return Fitted(recipe, plan.learnt, predictor, scheme, summary, gains=gains, known_values=known)

@@ -80,6 +80,8 @@ class Unpacker:
         return frozenset(map(fold_name, self.single_valued))
 
     def _holds_columns(self, mapping: Mapping[Any, Any]) -> bool:
+        if not self.single_valued:
+            return False
         lists = {fold_name(key) for key, value in mapping.items() if _is_sequence(value)}
         if lists.isdisjoint(self._single_valued):
             return False

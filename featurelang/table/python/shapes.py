@@ -54,10 +54,13 @@ def table_from_python(
         unpack = Unpacker(needed, single_valued.union([label] if label else ()))
         data = data if isinstance(data, list) else unpack(data)
         single = not isinstance(data, list) and _is_one_record(data, plain, sequences)
-        rows, kinds = unpack.each([data] if single else listed(data))
+        unpack_record = Unpacker(needed, frozenset())
+        rows, kinds = (unpack if sequences or nested else unpack_record).each(
+            [data] if single else listed(data)
+        )
         if not single and _holds_sequences(rows, kinds, plain, sequences or nested):
             rows, starts, locate = _flatten(rows, kinds)
-            rows, kinds = unpack.each(rows)
+            rows, kinds = unpack_record.each(rows)
         size = len(rows)
         tuples = kinds == {tuple}  # The commonest form, spared the slow checks of the others.
         if not tuples and all(issubclass(kind, dict) or issubclass(kind, Mapping) for kind in kinds):

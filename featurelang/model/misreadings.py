@@ -1,0 +1,51 @@
+"""Noticing sentences where a tagger expects tokens."""
+
+from collections.abc import Sequence
+
+from featurelang.model.known_values import KnownValues
+from featurelang.runtime import DataError, warn
+from featurelang.table import Table
+
+_SPLIT_IT = "Give the tokens of a sentence as a list, such as text.split()."
+_NO_LABEL = ("_", "-", "?")
+
+
+def check_tokens(
+    data: object,
+    table: Table,
+    inputs: Sequence[str],
+    label: str | None,
+    labels: Sequence[str],
+    known: KnownValues,
+) -> None:
+    """`table` is how `data` was read, to be tagged with these `labels`."""
+    if isinstance(data, str) and table.size == 1:
+        features = [value for name in table.field_names[1:] for value in known.common.get(name, ())]
+        _refuse_sentence_as_line(data.strip(), [*labels, *features])
+    if table.single and len(inputs) == 1 and inputs[0] in known.single_words and inputs[0] in table.columns:
+        _refuse_sentences_as_tokens(table.columns[inputs[0]].values)
+    if label and label in table.columns and (isinstance(data, str) or table.single):
+        given = [known.spelling(label, value) for value in table.columns[label].values]
+        if len(given) > 1 and set(labels).isdisjoint(given):
+            message = f"{given[0]!r} and {given[1]!r} were read as labels, which the model does not have"
+            warn(message, table.locate(0), f"They get no answer. {_SPLIT_IT}")
+
+
+def _refuse_sentence_as_line(line: str, last_values: Sequence[str]) -> None:
+    """A str is a column file, so a line is one token, and its last word that token's label or feature."""
+    words = line.split()
+    if (
+        len(words) > 1
+        and "\n" not in line
+        and "\t" not in line
+        and words[-1] not in (*last_values, *_NO_LABEL)
+    ):
+        message = f"a str is read as a file with a token on each line, so {line[:60]!r} would be one token"
+        raise DataError(message, hint=_SPLIT_IT)
+
+
+def _refuse_sentences_as_tokens(tokens: Sequence[str]) -> None:
+    spaced = [token for token in tokens if " " in token.strip()]
+    if spaced and 2 * len(spaced) >= len(tokens):
+        message = f"{spaced[0][:60]!r} would be one token, and the model knows no token with a space"
+        raise DataError(message, hint=f"{_SPLIT_IT} If these are tokens, put their list in another list.")

@@ -1,0 +1,70 @@
+"""Telling when two texts spell one number, boolean, date or time, as `3.0` and `3` do."""
+
+import re
+from collections.abc import Hashable, Iterable, Sequence
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from featurelang.table.column import Column
+
+_TYPED = re.compile(
+    r"""(?P<boolean>true|True|TRUE|false|False|FALSE)
+    | (?P<whole>[-+]?(?:0|[1-9]\d{0,99}))(?:\.0*)?  # With a leading zero it is a code, such as 007.
+    | (?P<real>[-+]?(?:(?:0|[1-9]\d{0,99})(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d{1,3})?|-?(?:inf|Inf|Infinity))
+    | (?P<date>\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[-+]\d\d(?::?\d\d)?)?)?)
+    | (?=.)(?:(?P<days>-?\d{1,6})\ days?,?\ ?\+?)?
+      (?:(?P<hours>\d\d?):(?P<minutes>\d\d)(?::(?P<seconds>\d\d(?:\.\d+)?))?)?""",
+    re.VERBOSE | re.ASCII,
+)
+_LONGEST_SINGLE = 12
+"""A fraction in more characters than this may be a float32, printed as a double."""
+
+
+def typed_value(text: str) -> Hashable | None:
+    """What all spellings of a number, boolean, date or time have in common. None for any other text."""
+    if (match := _TYPED.fullmatch(text)) is None:
+        return None
+    if match["boolean"]:
+        return text.lower()  # Not a bool, which would equal 1.
+    if match["whole"]:
+        return int(match["whole"])
+    if match["real"]:
+        number = float(text)
+        is_single = (
+            len(text) > _LONGEST_SINGLE and abs(number) < 2**24 and float(np.float32(number)) == number
+        )
+        return float(str(np.float32(number))) if is_single else number
+    if not match["date"]:
+        return timedelta(
+            **{unit: float(match[unit] or 0) for unit in ("days", "hours", "minutes", "seconds")}
+        )
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        return None
+
+
+def typed_texts(texts: Iterable[str]) -> list[str]:
+    """Those that have the form of a number, boolean, date or time."""
+    return list(filter(_TYPED.fullmatch, texts))
+
+
+class Spellings:
+    """The way that one field spells its numbers, booleans, dates and times."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        """Of two texts with one value, each stays as it is, and the first stands for any third."""
+        self._texts = frozenset(texts)
+        self._by_value = {typed_value(text): text for text in reversed(texts)}
+        self._by_value.pop(None, None)
+
+    def of(self, text: str) -> str:
+        return text if text in self._texts else self._by_value.get(typed_value(text), text)
+
+    def respelt(self, column: Column) -> Column:
+        """The column itself, if nothing changes."""
+        if self._texts.issuperset(column.values):
+            return column
+        values = list(map(self.of, column.values))
+        return column if values == list(column.values) else column.with_values(values)
