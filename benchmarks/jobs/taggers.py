@@ -102,7 +102,7 @@ def _on_dictionaries(chunking: Tagger, time_the_fit: bool) -> Sides:
     tagger = replace(_shortened(chunking, "dictionaries", 2000), features="dictionaries")
     ours = Side(call("ours.on_dictionaries", tagger.train, tagger.test, time_the_fit))
     if time_the_fit:
-        return ours, tagger.training()[1]
+        return ours, replace(tagger.training()[1], scoring=None)
     return ours, tagger.peer_tagging()
 
 

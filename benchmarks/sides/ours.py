@@ -24,8 +24,9 @@ def on_dictionaries(train: str, test: str, time_the_fit: bool) -> Results:
     inputs, labels = list(map(build, sentences)), [[token[-1] for token in one] for one in sentences]
     Tagger(all_possible_transitions=True).fit(inputs[:50], labels[:50])
     seconds, tagger = timed(lambda: Tagger(c2=1, all_possible_transitions=True).fit(inputs, labels))
-    found = tagged(tagger.predict, build, test, train)
-    return found | {"lap": seconds, "loss": tagger.model_.summary.loss} if time_the_fit else found
+    if time_the_fit:
+        return {"lap": seconds, "loss": tagger.model_.summary.loss}
+    return tagged(tagger.predict, build, test, train)
 
 
 def classify(saved: str, data: str, in_a_batch: bool) -> Results:

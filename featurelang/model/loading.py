@@ -19,11 +19,14 @@ from featurelang.runtime import (
 )
 
 
-def load(path: str | os.PathLike[str], registry: Registry | None = None) -> Model:
-    """Reads a saved model, or an ARPA file. It runs no code that the file names."""
+def load(path: str | os.PathLike[str], registry: Registry | None = None, *, mmap: bool = False) -> Model:
+    """Reads a saved model, or an ARPA file. It runs no code that the file names.
+
+    `mmap` maps a saved model into memory, which processes then share. Nothing may then write into the file.
+    """
     file, registry = Path(path), registry or default_registry()
     with _refusing(file):
-        if (state := read_state(file)) is not None:
+        if (state := read_state(file, mmap)) is not None:
             return model_of(restored(state, registry))
     for entry in registry.entries("model"):
         if isinstance(entry.factory, Importer) and entry.factory.recognises(file):

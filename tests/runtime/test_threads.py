@@ -47,11 +47,11 @@ def output_of(program, **environment):
 
 def test_each_item_is_worked_on_once_however_hard_threads_compete():
     """Only free-threaded Python can fail this."""
-    for _ in range(5):
+    for _ in range(3):
         seen = []
         with using_threads(8):
-            parallel_map(seen.append, range(20_000))
-        assert sorted(seen) == list(range(20_000))
+            parallel_map(seen.append, range(300_000))
+        assert sorted(seen) == list(range(300_000))
 
 
 def test_negative_counts_are_taken_from_all_the_cores():

@@ -14,6 +14,7 @@ from featurelang.console.commands.job import (
     as_job,
     json_option,
     load_model,
+    mmap_option,
     plugin_option,
     reader_option,
     sources,
@@ -41,6 +42,7 @@ output_option = click.option(
 )
 @click.option("--report", type=FILE, metavar="FILE.html", help="Also write a page of scores and errors.")
 @reader_option
+@mmap_option
 @json_option
 @plugin_option
 @threads_option
@@ -48,6 +50,7 @@ output_option = click.option(
 def evaluate(
     job: Job,
     path: Path,
+    mmap: bool,
     data: tuple[Path, ...],
     by: str | None,
     training: tuple[Path, ...],
@@ -55,7 +58,7 @@ def evaluate(
     settings: tuple[str, ...],
 ) -> None:
     """Score MODEL on labelled DATA, overall and for each label."""
-    model, taught = load_model(path, settings), sources(training) or None
+    model, taught = load_model(path, settings, mmap), sources(training) or None
     if report is None:
         found = model.evaluate(sources(data), by=by, training=taught)
     else:
@@ -84,6 +87,7 @@ def evaluate(
     "--next", "following", type=POSITIVE, metavar="N", help="List each line's N likeliest next words."
 )
 @reader_option
+@mmap_option
 @json_option
 @plugin_option
 @threads_option
@@ -91,6 +95,7 @@ def evaluate(
 def predict(
     job: Job,
     path: Path,
+    mmap: bool,
     data: tuple[Path, ...],
     output: Path | None,
     best: int | None,
@@ -109,7 +114,7 @@ def predict(
     from featurelang.model import LabelModel, TextModel
     from featurelang.runtime import progress
 
-    model, data = load_model(path, settings), data or (STANDARD_STREAM,)
+    model, data = load_model(path, settings, mmap), data or (STANDARD_STREAM,)
     is_language_model = isinstance(model, TextModel)
     if is_language_model and (best or fixed or forbid):
         raise click.UsageError("--best, --fixed and --forbid do not apply to a language model.")
@@ -153,6 +158,7 @@ def predict(
     "--top", type=POSITIVE, metavar="N", help="Reasons for each; by default 8, or with --json, all."
 )
 @reader_option
+@mmap_option
 @json_option
 @plugin_option
 @threads_option
@@ -160,6 +166,7 @@ def predict(
 def explain(
     job: Job,
     path: Path,
+    mmap: bool,
     data: tuple[Path, ...],
     errors: bool,
     limit: int | None,
@@ -171,7 +178,7 @@ def explain(
     A margin is what the evidence adds to the predicted label, less what it adds to the rival: the true
     label if the prediction is wrong, and otherwise the runner-up.
     """
-    explanations = load_model(path, settings).explanations(sources(data), errors=errors)
+    explanations = load_model(path, settings, mmap).explanations(sources(data), errors=errors)
     if job.as_json:
         for found in islice(explanations, limit):
             job.write_json(vars(found) | {"reasons": [reason._asdict() for reason in found.reasons[:top]]})
@@ -206,18 +213,26 @@ def explain(
     help="Stop a sentence after N tokens; by default 200.",
 )
 @output_option
+@mmap_option
 @json_option
 @plugin_option
 @as_job
 def sample(
-    job: Job, path: Path, count: int, seed: int | None, prefix: str, length: int, output: Path | None
+    job: Job,
+    path: Path,
+    mmap: bool,
+    count: int,
+    seed: int | None,
+    prefix: str,
+    length: int,
+    output: Path | None,
 ) -> None:
     """Draw random sentences from the language model MODEL."""
     from featurelang.console.outputs import text_sink
     from featurelang.console.text import to_json
     from featurelang.model import TextModel
 
-    model = load_model(path).as_kind(TextModel, "generate text")
+    model = load_model(path, mmap=mmap).as_kind(TextModel, "generate text")
     with text_sink(output, [path, *job.plugins]) as sink:
         for sentence in model.sample(count, seed=seed, prefix=prefix, most_tokens=length):
             sink.write((to_json({"text": sentence}) if job.as_json else sentence) + "\n")

@@ -34,6 +34,13 @@ class _AtLeast(click.types.IntParamType):
         return min(whole, sys.maxsize)
 
 
+class _ThreadCount(click.types.IntParamType):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        if not (whole := int(super().convert(value, param, ctx))):
+            self.fail("it must be at least 1, or -1 for all the cores.", param, ctx)
+        return whole
+
+
 FILE = click.Path(path_type=Path, readable=False)
 NATURAL, POSITIVE = _AtLeast(0), _AtLeast(1)
 
@@ -42,7 +49,13 @@ plugin_option = click.option(
     "--plugin", "plugins", type=FILE, multiple=True, metavar="FILE.py", help="Load a plugin from a file."
 )
 threads_option = click.option(
-    "--threads", type=POSITIVE, metavar="N", help="Threads to use; by default, one for each core."
+    "--threads",
+    type=_ThreadCount(),
+    metavar="N",
+    help="Threads to use; by default, or with -1, all the cores.",
+)
+mmap_option = click.option(
+    "--mmap", is_flag=True, help="Map MODEL into memory. Nothing may then write into its file."
 )
 cluster_option = click.option(
     "--cluster", metavar="ADDRESS", help="Do the work on the Dask cluster whose scheduler is here."
@@ -126,12 +139,12 @@ def sources(paths: Sequence[Path], here: bool = True) -> "list[Source]":
     return found
 
 
-def load_model(path: Path, settings: Sequence[str] = ()) -> "Model":
+def load_model(path: Path, settings: Sequence[str] = (), mmap: bool = False) -> "Model":
     from featurelang.language import Setting, parse
     from featurelang.model import load
     from featurelang.runtime import SourceText, SpecError
 
-    model = load(path)
+    model = load(path, mmap=mmap)
     for statement in parse(SourceText("--set", "\n".join(settings))).statements if settings else ():
         if not isinstance(statement, Setting) or statement.key != "data":
             hint = "Give any other statement to train."

@@ -8,10 +8,10 @@ array's start to a multiple of 64 bytes. Nothing in a file is code.
 """
 
 import json
-import mmap
 import struct
 from collections.abc import Iterator, Mapping, Sequence
 from math import prod
+from mmap import ACCESS_COPY, mmap
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -25,7 +25,6 @@ MAGIC = b"\x89FLM\r\n\x1a\n"
 _PREFIX = struct.Struct("<8sIQQ")
 _ALIGNMENT = 64
 _PIECE = 16 << 20
-_MAPPED_FROM = 32 << 20
 _NUMERIC = "biuf"
 _PLAIN = {str, float, int, bool}
 
@@ -75,19 +74,22 @@ def write_state(state: State, file: BinaryIO) -> None:
         position += sum(file.write(piece.data) for piece in _pieces(array))
 
 
-def read_state(path: Path) -> State | None:
-    """None if the file is not of this kind at all."""
+def read_state(path: Path, mapped: bool = False) -> State | None:
+    """None if the file is not of this kind at all. The arrays of a `mapped` file stay views of it."""
     try:
         with path.open("rb") as file:
             prefix = file.read(_PREFIX.size)
             if not prefix or not MAGIC.startswith(prefix[: len(MAGIC)]):
                 return None
-            # Copy-on-write keeps the arrays writable, so kernels need no second, read-only version.
-            content = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY), np.uint8)
+            if mapped:
+                # Copy-on-write keeps the arrays writable, so kernels need no second, read-only version.
+                content = np.frombuffer(mmap(file.fileno(), 0, access=ACCESS_COPY), np.uint8)
+            else:
+                file.seek(0)
+                content = np.fromfile(file, np.uint8)
     except OSError as error:
         raise ModelFileError(f"cannot read the model: {error.strerror}") from None
-    # A small model is copied, so that overwriting its file in place cannot harm a running program.
-    return _parsed(content if len(content) >= _MAPPED_FROM else content.copy())
+    return _parsed(content)
 
 
 def state_of(content: bytes) -> State:
