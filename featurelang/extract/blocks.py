@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from featurelang.extract.families import Family
 from featurelang.extract.label_side import Axis, LabelSide
 from featurelang.language.expressions import Expr
-from featurelang.runtime import Array, Bools, Codes, Offsets
+from featurelang.runtime import Array, Bools, Codes, Offsets, cached_property
 from featurelang.table import Column, offsets_of, take_runs
 
 

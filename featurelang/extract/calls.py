@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain, pairwise, repeat
 from typing import Any
 
@@ -14,7 +14,7 @@ from featurelang.extract.functions import Function, Mode
 from featurelang.extract.operations import as_test, combined, numbers_as_amounts
 from featurelang.language.expressions import Call, Constant, Expr, SetExpr
 from featurelang.language.signatures import Kind, Parameter
-from featurelang.runtime import FeaturelangError, LimitError, PluginError, SpecError
+from featurelang.runtime import FeaturelangError, LimitError, PluginError, SpecError, cached_property
 from featurelang.table import MISSING, Column, Table, Value, bags_of, offsets_of
 
 Target = Callable[..., Any]

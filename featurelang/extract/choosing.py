@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -12,7 +11,7 @@ from featurelang.extract.factors import codes_by_value
 from featurelang.extract.families import Group, Pins, has_values
 from featurelang.extract.label_side import Axis, LabelSide, Truth
 from featurelang.language.expressions import Expr, Marker
-from featurelang.runtime import Array, Codes, LimitError, Offsets, memory_limit
+from featurelang.runtime import Array, Codes, LimitError, Offsets, cached_property, memory_limit
 from featurelang.sparse import Hits, join_rows
 from featurelang.table import MISSING, code_of_marker
 

@@ -1,7 +1,6 @@
 """A model's features: what they are called, where they fire and which weight each cell uses."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from featurelang.extract.examples import Examples
 from featurelang.extract.factors import codes_by_value, recoded
 from featurelang.extract.matching import Matcher
 from featurelang.extract.naming import feature_names
-from featurelang.runtime import Array, Bools, Codes, Offsets
+from featurelang.runtime import Array, Bools, Codes, Offsets, cached_property
 from featurelang.sparse import FeatureMatrix, Hits, Layout, index_rows
 from featurelang.table import offsets_of
 

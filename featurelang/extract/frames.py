@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from featurelang.runtime import Array, Offsets, memory_limit
+from featurelang.runtime import Array, Offsets, cached_property, memory_limit
 from featurelang.sparse import join_rows
 from featurelang.table import Column, offsets_of, owners_of
 

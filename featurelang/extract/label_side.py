@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import product
 from math import prod
 
@@ -13,7 +12,7 @@ from featurelang.extract.factors import line_up
 from featurelang.extract.families import Family
 from featurelang.extract.learning import Learnt
 from featurelang.language.expressions import Expr, Label, Marker, Scalar
-from featurelang.runtime import Array, Codes, LimitError, Offsets
+from featurelang.runtime import Array, Codes, LimitError, Offsets, cached_property
 from featurelang.sparse import history_symbols, index_rows
 from featurelang.table import Column, Table, Value
 

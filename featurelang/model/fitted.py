@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 from featurelang.extract import Examples, Learnt
@@ -14,7 +13,7 @@ from featurelang.model.misreadings import check_tokens
 from featurelang.model.recipe import Recipe
 from featurelang.model.summary import Summary
 from featurelang.plugin import Predictor, Request, Schema, read_all
-from featurelang.runtime import DataError, Floats
+from featurelang.runtime import DataError, Floats, cached_property
 from featurelang.table import Table
 
 

@@ -8,7 +8,7 @@ words is left alone.
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -25,7 +25,7 @@ from featurelang.language.expressions import (
     WrittenSet,
 )
 from featurelang.plugin import Task, reduce_task
-from featurelang.runtime import State, require, warn
+from featurelang.runtime import State, cached_property, require, warn
 from featurelang.table import Column, NumberColumn, Table
 from featurelang.table.spellings import Spellings, typed_texts
 

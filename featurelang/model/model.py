@@ -4,7 +4,6 @@ import io
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import fields, replace
-from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -26,7 +25,7 @@ from featurelang.model.file.state import restored, saved_state
 from featurelang.model.fitted import Fitted
 from featurelang.model.induction import Induction, LogLinear
 from featurelang.plugin import Expecting, Exporter, Predictions, Registry, Weighted, default_registry
-from featurelang.runtime import FeaturelangError, State, replacing
+from featurelang.runtime import FeaturelangError, State, cached_property, replacing
 from featurelang.table import Table
 
 LabelPairs = Iterable[tuple[str, str]]

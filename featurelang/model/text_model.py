@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from itertools import pairwise
 from math import isnan
 from typing import Any, NamedTuple, cast
@@ -15,7 +14,7 @@ from featurelang.model.answers import Answers
 from featurelang.model.corpus import labels_of
 from featurelang.model.model import Model
 from featurelang.plugin import END_OF_TEXT, LanguageModel, LineKeeper
-from featurelang.runtime import FeaturelangError, Floats
+from featurelang.runtime import FeaturelangError, Floats, cached_property
 from featurelang.sparse import LineScorer
 from featurelang.table import Column, Table
 

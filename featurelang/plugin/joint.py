@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from math import prod
 from typing import Protocol, runtime_checkable
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from featurelang.extract import Examples, Learnt, TrainingExamples
 from featurelang.language import Expr, Kind, render_field, render_literal
-from featurelang.runtime import Array, Floats
+from featurelang.runtime import Array, Floats, cached_property
 from featurelang.table import Column, Table, owners_of
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from scipy.sparse import issparse
 from sklearn.utils.validation import check_array, validate_data
 
 from featurelang.model import Recipe
-from featurelang.runtime import DataError, Offsets, SpecError, nearest
+from featurelang.runtime import DataError, Offsets, SpecError, cached_property, nearest
 from featurelang.table import (
     Column,
     Table,

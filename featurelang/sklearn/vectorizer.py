@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -25,7 +24,7 @@ from featurelang.model.corpus import unlabelled_task
 from featurelang.model.known_values import KnownValues
 from featurelang.model.recipe import SpecLike
 from featurelang.plugin import Task, find_candidates
-from featurelang.runtime import Array, Codes, SpecError, State, using_threads
+from featurelang.runtime import Array, Codes, SpecError, State, cached_property, using_threads
 from featurelang.sklearn.inputs import InputError, Inputs, input_errors, validated
 from featurelang.sklearn.supervised import with_settings
 from featurelang.sparse import FeatureMatrix

@@ -1,14 +1,13 @@
 """A generative model's events as features, so that their log-probabilities can serve as weights."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from featurelang.extract import Block, Examples, FeatureSet, codes_by_value, find_keys, has_values
 from featurelang.language import And, Expr, Label, Marker, render, render_label_value, render_literal
-from featurelang.runtime import Array, Codes, Singles
+from featurelang.runtime import Array, Codes, Singles, cached_property
 from featurelang.sparse import FeatureMatrix, Hits, Layout, assemble
 from featurelang.table import offsets_of, owners_of
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from featurelang.plugin import (
     find_candidates,
     report_infinite,
 )
-from featurelang.runtime import Array, DataError, FeaturelangError, Floats, SpecError, State
+from featurelang.runtime import Array, DataError, FeaturelangError, Floats, SpecError, State, cached_property
 from featurelang.sparse import Events, JointObjective, contradiction, joint_events
 from featurelang.table import Column
 from featurelang_estimators import joint_cells

@@ -1,14 +1,22 @@
 """A fitted joint model."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 import numpy as np
 
 from featurelang.extract import Examples, FeatureSet, Learnt, features_state, restore_features
 from featurelang.language import fields_of
 from featurelang.plugin import Decoding, Domain, Evidence, Labelling, Predictions, evidence_by_name
-from featurelang.runtime import Array, Codes, FeaturelangError, Floats, State, checked_array, require
+from featurelang.runtime import (
+    Array,
+    Codes,
+    FeaturelangError,
+    Floats,
+    State,
+    cached_property,
+    checked_array,
+    require,
+)
 from featurelang.sparse import Sparse
 from featurelang.table import Column
 from featurelang_estimators import independent, joint_cells

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from featurelang.plugin import (
     minimize_objective,
     negative_feature,
 )
-from featurelang.runtime import Array, Bools, Floats, SpecError
+from featurelang.runtime import Array, Bools, Floats, SpecError, cached_property
 from featurelang.sparse import JointObjective, Sparse, column_sizes, equal_rows, find_support, reachable
 
 LARGEST_PROGRAM = 300_000

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Literal
 from weakref import WeakKeyDictionary
 
@@ -28,6 +27,7 @@ from featurelang.runtime import (
     Floats,
     SpecError,
     State,
+    cached_property,
     checked_array,
     require,
 )

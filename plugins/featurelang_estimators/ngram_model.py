@@ -1,7 +1,6 @@
 """A fitted n-gram model, seen through its words."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import repeat
 from typing import BinaryIO
 
@@ -18,6 +17,7 @@ from featurelang.runtime import (
     LimitError,
     Singles,
     State,
+    cached_property,
     checked_array,
     require,
 )

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from featurelang.model.evaluation.explanation import Explanation, explain_rows
 from featurelang.model.evaluation.judgement import Judgement, judge
 from featurelang.model.fitted import Fitted
 from featurelang.plugin import END_OF_TEXT, Predictions
-from featurelang.runtime import Array
+from featurelang.runtime import Array, cached_property
 from featurelang.table import Column, Table
 
 _NEIGHBOURS = 5

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from math import exp
 from typing import Any
 
@@ -15,7 +14,7 @@ from featurelang.model.corpus import labels_of
 from featurelang.model.evaluation.scores import Evaluation, Scores
 from featurelang.model.fitted import Fitted
 from featurelang.plugin import JointPredictor, LanguageModel
-from featurelang.runtime import Array, Bools, Codes, DataError, Floats, warn
+from featurelang.runtime import Array, Bools, Codes, DataError, Floats, cached_property, warn
 from featurelang.sparse import Hits
 from featurelang.table import Column, Table
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 from featurelang.language import fields_of
@@ -13,7 +12,7 @@ from featurelang.model.comparison.trial import Run, Trial
 from featurelang.model.comparison.variants import Variant
 from featurelang.model.corpus import Corpus, read_labelled
 from featurelang.model.recipe import Recipe
-from featurelang.runtime import notice
+from featurelang.runtime import cached_property, notice
 from featurelang.table import Table
 
 _HELD_OUT_ONE_IN = 5

@@ -1,7 +1,6 @@
 """A fitted log-linear model: a classifier, a MEMM or a CRF."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from featurelang.plugin.bases.linear_explainer import LinearExplainer
 from featurelang.plugin.bases.tag_dictionary import TagDictionary
 from featurelang.plugin.estimators import Decoding, Evidence, Labelling, Plan
 from featurelang.plugin.reading import Predictions
-from featurelang.runtime import Array, Codes, Floats, Singles, State, checked_array, require
+from featurelang.runtime import Array, Codes, Floats, Singles, State, cached_property, checked_array, require
 from featurelang.sparse import (
     Constraints,
     Dataset,

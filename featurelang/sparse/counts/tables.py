@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from featurelang.runtime import Array, Codes, Floats
+from featurelang.runtime import Array, Codes, Floats, cached_property
 
 # Less probability than this is left only by rounding.
 _NO_ROOM = 1e-12

@@ -2,12 +2,11 @@
 
 from collections.abc import Collection, Iterable, Mapping, Set
 from dataclasses import dataclass, fields, is_dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from featurelang.runtime import DataError
+from featurelang.runtime import DataError, cached_property
 from featurelang.table.field_names import fold_name
 from featurelang.table.python.frames import is_frame
 
