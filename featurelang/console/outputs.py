@@ -64,10 +64,14 @@ def refuse_extensions(path: Path | None, extensions: Collection[str], contents: 
 def refuse_other_format(path: Path | None, recipe: Recipe, as_json: bool) -> None:
     """Predictions keep the input's format, whatever the output is called."""
     reads = set(getattr(recipe.reader, "extensions", ()))
-    if as_json or reads & (JSON | BINARY_TABLES):
+    if as_json or reads & (JSON | {".parquet"}):
         refuse_extensions(path, TABLES | BINARY_TABLES, "JSON Lines")
     else:
-        refuse_extensions(path, BINARY_TABLES | (JSON if reads & TABLES else set()), "the input's own format")
+        refuse_extensions(
+            path,
+            BINARY_TABLES | (JSON if reads & (TABLES | BINARY_TABLES) else set()),
+            "CSV" if ".xlsx" in reads else "the input's own format",
+        )
 
 
 def unused_name(path: Path, note: str) -> Path:

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 # Controls that move the cursor, start an escape sequence or reorder a line. Tab and line feed are apart.
@@ -50,12 +50,6 @@ def to_json(value: Any) -> str:
         return encode(value)
     except ValueError:
         return encode(_finite(value))
-
-
-def json_members(numbers: Iterable[tuple[str, float]]) -> str:
-    """The inside of a JSON object, in half the time that `to_json` takes."""
-    quoted, finite = json.encoder.encode_basestring, math.isfinite
-    return ", ".join([f"{quoted(name)}: {repr(x) if finite(x) else 'null'}" for name, x in numbers])
 
 
 def _from_numpy(value: Any) -> Any:

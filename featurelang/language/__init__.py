@@ -24,6 +24,7 @@ from featurelang.language.expressions import (
     WrittenSet,
     fields_of,
 )
+from featurelang.language.limits import collector_paused
 from featurelang.language.literals import render_field, render_label_value, render_literal
 from featurelang.language.rendering import render
 from featurelang.language.signatures import Kind, Parameter, Signature

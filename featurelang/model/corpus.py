@@ -121,7 +121,13 @@ class Corpus:
     def variant(self, recipe: Recipe) -> "Corpus":
         """The same data under a changed spec. What the change leaves alone is not extracted again."""
         known, old = self.recipe, self.task
-        recipe = replace(recipe, fields=known.fields, label_values=None, sequences=known.sequences)
+        recipe = replace(
+            recipe,
+            fields=known.fields,
+            label_values=None,
+            sequences=known.sequences,
+            decimal_marks=known.decimal_marks,
+        )
         if (recipe.spec.label, recipe.spec.sequential) != (known.spec.label, known.spec.sequential):
             return Corpus.of(recipe, old.examples.table, retain=True)
         recipe = replace(recipe, label_values=known.label_values)

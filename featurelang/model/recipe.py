@@ -1,8 +1,8 @@
 """A spec with its plugins found, built and checked against each other."""
 
 import os
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -44,6 +44,8 @@ class Recipe:
     """The data's fields, once it has been read."""
     label_values: Collection[str] | None = None
     sequences: bool | None = None
+    decimal_marks: Mapping[str, str] = field(default_factory=dict)
+    """How the training data wrote its numbers, which settles what a later 2.400 is."""
 
     @staticmethod
     def of(
@@ -84,7 +86,13 @@ class Recipe:
 
     def knowing(self, table: Table) -> "Recipe":
         """With the fields of this data, and whether it has sequences."""
-        known = replace(self, fields=table.field_names, label_values=None, sequences=table.starts is not None)
+        known = replace(
+            self,
+            fields=table.field_names,
+            label_values=None,
+            sequences=table.starts is not None,
+            decimal_marks={**self.decimal_marks, **table.decimal_marks},
+        )
         known._reuse(_file_reader=self._file_reader)
         if known._known_of_the_data == self._known_of_the_data and self.label_values is None:
             known._reuse(spec=self.spec)  # Not the estimator, which may keep what it fits to this data.
@@ -194,7 +202,16 @@ class Recipe:
         )
         numbers = self._fields_read_as_numbers
         label, texts = names[0] if names else None, frozenset(fields) - numbers
-        return Request(fields, label, labelled, whole, training=training, numbers=numbers, texts=texts)
+        return Request(
+            fields,
+            label,
+            labelled,
+            whole,
+            training=training,
+            numbers=numbers,
+            texts=texts,
+            decimal_marks={} if training else self.decimal_marks,
+        )
 
     @cached_property
     def _fields_read_as_numbers(self) -> frozenset[str]:

@@ -1,7 +1,6 @@
 """A model's weights by name, and as a table."""
 
 import gzip
-import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from itertools import chain, starmap
@@ -11,10 +10,9 @@ from typing import BinaryIO, cast
 import numpy as np
 
 from featurelang.plugin import Ranked, Weighted
-from featurelang.table import Source
+from featurelang.table import Source, delimited_text, is_formula
 
 _NAMED_AT_ONCE = 200_000
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def strongest(model: Weighted, count: int | None = None) -> Iterator[tuple[str, float]]:
@@ -42,16 +40,9 @@ def packed(file: BinaryIO, path: Path) -> AbstractContextManager[BinaryIO]:
 def write_table(model: Weighted, file: BinaryIO, path: Path) -> None:
     """Comma-separated, or tab-separated for a .tsv name."""
     delimiter = "\t" if Source.of_path(path).extension == ".tsv" else ","
-    needs_quotes = re.compile(f'["\n\r{delimiter}]').search
-
-    def cell(name: str) -> str:
-        # Brackets keep a spreadsheet from running a name as a formula, and it still parses as that feature.
-        name = f"({name})" if name.startswith(_FORMULA_STARTS) else name
-        return '"' + name.replace('"', '""') + '"' if '"' in name or needs_quotes(name) else name
-
     file.write(f"feature{delimiter}weight\n".encode())
-    for names, weights in _strongest(model, None):  # The csv module takes three times as long.
-        lines = [
-            f"{cell(name)}{delimiter}{weight:.9g}\n" for name, weight in zip(names, weights, strict=True)
-        ]
-        file.write("".join(lines).encode("utf-8", "backslashreplace"))
+    for names, weights in _strongest(model, None):
+        # Brackets keep a spreadsheet from running a name as a formula, and it still parses as that feature.
+        cells = [f"({name})" if is_formula(name) else name for name in names]
+        rows = zip(cells, map("{:.9g}".format, weights), strict=True)
+        file.write(delimited_text(rows, delimiter).encode("utf-8", "backslashreplace"))

@@ -3,14 +3,17 @@
 import io
 import os
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, BinaryIO, Protocol, TextIO, cast, runtime_checkable
 
-from featurelang.runtime import Array, Codes, DataError, warn
-from featurelang.table import Source, Table, table_from_python
+from featurelang.runtime import Array, Codes, DataError, notice, warn
+from featurelang.table import NumberColumn, Source, Table, table_from_python
 
 _MOST_WARNINGS = 5
+_NO_NUMBER = frozenset({"NA", "NaN", "nan", "#N/A"})
+"""How R, pandas, NumPy and Excel write a missing number."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,8 @@ class Request:
     """The fields that it uses as text alone."""
     single_valued: frozenset[str] = frozenset()
     """The fields that held no lists in training, so that a list under such a key is a column."""
+    decimal_marks: Mapping[str, str] = field(default_factory=dict)
+    """The `Table.decimal_marks` of the data that the model was trained on."""
 
 
 @dataclass(slots=True, eq=False)
@@ -100,6 +105,25 @@ def read_all(reader: Reader, data: Any, request: Request) -> Iterator[Table]:
     That is text in the reader's format, a Path, a Source, an open file, a list of Paths or Sources,
     a Table, or Python data. Labelled data with no example is an error.
     """
+    gaps: Counter[str] = Counter()
+    for table in _tables(reader, data, request):
+        yield _with_missing_numbers(table, request, gaps)
+    if counts := [f"{count:,} in {name}" for name, count in sorted(gaps.items()) if count]:
+        notice(f"NA, NaN and #N/A are read as missing numbers: {', '.join(counts)}.")
+
+
+def _with_missing_numbers(table: Table, request: Request, gaps: Counter[str]) -> Table:
+    """It adds the number of cells that it empties in each field to `gaps`."""
+    for name in request.numbers & table.columns.keys():
+        column = table.columns[name]
+        if not isinstance(column, NumberColumn) and not _NO_NUMBER.isdisjoint(column.values):
+            known = column.with_values([None if value in _NO_NUMBER else value for value in column.values])
+            gaps[name] += int(((known.codes < 0) & (column.codes >= 0)).sum())
+            table = replace(table, columns={**table.columns, name: known})
+    return table
+
+
+def _tables(reader: Reader, data: Any, request: Request) -> Iterator[Table]:
     sources = _sources(data)
     if sources is None:
         table = data if isinstance(data, Table) else _table_of(reader, data, request)

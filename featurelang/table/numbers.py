@@ -129,6 +129,6 @@ class NumberColumn(Column):
 def number_in(text: str) -> float:
     """NaN if the text spells none."""
     try:
-        return nan if "_" in text else float(text)
+        return nan if "_" in text else float(text.replace("\N{MINUS SIGN}", "-"))
     except ValueError:
         return nan

@@ -1,7 +1,7 @@
 """A batch of examples."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -30,6 +30,8 @@ class Table:
     """Whatever the reader needs to write these examples back."""
     single: bool = False
     """The user gave one record or one flat sequence, and expects one answer, not a list of them."""
+    decimal_marks: Mapping[str, str] = field(default_factory=dict)
+    """For fields whose numbers the file wrote otherwise than Python does: "," or "."."""
 
     @property
     def field_names(self) -> tuple[str, ...]:
@@ -38,7 +40,15 @@ class Table:
     def take_rows(self, rows: Array, starts: Offsets | None = None) -> "Table":
         """The given rows, as independent examples or cut into sequences at `starts`."""
         columns = {name: column.take(rows) for name, column in self.columns.items()}
-        return Table(columns, len(rows), starts, lambda row: self.locate(int(rows[row])), self.fields)
+        return replace(
+            self,
+            columns=columns,
+            size=len(rows),
+            starts=starts,
+            locate=lambda row: self.locate(int(rows[row])),
+            original=None,
+            single=False,
+        )
 
     def take_sequences(self, sequences: Array) -> "Table":
         assert self.starts is not None
@@ -62,7 +72,8 @@ class Table:
             return locators[part](row - int(firsts[part]))
 
         fields = tuple(dict.fromkeys(name for table in tables for name in table.fields))
-        return Table(columns, int(firsts[-1]), starts, locate, fields)
+        marks = {name: mark for table in tables for name, mark in table.decimal_marks.items()}
+        return Table(columns, int(firsts[-1]), starts, locate, fields, decimal_marks=marks)
 
 
 def _column_or_missing(table: Table, name: str) -> Column:

@@ -9,6 +9,7 @@ from featurelang_readers.folders import Folders
 from featurelang_readers.jsonl import Jsonl
 from featurelang_readers.parquet import Parquet
 from featurelang_readers.running_text import Characters, Tokens
+from featurelang_readers.xlsx import Xlsx
 
 
 @hookimpl
@@ -23,4 +24,5 @@ def featurelang_readers() -> Named:
         "jsonl": Jsonl,
         "parquet": Parquet,
         "tokens": Tokens,
+        "xlsx": Xlsx,
     }

@@ -1,157 +1,130 @@
-"""JSON Lines: one object a line."""
+"""Records in JSON: one object a line, or an array of objects."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import TextIO, cast
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any, TextIO, cast
 
 import numpy as np
 
+from featurelang.language import collector_paused
 from featurelang.plugin import Predictions, Request
-from featurelang.plugin.bases.reader import chunk_size
-from featurelang.plugin.bases.records import RecordReader, result_name
-from featurelang.runtime import Array, Bools, Codes, DataError, nearest, warn
-from featurelang.table import (
-    MISSING,
-    Chunk,
-    Chunks,
-    Column,
-    Source,
-    Table,
-    code_texts,
-    column_of_values,
-    keyed_columns,
-    missing_column,
-    without_blanks,
-)
-from featurelang_readers.json_members import Members, parse_json
+from featurelang.plugin.bases.records import Batch, RecordReader, result_name
+from featurelang.runtime import DataError, nearest, warn
+from featurelang.table import Chunks, Source, Table, fold_name, missing_column, record_columns, without_blanks
 
-
-@dataclass(frozen=True)
-class _Original:
-    data: bytes
-    examples: Array
-    result_name: str
+_CHUNK_SIZE = 1 << 20
+_parse = json.JSONDecoder(strict=False).raw_decode
+_LINE_BREAK = re.compile(r"\n\s*")
+_HINT = 'Write one whole object on each line, such as {"text": "Hello", "label": "greeting"}.'
 
 
 class Jsonl(RecordReader):
-    """One JSON object a line. `by` names a field that marks sequences."""
+    """JSON objects, one a line or in an array. `by` names a field that marks sequences."""
 
-    extensions = (".jsonl", ".ndjson")
+    extensions = (".jsonl", ".ndjson", ".json")
 
     def __init__(self, *, by: str | None = None, limit: int | None = None, encoding: str = "utf-8") -> None:
         super().__init__(by, limit, encoding)
 
     def tables(self, source: Source, request: Request) -> Iterator[Table]:
-        chunks = Chunks(source, self.encoding, 4 * chunk_size(request))
-        wanted = self.wanted(request)
         expected = [name for name in request.fields or () if request.labelled or name != request.label]
         seen: dict[str, None] = {}
         found: set[str] = set()
-        for chunk in chunks:
-            members = Members.of(chunk.data)
-            if members.has_other_lines:
-                _check_lines(chunk)
-            examples = members.lines
-            locate = chunk.locator(examples)
-            try:
-                columns, fields = _columns(members, wanted, locate)
-            except (ValueError, RecursionError, DataError) as error:
-                _check_lines(chunk)
-                if isinstance(error, DataError):
-                    raise
-                raise DataError(f"this is not JSON: {error}", chunk.place(0)) from None
-            seen |= dict.fromkeys(fields)
-            found |= columns.keys()
-            columns |= {name: missing_column(len(examples)) for name in expected if name not in columns}
+
+        def table_of(rows: list[Any], locate: Callable[[int], str]) -> Table:
+            columns, fields = record_columns([record for record, _ in rows], self.wanted(request), locate)
+            seen.update(dict.fromkeys(fields))
+            found.update(columns)
+            columns |= {name: missing_column(len(rows)) for name in expected if name not in columns}
             if request.label in columns:
                 columns[request.label] = without_blanks(columns[request.label])
-            table = Table(columns, len(examples), None, locate, tuple(seen))
-            starts, data = self.sequence_starts(table), chunk.data
-            if starts is not None and len(starts) > 1 and not chunk.last:  # The last sequence may go on.
-                starts = starts[:-1]
-                end, examples = members.starts[starts[-1]], examples[: starts[-1]]
-                chunks.put_back(data[end:])
-                data, table = data[:end], table.take_rows(np.arange(len(examples)))
-            if request.labelled and len(examples):
-                yield replace(table, starts=starts)
-            elif not request.labelled and data:
-                original = _Original(data, examples, result_name(request.label, seen))
-                yield replace(table, starts=starts, original=original)
+            return Table(columns, len(rows), None, locate, tuple(seen))
+
+        @cache
+        def result_key() -> str:
+            """One for the whole output. A file can be looked through first, where a pipe cannot."""
+            keys = {*seen, *(request.follows or ())}
+            if source.path is not None and source.path.is_file():
+                for batch in self._batches(source):
+                    keys.update(*(record for record, _ in batch.examples))
+            return result_name(request.label, keys)
+
+        yield from self.batch_tables(self._batches(source), table_of, source, request, result_key)
         for name in expected:
             if seen and name not in found:
                 warn(f"no line has the key {name}", source.name, nearest(name, seen))
 
     def write(self, table: Table, predictions: Predictions, request: Request, sink: TextIO) -> None:
-        original = cast(_Original, table.original)
-        endings = [
-            json.dumps({original.result_name: label}, ensure_ascii=False)[1:] for label in predictions.labels
-        ]
-        lines = original.data.decode().split("\n")
-        for index, code in zip(original.examples.tolist(), predictions.best.tolist(), strict=True):
-            opening = lines[index].rstrip()[:-1].rstrip()
-            lines[index] = f"{opening}{'' if opening.endswith('{') else ', '}{endings[code]}"
-        sink.write("\n".join(lines))
+        """Each record keeps its own text, so that no number is rounded."""
+        result_key, batch = cast(tuple[Callable[[], str], Batch], table.original)
+        key = result_key() if table.size else ""
+        if table.size and fold_name(key) in map(fold_name, table.fields):
+            having = (fold_name(key) in map(fold_name, record) for record, _ in batch.examples)
+            where = table.locate(next((row for row, has in enumerate(having) if has), table.size - 1))
+            message = f"this record has the key {key}, which holds the predictions for those before it"
+            raise DataError(message, where, f"Give the file by name, or give the first record a {key} too.")
+        endings = [json.dumps({key: label}, ensure_ascii=False)[1:] for label in predictions.labels]
+        found, lines = map(endings.__getitem__, predictions.best.tolist()), []
+        for record, text in batch.rows:
+            if record is not None:
+                opening = _LINE_BREAK.sub(" ", text) if "\n" in text else text
+                text = f"{opening[:-1].rstrip()}{', ' if record else ''}{next(found)}"
+            lines.append(text)
+        sink.write("\n".join([*lines, ""]))
 
-
-def _columns(
-    members: Members, wanted: Sequence[str] | None, locate: Callable[[int], str]
-) -> tuple[dict[str, Column], tuple[str, ...]]:
-    keys = members.coded_keys()
-    codes = {key: code for code, key in enumerate(keys.values)}
-    unread = np.ones(len(keys), np.bool_)
-
-    def column(name: str, alike: list[str]) -> Column:
-        chosen = np.full(len(members.lines), MISSING)
-        for key in reversed(alike):
-            own = np.flatnonzero(keys.codes == codes[key])
-            chosen[members.owners.take(own)] = own
-        is_present = chosen >= 0
-        present = chosen if is_present.all() else chosen[is_present]
-        unread[present] = False
-        if strings := members.strings(present):
-            texts = code_texts(*strings)
-            return Column(_spread(texts.codes, is_present, MISSING), texts.values)
-        found, values = members.parsed(members.values, present)
-        places = _spread(found, is_present, len(values))
-        distinct = column_of_values([*values, None], name, lambda at: locate(int(np.argmax(places == at))))
-        return distinct.take(places)
-
-    found = keyed_columns(keys.values, wanted, column)
-    if len(rest := np.flatnonzero(unread)) and not members.strings(rest):  # They too must be JSON.
-        members.parsed(members.values, rest)
-    return found
-
-
-def _spread(codes: Codes, is_present: Bools, absent: int) -> Codes:
-    if len(codes) == len(is_present):
-        return codes
-    spread = np.full(len(is_present), absent, np.int32)
-    spread[is_present] = codes
-    return spread
-
-
-def _check_lines(chunk: Chunk) -> None:
-    """Refuses the first line that is neither blank nor an object, in the parser's own words."""
-    lines = chunk.data.decode().split("\n")
-    for index in (index for index, line in enumerate(lines) if line.strip()):
-        try:
-            record = parse_json(lines[index])
-        except (ValueError, RecursionError) as error:
-            cause = (
-                f"{error.msg} (column {error.colno})" if isinstance(error, json.JSONDecodeError) else error
+    def _batches(self, source: Source) -> Iterator[Batch]:
+        """Each row is a record and its text. A blank line has no record."""
+        chunks = Chunks(source, self.encoding, _CHUNK_SIZE)
+        array_line = 0  # Where the array that is being read opens.
+        for chunk in chunks:
+            text, line, at = chunk.data.decode(), chunk.first_line, 0
+            rows: list[tuple[Any, str]] = []
+            lines: list[int] = []
+            with collector_paused():
+                while at < len(text):
+                    start, end = at, at + 1
+                    if text[at] == "{":
+                        try:
+                            record, end = _parse(text, at)
+                        except (ValueError, RecursionError) as error:
+                            if chunk.last or not _is_cut_short(error):
+                                raise _refusal(error, f"{source.name}:{line}", line, text, at) from None
+                            chunks.put_back(text[at:].encode())
+                            break
+                        rows.append((record, text[at:end]))
+                        lines.append(line)
+                        end += text[end] == "\n"
+                    elif text[at] == ("]" if array_line else "["):
+                        array_line = 0 if array_line else line
+                        end += text[end] == "\n"
+                    elif (
+                        text[at] == "\n"
+                        and not array_line
+                        and not text[text.rfind("\n", 0, at) + 1 : at].strip()
+                    ):
+                        rows.append((None, ""))
+                        lines.append(0)
+                    elif text[at] not in " \t\n,\ufeff":
+                        cause = "a code fence, not JSON" if text[at] == "`" else "not a JSON object"
+                        raise DataError(f"this line is {cause}", f"{source.name}:{line}", _HINT)
+                    line, at = line + text.count("\n", start, end), end
+            yield Batch(rows, np.array(lines, np.int64))
+        if array_line:
+            raise DataError(
+                "this array is never closed, so the file is cut short", f"{source.name}:{array_line}"
             )
-            raise _refusal(chunk, lines, index, f"this line is not JSON: {cause}") from None
-        if not isinstance(record, dict):
-            raise _refusal(chunk, lines, index, "this line is not a JSON object")
 
 
-def _refusal(chunk: Chunk, lines: list[str], index: int, message: str) -> DataError:
-    line = lines[index].strip()
-    hint = 'Write one whole object on each line, such as {"text": "Hello", "label": "greeting"}.'
-    if line.startswith("["):
-        message = "this is a JSON array, not JSON Lines"
-        hint = "Write one object on each line, with no brackets around them and no commas between them."
-    elif line.startswith("```"):
-        message, hint = "this line is a code fence, not JSON", "Remove the lines of backticks."
-    return DataError(message, f"{chunk.name}:{chunk.first_line + index}", hint)
+def _is_cut_short(error: Exception) -> bool:
+    """Whether the lines that follow may complete the record."""
+    return isinstance(error, json.JSONDecodeError) and error.pos == len(error.doc)
+
+
+def _refusal(error: Exception, where: str, line: int, text: str, start: int) -> DataError:
+    cause = str(error)
+    if isinstance(error, json.JSONDecodeError):
+        later = text.count("\n", start, error.pos)
+        cause = f"{error.msg} ({f'line {line + later}, ' * bool(later)}column {error.colno})"
+    return DataError(f"this line is not JSON: {cause}", where, _HINT)

@@ -1,9 +1,13 @@
-"""Parquet files, through Arrow."""
+"""Parquet files and folders of them, through Arrow."""
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from io import BytesIO
 from typing import Any, TextIO, cast
+from urllib.parse import unquote
+from uuid import UUID
 
 import numpy as np
 
@@ -14,12 +18,11 @@ from featurelang.table import Source, Table, frame_columns, match_fields, withou
 
 _TRAINING_ROWS = 1 << 19
 _PREDICTION_ROWS = 1 << 14
-_MANY_ROWS = 5_000
-_BYTES_FOR_THREADS = 1 << 18
+_NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 class Parquet(RecordReader):
-    """A Parquet file. `by` names a field that marks sequences."""
+    """A Parquet file, or a folder of parts. `by` names a field that marks sequences."""
 
     extensions = (".parquet",)
 
@@ -28,58 +31,99 @@ class Parquet(RecordReader):
 
     def tables(self, source: Source, request: Request) -> Iterator[Table]:
         import pyarrow as pa
-        import pyarrow.parquet as pq
 
-        with source.open() as stream:
+        fields: dict[str, None] = {}
+        held, done = None, 0
+
+        def table_of(frame: Any, first: int) -> Table:
+            def locate(row: int) -> str:
+                return f"{source.name}, row {first + row + 1}"
+
+            columns, _ = frame_columns(frame, self.wanted(request), locate)
+            if request.label in columns:
+                columns[request.label] = without_blanks(columns[request.label])
+            table = Table(columns, len(frame), None, locate, tuple(fields), frame)
+            return replace(table, starts=self.sequence_starts(table))
+
+        for part, partition in _parts(source):
             try:
-                # The index of a Parquet file is at its end, so a pipe has to be read whole.
-                whole = stream if stream.seekable() and not source.compressed else BytesIO(stream.read())
-                file = pq.ParquetFile(whole, pre_buffer=False)
-                # The file's own codes spare us hashing every row's text.
-                if request.labelled and file.metadata.num_rows > _MANY_ROWS:
-                    texts = [
-                        field.name
-                        for field in file.schema_arrow
-                        if field.type in (pa.string(), pa.large_string())
-                    ]
-                    file = pq.ParquetFile(whole, metadata=file.metadata, read_dictionary=texts)
-                yield from self._tables(file, source.name, request)
+                for frame in self._frames(part, partition, fields, request):
+                    if held is not None:
+                        frame = pa.concat_tables([held, frame], promote_options="permissive")
+                    table = table_of(frame, done)
+                    if table.starts is not None and table.size:  # The last sequence may go on.
+                        size = table.starts[-2]
+                        held, table = frame.slice(size), table.take_rows(np.arange(size), table.starts[:-1])
+                    done += table.size
+                    if table.size:
+                        yield replace(table, original=frame.slice(0, table.size))
             except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
-                raise DataError(f"cannot read this as Parquet: {error}", source.name) from None
+                raise DataError(f"cannot read this as Parquet: {error}", part.name) from None
+        if held is not None:
+            yield table_of(held, done)
 
     def write(self, table: Table, predictions: Predictions, request: Request, sink: TextIO) -> None:
         records = cast(Any, table.original).to_pylist()
         write_records(records, result_name(request.label, table.fields), predictions, sink)
 
-    def _tables(self, file: Any, name: str, request: Request) -> Iterator[Table]:
+    def _frames(
+        self, part: Source, partition: dict[str, str], fields: dict[str, None], request: Request
+    ) -> Iterator[Any]:
+        """The rows of one file as Arrow tables. It adds the file's columns to `fields`."""
         import pyarrow as pa
+        import pyarrow.parquet as pq
 
-        fields = tuple(file.schema_arrow.names)
-        needed = [fields[index] for index in match_fields(fields, self.wanted(request), name).values()]
-        rows = _TRAINING_ROWS if request.labelled else _PREDICTION_ROWS
-        held: list[Any] = []
-        done = 0
-        groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
-        threads = thread_count() > 1 and sum(group.total_byte_size for group in groups) > _BYTES_FOR_THREADS
-        columns = needed if request.labelled and needed else None
-        for batch in file.iter_batches(rows, columns=columns, use_threads=threads):
-            frame = pa.Table.from_batches([*held, batch])
-            table = self._table(frame, name, done, fields, request)
-            starts = self.sequence_starts(table)
-            held = []
-            if starts is not None and done + table.size < file.metadata.num_rows:
-                starts = starts[:-1]  # The last sequence may go on.
-                frame, held = frame.slice(0, starts[-1]), frame.slice(starts[-1]).to_batches()
-                table = table.take_rows(np.arange(starts[-1]))
-            done += table.size
-            if table.size:
-                yield replace(table, starts=starts, original=None if request.labelled else frame)
+        with part.open() as stream:
+            # The index of a Parquet file is at its end, so a pipe has to be read whole.
+            is_plain_file = part.path is not None and part.path.is_file() and not part.compressed
+            whole = stream if is_plain_file else BytesIO(stream.read())
+            file = pq.ParquetFile(whole, pre_buffer=False)
+            names = file.schema_arrow.names
+            fields.update(dict.fromkeys([*names, *partition]))
+            uuids = [column.path for column in file.schema if column.logical_type.type == "UUID"]
+            rows, needed = _PREDICTION_ROWS, None
+            if request.labelled:
+                rows = _TRAINING_ROWS
+                needed = [names[at] for at in match_fields(names, self.wanted(request), part.name).values()]
+                # The file's own codes spare us hashing every row's text.
+                texts = [x.name for x in file.schema_arrow if x.type in (pa.string(), pa.large_string())]
+                file = pq.ParquetFile(whole, metadata=file.metadata, read_dictionary=texts)
+            for batch in file.iter_batches(rows, columns=needed or None, use_threads=thread_count() > 1):
+                arrays = [_as_text(batch[at], name in uuids) for at, name in enumerate(batch.column_names)]
+                frame = pa.table(arrays, batch.column_names)
+                for name in (name for name in partition if name not in names):
+                    value = None if partition[name] == _NO_PARTITION else partition[name]
+                    frame = frame.append_column(name, pa.repeat(pa.scalar(value, pa.string()), len(frame)))
+                yield frame
 
-    def _table(self, frame: Any, name: str, first: int, fields: tuple[str, ...], request: Request) -> Table:
-        def locate(row: int) -> str:
-            return f"{name}, row {first + row + 1}"
 
-        columns, _ = frame_columns(frame, self.wanted(request), locate)
-        if request.label in columns:
-            columns[request.label] = without_blanks(columns[request.label])
-        return Table(columns, len(frame), None, locate, fields)
+def _parts(source: Source) -> Iterator[tuple[Source, dict[str, str]]]:
+    """Each file, with the fields that folders such as `label=spam` give its rows."""
+    if source.path is None or not source.path.is_dir():
+        yield source, {}
+        return
+    for path in sorted(source.path.rglob("*"), key=lambda path: _in_number_order(path.as_posix())):
+        names = path.relative_to(source.path).parts
+        if path.is_file() and not any(name.startswith((".", "_")) for name in names):
+            pairs = (name.split("=", 1) for name in names[:-1] if "=" in name)
+            yield Source.of_path(path), {unquote(key): unquote(value) for key, value in pairs}
+
+
+def _in_number_order(name: str) -> str:
+    """So that part-10 follows part-9."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
+
+
+def _as_text(array: Any, is_uuid: bool) -> Any:
+    """UUIDs, and text that was stored as bytes, become strings. Any other column stays as it is."""
+    import pyarrow as pa
+
+    if is_uuid:
+        raw = array.cast(pa.binary(16)).to_pylist()
+        return pa.array([value and str(UUID(bytes=value)) for value in raw], pa.string())
+    if array.type in (pa.binary(), pa.large_binary(), pa.binary_view()) or pa.types.is_fixed_size_binary(
+        array.type
+    ):
+        with suppress(pa.ArrowInvalid):
+            return array.cast(pa.large_binary()).cast(pa.large_string())
+    return array

@@ -146,11 +146,8 @@ def test_spelling_out_controls_keeps_the_meaning_of_json():
     assert json.loads(safe_text(to_json([text, float("nan")])).encode()) == [text, None]
 
 
-@pytest.mark.parametrize(
-    ("text", "words"), [('{"text": "soup"}\n', "data: jsonl"), ("id|text\n1|soup\n", 'delimiter="|"')]
-)
-def test_input_in_another_format_names_the_setting(run, text, words):
-    assert words in run.error("predict", "topics.flm", input=text)
+def test_input_in_another_format_names_the_setting(run):
+    assert "data: jsonl" in run.error("predict", "topics.flm", input='{"text": "soup"}\n')
 
 
 def test_a_file_name_as_the_reader(run):

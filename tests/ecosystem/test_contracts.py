@@ -63,6 +63,11 @@ def test_reader(name, tmp_path):
 
         pyarrow.parquet.write_table(pa.Table.from_pylist(RECORDS), tmp_path / "sample")
         testing.check_reader(name, tmp_path / "sample", "kind")
+    elif name == "xlsx":
+        import pandas as pd
+
+        pd.DataFrame(RECORDS).to_excel(tmp_path / "sample.xlsx", index=False)
+        testing.check_reader(name, tmp_path / "sample.xlsx", "kind")
     elif name == "folders":
         for number, record in enumerate(RECORDS):
             (tmp_path / record["kind"]).mkdir(exist_ok=True)

@@ -1,13 +1,11 @@
 """Work that is skipped changes no result."""
 
-import json
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import featurelang
-from featurelang.console.text import json_members
 from featurelang.model import Corpus, Recipe
 from featurelang.runtime import SpecError
 
@@ -48,9 +46,3 @@ def test_explaining_two_labels_gives_the_scores_that_explaining_all_gives():
             {(x.name, n): x.scores[n] for x in one for n in names if n in x.scores} for one in both
         )
         assert first == second
-
-
-def test_json_members_are_what_the_json_module_writes():
-    numbers = {'a "b"\\\n\x00é': 0.1, "": -1e-30, "c": 3.0}
-    assert f"{{{json_members(numbers.items())}}}" == json.dumps(numbers, ensure_ascii=False)
-    assert json_members([("a", float("-inf"))]) == '"a": null'

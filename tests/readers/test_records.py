@@ -34,7 +34,10 @@ CLEAN = [("a b", "1.5", "x"), ("NA", "007", "y")]
         ",text,n,label,,\n0,a b,1.5,x,,\n1,NA,007,y\n",
         "\n,,\ntext,n,label\n\na b,1.5,x,,\n,,\n , ,\nNA,007,y\n",
         "sep=|\ntext|n|label\na b|1.5|x\nNA|007|y\n",
-        "text,n,label\na b,1.5,x\ntext,n,label\nNA,007,y\n",
+        "text|n|label\na b|1.5|x\nNA|007|y\n",
+        "Sales in May\ntext,n,label\na b,1.5,x\nNA,007,y\n",
+        '"Sales" in May;;\nBy:;a label;\n\ntext;n;label\na b;1,5;x\nNA;007;y\n',
+        "Text\ntext\tn\tlabel\na b\t1.5\tx\nNA\t007\ty\n",
     ],
 )
 def test_one_table_in_many_spellings(text):
@@ -84,8 +87,8 @@ def test_a_comma_in_a_column_of_words_is_no_decimal_comma():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("Sales in May\ntext,n,label\na,1,x\n", "(?s):1: this line should be the header.*title"),
-        ("```csv\ntext,n,label\na,1,x\n```\n", ":1: this line should be the header"),
+        ("```csv\ntext,n,label\na,1,x\n```\n", ":4: 1 cell, where the header has 3"),
+        ('{"text": "a", "n": 1}\n', "looks like JSON"),
         ("text,n,label,text\na,1,x,b\n", ":1: columns 1 and 4 are both named text"),
         ('text,n,label\n"a\nb",1,x\nc,2\n', ":4: 2 cells, where the header has 3"),
         ("text,n,label\nHello, you,1,x\n", ":2: 4 cells"),
@@ -114,7 +117,7 @@ def test_names_that_differ_only_in_case_stay_apart():
     ("text", "expected"),
     [
         ("id,text\n1,\n2,b\n", "id,text,label\n1,,P\n2,b,Q\n"),
-        ('text\n""\n\nb\n', 'text,label\n"",P\n\nb,Q\n'),
+        ('text\n""\n\nb\n', "text,label\n,P\n\nb,Q\n"),
         ("text;Label;predicted\na;x;y\n", "text;Label;predicted;predicted_2\na;x;y;P\n"),
         ("text\n", "text,label\n"),
     ],
@@ -129,8 +132,10 @@ def test_files_with_one_header_are_written_under_it_once():
 
 
 def test_a_label_cannot_become_a_formula():
-    output = written(Csv(), "t\na\nb\nc\n", ("t",), "y", ["=cmd|x", "-LRB-", "+1"])
-    assert output == "t,y\na,'=cmd|x\nb,-LRB-\nc,+1\n"
+    formulas, harmless = ["=cmd|x", "+1+1", "-2+3", "@A1", "-A1", "\r=1"], ["-LRB-", "+1", "-0.5", "-", "a=b"]
+    output = written(Csv(), "t\n" + "a\n" * 11, ("t",), "y", formulas + harmless)
+    labels = [row[1] for row in csv.reader(io.StringIO(output, newline=""))]
+    assert labels == ["y", *("'" + label for label in formulas), *harmless]
 
 
 def test_sequences_by_a_field():
@@ -150,7 +155,7 @@ def test_scattered_rows_of_a_sequence_draw_a_warning():
 
 
 def test_one_tab_separated_column_keeps_quoted_line_breaks():
-    assert read(Csv(delimiter="tab"), 't\n"a\nb"\nc\n') == [("a\nb",), ("c",)]
+    assert read(Csv(delimiter="tab", quotes=True), 't\n"a\nb"\nc\n') == [("a\nb",), ("c",)]
 
 
 def test_a_table_in_chunks_keeps_quoted_line_breaks(quiet_pipes):
@@ -193,8 +198,8 @@ def test_a_key_that_no_line_has_is_missing_with_a_warning():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('[{"t": "a"}]', ":1: this is a JSON array"),
-        ('[\n{"t": "a"},\n]', ":1: this is a JSON array"),
+        ('[\n{"t": "a"},\n', ":1: this array is never closed"),
+        ('[\n{"t": "a"},\n["b"]]', ":3: this line is not a JSON object"),
         ('```json\n{"t": "a"}\n```', ":1: this line is a code fence"),
         ('{"t": "a"}\n\n{"t": "b",}', ":3: this line is not JSON"),
         ('{"t": "a"}\n3', ":2: this line is not a JSON object"),

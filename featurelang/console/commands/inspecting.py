@@ -19,7 +19,7 @@ from featurelang.console.commands.job import (
     plugin_option,
     threads_option,
 )
-from featurelang.console.text import json_members, safe_text, to_json
+from featurelang.console.text import safe_text, to_json
 
 if TYPE_CHECKING:
     from featurelang.model import Distribution, Model
@@ -116,7 +116,7 @@ def _with_weights(opening: str, weights: Iterator[tuple[str, float]]) -> Iterato
     yield opening + ', "weights": {'
     separator = ""
     while piece := list(islice(weights, _WEIGHTS_AT_ONCE)):
-        yield separator + json_members(piece)
+        yield separator + to_json(dict(piece))[1:-1]
         separator = ", "
     yield "}}\n"
 

@@ -103,7 +103,8 @@ def _read(sent: SentRecipe, files: Sequence[tuple[Source, int]]) -> Table:
 def _outline(table: Table) -> Table:
     """Its fields, without any rows or values."""
     starts = None if table.starts is None else np.zeros(1, np.int64)
-    return Table({name: missing_column(0) for name in table.columns}, 0, starts, fields=table.fields)
+    columns = {name: missing_column(0) for name in table.columns}
+    return Table(columns, 0, starts, fields=table.fields, decimal_marks=table.decimal_marks)
 
 
 def _task(sent: SentRecipe, outline: Table, table: Table) -> Task:

@@ -23,6 +23,7 @@ def saved_state(model: Fitted) -> State:
         "fields": recipe.fields and list(recipe.fields),
         "labels": recipe.label_values and list(recipe.label_values),
         "sequences": recipe.sequences,
+        "decimal_marks": dict(recipe.decimal_marks),
         "scheme": model.scheme and str(model.scheme),
         "summary": vars(model.summary),
         "learnt": model.learnt.used_states(),
@@ -39,9 +40,18 @@ def restored(state: State, registry: Registry) -> Fitted:
             raise PluginError(f"this model needs the {kind} {name}, from the plugin {provider}", hint=hint)
     names = [state["fields"], state["labels"]]
     require(all(isinstance(name, str) for listed in names for name in listed or ()), "names")
+    marks = state.get("decimal_marks", {})
+    require(all(mark in (".", ",") for mark in marks.values()), "decimal marks")
     document = parse(SourceText("<the model's spec>", state["spec"]))
     recipe = Recipe(
-        document, Path(), registry, state["reader"], state["fields"], state["labels"], state["sequences"]
+        document,
+        Path(),
+        registry,
+        state["reader"],
+        state["fields"],
+        state["labels"],
+        state["sequences"],
+        marks,
     )
     plan = recipe.prediction_plan(state["learnt"])
     plan.learnt.replay()

@@ -2,16 +2,34 @@
 
 import json
 import math
-from collections.abc import Iterable
-from itertools import count
-from typing import Any, TextIO
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from itertools import compress, count
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 
 from featurelang.plugin.bases.reader import BaseReader
 from featurelang.plugin.reading import Predictions, Request, Schema
-from featurelang.runtime import DataError, Offsets, nearest
-from featurelang.table import Column, Table, fold_name, starts_by
+from featurelang.runtime import Array, DataError, Offsets, nearest
+from featurelang.table import Column, Source, Table, fold_name, starts_by
+
+Tabulate = Callable[[list[Any], Callable[[int], str]], Table]
+"""Makes a table of some examples, given a function that says where each came from."""
+
+_LONG_SEQUENCE = 10_000
+
+
+class Batch(NamedTuple):
+    """Some rows of a file, in any form that its reader likes."""
+
+    rows: list[Any]
+    lines: Array
+    """The line of each, from 1. A row that is no example, such as a blank line, has 0."""
+
+    @property
+    def examples(self) -> list[Any]:
+        return self.rows if self.lines.all() else list(compress(self.rows, self.lines.tolist()))
 
 
 class RecordReader(BaseReader):
@@ -26,6 +44,40 @@ class RecordReader(BaseReader):
         if request.fields is None or self.by is None or self.by in request.fields:
             return request.fields
         return (*request.fields, self.by)
+
+    def batch_tables(
+        self, batches: Iterable[Batch], table_of: Tabulate, source: Source, request: Request, layout: object
+    ) -> Iterator[Table]:
+        """Tables of whole sequences. The `original` of each is `layout` and its batch, for `write`."""
+        for table, batch in self._whole_sequences(batches, table_of, source.name):
+            if table.size or (batch.rows and not request.labelled):
+                yield replace(table, original=(layout, batch))
+
+    def _whole_sequences(
+        self, batches: Iterable[Batch], table_of: Tabulate, name: str
+    ) -> Iterator[tuple[Table, Batch]]:
+        def table(batch: Batch) -> Table:
+            lines = batch.lines[batch.lines > 0]
+            found = table_of(batch.examples, lambda row: f"{name}:{lines[row]}")
+            return replace(found, starts=self.sequence_starts(found))
+
+        held, looked_at = Batch([], np.empty(0, np.int64)), 0
+        for batch in batches:
+            if self.by is None:
+                yield table(batch), batch
+                continue
+            rows, lines = held = Batch(held.rows + batch.rows, np.append(held.lines, batch.lines))
+            if looked_at > _LONG_SEQUENCE and len(rows) < 2 * looked_at:  # This keeps the time linear.
+                continue
+            found = table(held)
+            if found.starts is not None and len(found.starts) > 2:  # The last sequence may go on.
+                size = found.starts[-2]
+                end = np.flatnonzero(lines)[size]
+                held = Batch(rows[end:], lines[end:])
+                yield found.take_rows(np.arange(size), found.starts[:-1]), Batch(rows[:end], lines[:end])
+            looked_at = len(held.rows)
+        if held.rows:
+            yield table(held), held
 
     def sequence_starts(self, table: Table) -> Offsets | None:
         if self.by is None:
@@ -53,13 +105,15 @@ def write_records(
     """JSON Lines, with the predictions in the field `name`."""
     encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
     for record, code in zip(records, predictions.best.tolist(), strict=True):
-        sink.write(encode(_finite(record) | {name: predictions.labels[code]}) + "\n")
+        sink.write(encode(_for_json(record) | {name: predictions.labels[code]}) + "\n")
 
 
-def _finite(value: Any) -> Any:
-    """JSON has no NaN and no infinity."""
+def _for_json(value: Any) -> Any:
+    """JSON has no NaN, no infinity and no bytes."""
     if isinstance(value, float) and not math.isfinite(value):
         return None if math.isnan(value) else str(value)
+    if isinstance(value, bytes):
+        return value.hex()
     if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    return list(map(_finite, value)) if isinstance(value, list | tuple) else value
+        return {key: _for_json(item) for key, item in value.items()}
+    return list(map(_for_json, value)) if isinstance(value, list | tuple) else value
