@@ -20,7 +20,8 @@ def main() -> None:
         sys.stdout = open(sys.stdout.fileno(), "w", buffering=1, encoding="utf-8", closefd=False)  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+            # Windows would end redirected lines in CR LF, unlike those of a file named with -o.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
 
     from featurelang.console.commands import cli
 

@@ -12,9 +12,8 @@ from typing import TextIO, cast
 
 from featurelang.console.text import safe_text
 from featurelang.model import Recipe
-from featurelang.model.weights import packed
 from featurelang.plugin import Importer
-from featurelang.runtime import FeaturelangError, replacing
+from featurelang.runtime import FeaturelangError, replacing, through_packing
 from featurelang.table import Source
 
 STANDARD_STREAM = Path("-")
@@ -84,12 +83,12 @@ def unused_name(path: Path, note: str) -> Path:
 def text_sink(path: Path | None, inputs: Iterable[Path]) -> Iterator[TextIO]:
     """A file that appears once it is whole, or standard output. Only a terminal gets controls spelled out."""
     if path is None or path == STANDARD_STREAM:
-        if (output := _regular_file(sys.stdout)) is not None:
+        if (output := regular_file(sys.stdout)) is not None:
             _refuse_inputs(output, None, inputs)
         yield _guarded(sys.stdout)
         return
     check_output(path, inputs)
-    with replacing(path) as file, packed(file, path) as sink:
+    with replacing(path) as file, through_packing(file, str(path), writing=True) as sink:
         text = io.TextIOWrapper(sink, "utf-8", "backslashreplace", newline="")
         yield _guarded(text)
         text.detach()
@@ -117,7 +116,7 @@ class _Terminal:
 def _refuse_inputs(output: os.stat_result, path: Path | None, inputs: Iterable[Path]) -> None:
     for source in inputs:
         if source == STANDARD_STREAM:
-            found, name = _regular_file(sys.stdin), "on standard input"
+            found, name = regular_file(sys.stdin), "on standard input"
         else:
             found, name = source.stat() if os.path.exists(source) else None, str(source)
         if found is None:
@@ -128,7 +127,7 @@ def _refuse_inputs(output: os.stat_result, path: Path | None, inputs: Iterable[P
             raise FeaturelangError(message, str(path) if path else None, "Write to another file.")
 
 
-def _regular_file(stream: TextIO) -> os.stat_result | None:
+def regular_file(stream: TextIO) -> os.stat_result | None:
     try:
         found = os.fstat(stream.fileno())
     except (OSError, ValueError):

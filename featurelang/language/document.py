@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from featurelang.language.parser import parse_statements
 from featurelang.language.syntax import Definition, Setting, Statement
 from featurelang.runtime import SourceText, Span, SpecError
-from featurelang.runtime.files import plain_text
+from featurelang.runtime.text_files import plain_text
 
 
 @dataclass(frozen=True, eq=False)

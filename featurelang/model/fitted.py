@@ -31,6 +31,11 @@ class Fitted:
     known_values: KnownValues | None = None
     """None if there was no training data, or if the model's file does not store them."""
 
+    def __post_init__(self) -> None:
+        # The encoding in `data:` was that of the training files, and says nothing of later input.
+        if self.recipe.encoding is None and self.recipe.reader_encoding != "utf-8":
+            object.__setattr__(self, "recipe", replace(self.recipe, encoding="utf-8"))
+
     @property
     def spec(self) -> str:
         return self.recipe.document.source.text

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from featurelang.model.file.container import read_state, state_of
@@ -13,10 +13,13 @@ from featurelang.model.model import Model
 from featurelang.model.recipe import Recipe
 from featurelang.plugin import Importer, Registry, default_registry
 from featurelang.runtime import (
+    DataError,
     FeaturelangError,
     ModelFileError,
     PluginError,
 )
+from featurelang.runtime.text_files import HEAD, binary_kind
+from featurelang.table import Source
 
 
 def load(path: str | os.PathLike[str], registry: Registry | None = None, *, mmap: bool = False) -> Model:
@@ -33,6 +36,9 @@ def load(path: str | os.PathLike[str], registry: Registry | None = None, *, mmap
             text, predictor = entry.factory.import_model(file)
             recipe = Recipe.of(text, registry=registry)
             return model_of(Fitted(recipe, recipe.prediction_plan().learnt, predictor))
+    with suppress(DataError), Source.of_path(file).open() as opened:
+        if kind := binary_kind(opened.read(HEAD)):
+            raise ModelFileError(f"this is {kind[0]}, not a featurelang model", str(file), kind[1])
     hint = "Train one with: featurelang train SPEC DATA -o MODEL" if file.suffix == ".fl" else None
     raise ModelFileError("this is neither a featurelang model nor an ARPA file", str(file), hint)
 

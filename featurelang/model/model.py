@@ -25,7 +25,7 @@ from featurelang.model.file.state import restored, saved_state
 from featurelang.model.fitted import Fitted
 from featurelang.model.induction import Induction, LogLinear
 from featurelang.plugin import Expecting, Exporter, Predictions, Registry, Weighted, default_registry
-from featurelang.runtime import FeaturelangError, State, cached_property, replacing
+from featurelang.runtime import FeaturelangError, State, cached_property, replacing, through_packing
 from featurelang.table import Table
 
 LabelPairs = Iterable[tuple[str, str]]
@@ -65,7 +65,8 @@ class Model(Fitted):
         recipe = self.recipe
         if recipe.spec.label is not None and "label" not in recipe.document.settings:
             recipe = recipe.amended(f"label: {render(recipe.spec.label)}")
-        return replace(self, recipe=recipe.amended(f"data: {reader}"))
+        recipe = replace(recipe.amended(f"data: {reader}"), encoding=None)
+        return replace(self, recipe=replace(recipe, encoding=recipe.reader_encoding))
 
     # Predicting.
 
@@ -154,7 +155,7 @@ class Model(Fitted):
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Writes an n-gram model as ARPA, and any other as a table of weights. A .gz name packs it."""
-        with replacing(Path(path)) as file, weights.packed(file, Path(path)) as sink:
+        with replacing(Path(path)) as file, through_packing(file, os.fspath(path), writing=True) as sink:
             if isinstance(self.predictor, Exporter):
                 self.predictor.export(sink)
             else:

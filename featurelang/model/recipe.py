@@ -22,7 +22,17 @@ from featurelang.language import (
 )
 from featurelang.language.expressions import Convert
 from featurelang.model.formats import PythonData, reader_named_by
-from featurelang.plugin import Estimator, Optimizer, Plan, Reader, Registry, Request, Schema, default_registry
+from featurelang.plugin import (
+    BaseReader,
+    Estimator,
+    Optimizer,
+    Plan,
+    Reader,
+    Registry,
+    Request,
+    Schema,
+    default_registry,
+)
 from featurelang.runtime import FeaturelangError, SourceText, SpecError, State, read_text
 from featurelang.table import Table
 
@@ -46,6 +56,8 @@ class Recipe:
     sequences: bool | None = None
     decimal_marks: Mapping[str, str] = field(default_factory=dict)
     """How the training data wrote its numbers, which settles what a later 2.400 is."""
+    encoding: str | None = None
+    """Takes the place of the one in `data:`."""
 
     @staticmethod
     def of(
@@ -118,7 +130,13 @@ class Recipe:
             reader = self.registry.build("data", setting, folder=self.folder)
         elif self.implied_reader:
             reader = self.registry.build_text("data", self.implied_reader)
+        if self.encoding and isinstance(reader, BaseReader):
+            reader.encoding = self.encoding
         return reader
+
+    @property
+    def reader_encoding(self) -> str:
+        return self._file_reader.encoding if isinstance(self._file_reader, BaseReader) else "utf-8"
 
     @cached_property
     def reader(self) -> Reader:

@@ -1,11 +1,9 @@
 """A model's weights by name, and as a table."""
 
-import gzip
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
 from itertools import chain, starmap
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import BinaryIO
 
 import numpy as np
 
@@ -28,13 +26,6 @@ def _strongest(model: Weighted, count: int | None) -> Iterator[tuple[list[str], 
     for first in range(0, len(order), _NAMED_AT_ONCE):
         chosen = order[first : first + _NAMED_AT_ONCE]
         yield model.feature_names(chosen), model.weights[chosen].tolist()
-
-
-def packed(file: BinaryIO, path: Path) -> AbstractContextManager[BinaryIO]:
-    """The file as it is or, for a .gz name, compressing what is written to it."""
-    if not Source.of_path(path).compressed:
-        return nullcontext(file)
-    return cast(BinaryIO, gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0))
 
 
 def write_table(model: Weighted, file: BinaryIO, path: Path) -> None:

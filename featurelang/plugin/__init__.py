@@ -9,6 +9,9 @@ from featurelang.plugin.bases.infinite_weights import report_infinite
 from featurelang.plugin.bases.linear_explainer import evidence_by_name
 from featurelang.plugin.bases.linear_fitter import LinearFitter, fit_of, history_depth, negative_feature
 from featurelang.plugin.bases.linear_model import LinearModel
+from featurelang.plugin.bases.lines import Example, LineReader
+from featurelang.plugin.bases.reader import BaseReader, chunk_size
+from featurelang.plugin.bases.records import RecordReader, result_name, write_records
 from featurelang.plugin.bases.refitter import Refitter
 from featurelang.plugin.bases.tag_dictionary import TagDictionary
 from featurelang.plugin.estimators import (

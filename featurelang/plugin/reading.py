@@ -8,12 +8,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, BinaryIO, Protocol, TextIO, cast, runtime_checkable
 
-from featurelang.runtime import Array, Codes, DataError, notice, warn
+import numpy as np
+
+from featurelang.runtime import Array, Codes, DataError, PluginError, notice, warn
 from featurelang.table import NumberColumn, Source, Table, table_from_python
 
 _MOST_WARNINGS = 5
 _NO_NUMBER = frozenset({"NA", "NaN", "nan", "#N/A"})
 """How R, pandas, NumPy and Excel write a missing number."""
+_OFFSETS = "Give an array of integers: where each run starts, in order, and then where the last one ends."
 
 
 @dataclass(frozen=True)
@@ -134,12 +137,49 @@ def _tables(reader: Reader, data: Any, request: Request) -> Iterator[Table]:
     for source in sources or ():
         examples = 0
         for table in reader.read(source, replace(request, follows=fields)):
+            check_table(table, reader)
             examples += table.size
             fields = table.fields
             yield table
         if request.labelled and not examples:
             hint = None if source.text is None else "A str is the data itself. To read a file, give a Path."
             raise DataError("the data is empty: it has no examples", source.name, hint)
+
+
+def check_table(table: Table, reader: Reader) -> None:
+    """Refuses a table that would be misread. Nothing after `read_all` looks for such faults."""
+    _check_shape(table, reader)
+    for name, column in table.columns.items():
+        if isinstance(column, NumberColumn):  # Its codes are made only on demand.
+            continue
+        codes = column.codes
+        if (
+            codes.dtype != np.int32
+            or codes.min(initial=0) < -1
+            or codes.max(initial=-1) >= len(column.values)
+        ):
+            raise _faulty(reader, f"{name} has bad codes", "Use Column.of().")
+        if column.offsets is not None and not _divides(column.offsets, len(codes)):
+            raise _faulty(reader, f"the offsets of {name} must run from 0 to its number of codes", _OFFSETS)
+
+
+def _check_shape(table: Table, reader: Reader) -> None:
+    for name, column in table.columns.items():
+        if len(column) != table.size:
+            raise _faulty(reader, f"{name} has {len(column)} of the {table.size} rows")
+    if table.starts is not None and not _divides(table.starts, table.size):
+        raise _faulty(reader, f"starts must run from 0 to size, which is {table.size}", _OFFSETS)
+
+
+def _divides(offsets: Array, size: int) -> bool:
+    if not isinstance(offsets, np.ndarray) or offsets.dtype.kind != "i" or not len(offsets):
+        return False
+    rising = len(offsets) < 3 or (offsets[:-1] <= offsets[1:]).all()
+    return bool(offsets[0] == 0 and offsets[-1] == size and rising)
+
+
+def _faulty(reader: Reader, fault: str, hint: str | None = None) -> PluginError:
+    return PluginError(f"the reader {type(reader).__name__} made a faulty table: {fault}", hint=hint)
 
 
 def _sources(data: Any) -> list[Source] | None:
@@ -160,7 +200,9 @@ def _sources(data: Any) -> list[Source] | None:
 
 def _table_of(reader: Reader, data: Any, request: Request) -> Table:
     if hasattr(reader, "table_of"):
-        return cast(Table, reader.table_of(data, request))
+        table: Table = reader.table_of(data, request)
+        _check_shape(table, reader)
+        return table
     return python_table(reader.schema, data, request)
 
 

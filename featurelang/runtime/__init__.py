@@ -24,8 +24,9 @@ from featurelang.runtime.events import (
     progress,
     warn,
 )
-from featurelang.runtime.files import decode, read_text, replacing
+from featurelang.runtime.files import replacing
 from featurelang.runtime.kernels import Deferred, inline_kernel, kernel
 from featurelang.runtime.memory import memory_limit
 from featurelang.runtime.state import State, checked_array, require
+from featurelang.runtime.text_files import ENCODING_HINT, binary_kind, decode, read_text, through_packing
 from featurelang.runtime.threads import consume, fork_safe_lock, parallel_map, thread_count, using_threads

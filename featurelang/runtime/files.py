@@ -1,55 +1,19 @@
-"""Reading small text files, and replacing a file all at once."""
+"""Replacing a file all at once."""
 
-import gzip
 import os
 import signal
 import threading
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from stat import S_ISREG
 from typing import BinaryIO
 
-from featurelang.runtime.errors import DataError, FeaturelangError
+from featurelang.runtime.errors import FeaturelangError
 
 _ENDING_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
 _drafts: dict[str, int] = {}
 """The files being written, each with its process, as a forked child inherits them."""
-
-
-def decode(content: bytes, name: str, hint: str, encoding: str = "utf-8", first_line: int = 1) -> str:
-    """`content` as text, or an error that names the line of the first bad byte."""
-    try:
-        return content.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = first_line + len((content[: error.start] + b".").splitlines()) - 1
-        message = f"the byte 0x{content[error.start]:02x} is not {encoding} text"
-        raise DataError(message, f"{name}:{line}", hint) from None
-
-
-def damaged_gzip(error: Exception, name: str) -> DataError:
-    message = f"the gzip file is cut short or damaged ({error})"
-    return DataError(message, name, "Copy it again, or drop .gz if it is not packed.")
-
-
-def plain_text(text: str) -> str:
-    """Without a byte-order mark, and with every line end a line feed."""
-    text = text.removeprefix("\ufeff")
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-
-
-def read_text(path: Path) -> str:
-    """A UTF-8 file such as a spec, perhaps .gz, as `plain_text`."""
-    try:
-        content = path.read_bytes()
-        if path.suffix.lower() == ".gz":
-            content = gzip.decompress(content)
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise damaged_gzip(error, str(path)) from None
-    except OSError as error:
-        raise DataError(f"cannot read the file: {error.strerror}", str(path)) from None
-    return plain_text(decode(content, str(path), "Save the file as UTF-8."))
 
 
 @contextmanager

@@ -1,15 +1,14 @@
 """Where data comes from."""
 
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import BinaryIO
 
 from featurelang.runtime import DataError
-from featurelang.runtime.files import damaged_gzip
+from featurelang.runtime.text_files import check_encoding, packing_of, unpacked
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,49 +19,40 @@ class Source:
     path: Path | None = None
     text: str | None = None
     stream: BinaryIO | None = None
+    encoding: str | None = None
+    """Of this file, whatever the reader would assume."""
+
+    def __post_init__(self) -> None:
+        try:
+            if self.encoding is not None:
+                check_encoding(self.encoding)
+        except ValueError as error:
+            raise DataError(str(error), self.name) from None
 
     @staticmethod
-    def of_path(path: str | os.PathLike[str]) -> "Source":
-        return Source(os.fspath(path), path if isinstance(path, Path) else Path(path))
+    def of_path(path: str | os.PathLike[str], encoding: str | None = None) -> "Source":
+        return Source(os.fspath(path), path if isinstance(path, Path) else Path(path), encoding=encoding)
 
     @staticmethod
     def of_text(text: str, name: str = "<text>") -> "Source":
-        return Source(name, text=text)
+        return Source(name, text=text, encoding="utf-8")
 
     @staticmethod
-    def of_stream(stream: BinaryIO, name: str) -> "Source":
+    def of_stream(stream: BinaryIO, name: str, encoding: str | None = None) -> "Source":
         """It can be read once, and is left open."""
-        return Source(name, stream=stream)
+        return Source(name, stream=stream, encoding=encoding)
 
     @property
     def compressed(self) -> bool:
-        return self.text is None and self.name.lower().endswith(".gz")
+        return self.text is None and bool(packing_of(self.name))
 
     @property
     def extension(self) -> str:
-        """Such as `.csv`: in lower case, and looking past `.gz`."""
-        return os.path.splitext(self.name.lower().removesuffix(".gz"))[1]
+        """Such as `.csv`: in lower case, and looking past `.gz` and its like."""
+        return os.path.splitext(self.name.lower().removesuffix(packing_of(self.name)))[1]
 
-    @contextmanager
-    def open(self) -> Iterator[BinaryIO]:
-        """The bytes, decompressed. Text in memory comes as UTF-8. A failure to read is a DataError."""
-        try:
-            with ExitStack() as opened:
-                if self.path is not None:
-                    stream: BinaryIO = opened.enter_context(self.path.open("rb"))
-                else:
-                    stream = self.stream or BytesIO((self.text or "").encode("utf-8", "surrogatepass"))
-                yield opened.enter_context(_unpacked(stream, self.name)) if self.compressed else stream
-        except OSError as error:
-            raise DataError(f"cannot read the file: {error.strerror or error}", self.name) from None
-
-
-@contextmanager
-def _unpacked(stream: BinaryIO, name: str) -> Iterator[BinaryIO]:
-    from isal import igzip, isal_zlib  # Over three times as fast as zlib.
-
-    try:
-        with igzip.IGzipFile(fileobj=stream, mode="rb") as unpacked:  # type: ignore[no-untyped-call]
-            yield cast(BinaryIO, unpacked)
-    except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]
-        raise damaged_gzip(error, name) from None
+    def open(self) -> AbstractContextManager[BinaryIO]:
+        """The bytes, unpacked. Text in memory comes as UTF-8. A failure to read is a DataError."""
+        if origin := self.path or self.stream:
+            return unpacked(origin, self.name)
+        return nullcontext(BytesIO((self.text or "").encode("utf-8", "surrogatepass")))

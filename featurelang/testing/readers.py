@@ -6,14 +6,14 @@ import tempfile
 import unicodedata
 from contextlib import suppress
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from featurelang.plugin import Predictions, Reader, Request
-from featurelang.runtime import FeaturelangError
+from featurelang.plugin.reading import check_table
+from featurelang.runtime import FeaturelangError, PluginError
 from featurelang.table import Column, Source, Table
 from featurelang.testing.subject import Subject
 
@@ -73,27 +73,20 @@ def _content(table: Table) -> tuple[Any, ...]:
 
 
 def _check_table(subject: Subject, reader: Reader, table: Table) -> None:
+    try:
+        check_table(table, reader)
+    except PluginError as error:
+        subject.require(False, error.message, error.hint or "")
     for name, column in table.columns.items():
         values = column.values
-        subject.require(len(column) == table.size, f"{name} has {len(column)} of the {table.size} rows")
         subject.require(
             all(isinstance(value, str) for value in values), f"{name} has values that are not text"
         )
         subject.require(len(set(values)) == len(values), f"{name} lists a value twice", "Use Column.of().")
-        in_range = column.codes.min(initial=0) >= -1 and column.codes.max(initial=-1) < len(values)
-        subject.require(
-            column.codes.dtype == np.int32 and in_range, f"{name} has bad codes", "Use Column.of()."
-        )
         known = reader.schema.fields is None or name in reader.schema.fields
         subject.require(known, f"its schema does not list the field {name}")
     if table.starts is None:
         subject.require(not reader.schema.sequences, "its schema has sequences, and a table has no starts")
-    else:
-        starts = table.starts.tolist()
-        rising = all(a <= b for a, b in pairwise(starts))
-        subject.require(
-            rising and starts[:1] + starts[-1:] == [0, table.size], "starts must run from 0 to size"
-        )
     subject.require(not table.size or table.locate(table.size - 1), "it cannot say where a row came from")
 
 

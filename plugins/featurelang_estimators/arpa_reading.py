@@ -1,10 +1,8 @@
 """Reading an ARPA file into a back-off model."""
 
-import gzip
 import math
 import re
 import unicodedata
-import zlib
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,8 +10,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from featurelang.plugin import END_OF_TEXT, UNKNOWN_WORD
-from featurelang.runtime import Array, Codes, ModelFileError, Offsets, Singles, parallel_map, progress
+from featurelang.runtime import (
+    Array,
+    Codes,
+    DataError,
+    ModelFileError,
+    Offsets,
+    Singles,
+    binary_kind,
+    parallel_map,
+    progress,
+    warn,
+)
 from featurelang.sparse import MOST_ORDER, BackoffModel, Trie, join_orders
+from featurelang.table import Source
 from featurelang_estimators.arpa_lines import Fault, Spellings, parse_lines
 from featurelang_estimators.arpa_writing import LOG_ZERO, START_OF_TEXT
 
@@ -22,6 +32,7 @@ _PART = 2**22
 _GRAMS_AT_ONCE = 2**16
 _ABSENT = -100 * math.log(10)
 _DATA = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?[ \t]*\\data\\[ \t\r]*$")
+_IRSTLM = re.compile(rb"(?:\xef\xbb\xbf)?\s*([iq]ARPA)\b")
 _COUNT = re.compile(rb"\s*ngram[ \t]+(\d{1,9})[ \t]*=[ \t]*(\d{1,18})[ \t\r]*$", re.MULTILINE)
 _BLANK = re.compile(rb"\s*")
 _FAULTS = {
@@ -50,32 +61,38 @@ class _Section(NamedTuple):
     def join(parts: list["_Section"]) -> "_Section":
         return _Section(*map(np.concatenate, zip(*parts, strict=True)))
 
+    def take(self, rows: Array) -> "_Section":
+        return _Section._make(array[rows] for array in self)
+
 
 def _content(path: Path, size: int = -1) -> bytes:
-    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+    with Source.of_path(path).open() as file:
         return file.read(size)
 
 
 def is_arpa(path: Path) -> bool:
     """By its name too, so that a file with a damaged start is still told what it lacks."""
     try:
-        return _DATA.search(_content(path, _HEAD)) is not None or ".arpa" in path.suffixes
-    except (OSError, EOFError, zlib.error):
-        return ".arpa" in path.suffixes
+        head = _content(path, _HEAD)
+    except DataError:
+        head = b""
+    return bool(_DATA.search(head) or _IRSTLM.match(head)) or ".arpa" in path.suffixes
 
 
 def read_arpa(path: Path) -> tuple[BackoffModel, list[str]]:
     """The model and its vocabulary."""
     try:
         file = _File(_content(path), str(path))
-    except (OSError, EOFError, zlib.error) as error:
-        raise ModelFileError(
-            f"cannot read the file: {getattr(error, 'strerror', 0) or error}", str(path)
-        ) from None
+    except DataError as error:
+        raise ModelFileError(error.message, error.where, error.hint) from None
     sections, words = file.read()
     vocabulary, numbers = _number_words(words)
     absent = np.setdiff1d(np.arange(len(vocabulary) + 1), numbers).astype(np.int32)
     parallel_map(lambda section: numbers.take(section.grams, out=section.grams, mode="clip"), sections)
+    for k, section in enumerate(sections[1:], 1):
+        # IRSTLM and the CMU toolkit list n-grams with <s> after the first word. No sentence reaches them.
+        if section.grams[:, 1:].max(initial=0) == len(vocabulary):
+            sections[k] = section.take(section.grams[:, 1:].max(axis=1) < len(vocabulary))
     sections[0] = _Section.join([sections[0], _Section.blank(absent[:, None], _ABSENT)])
     return _build(sections, len(vocabulary), file), vocabulary
 
@@ -86,9 +103,12 @@ class _File:
         self._bytes = np.frombuffer(content, np.uint8)
         self._name = name
 
-    def error(self, message: str, at: int) -> ModelFileError:
+    def place(self, at: int) -> str:
         line = self._content.count(b"\n", 0, min(at, len(self._content) - 1)) + 1
-        return ModelFileError(f"the ARPA file is damaged: {message}", f"{self._name}:{line}")
+        return f"{self._name}:{line}"
+
+    def error(self, message: str, at: int) -> ModelFileError:
+        return ModelFileError(f"the ARPA file is damaged: {message}", self.place(at))
 
     def read(self) -> tuple[list[_Section], list[str]]:
         """Each order's lines, with words numbered by their place among the 1-grams, and those words."""
@@ -106,13 +126,21 @@ class _File:
                 raise self.error(f"the header promises {count:,} {order}-grams, and there are {found:,}", end)
             if order == 1:
                 words = self._words(sections[0], spellings)
+                sections[0] = self._with_one_end(sections[0], words.index(END_OF_TEXT))
             at = end
             progress("Reading", order, len(declared))
         self._expect("\\end\\", at)
         return sections, words
 
     def _header(self) -> tuple[list[int], int]:
+        if found := _IRSTLM.match(self._content):
+            message = (
+                f"this is IRSTLM's {found[1].decode()} format, whose numbers are not ARPA's probabilities"
+            )
+            raise ModelFileError(message, self._name, "Convert it with IRSTLM: compile-lm --text=yes IN OUT.")
         if not (found := _DATA.search(self._content)):
+            if kind := binary_kind(self._content[:_HEAD]):
+                raise ModelFileError(f"this is {kind[0]}, not an ARPA file", self._name, kind[1])
             raise self.error("it has no \\data\\ line", 0)
         declared: list[int] = []
         at = found.end()
@@ -169,17 +197,31 @@ class _File:
         return _Section.join([lines for lines, _, _ in parts])
 
     def _words(self, unigrams: _Section, spellings: Spellings) -> list[str]:
-        for row in np.flatnonzero(unigrams.grams[:, 0] != np.arange(len(unigrams.grams)))[:1]:
-            raise self.error("this 1-gram is listed twice", int(unigrams.places[row]))
         words = []
-        for begin, end in spellings.spans[: len(unigrams.grams)].tolist():
+        for begin, end in spellings.spans[unigrams.grams[:, 0]].tolist():
             try:
                 words.append(self._content[begin:end].decode())
             except UnicodeDecodeError:
                 raise self.error("the word is not UTF-8 text", begin) from None
+        for row in np.flatnonzero(unigrams.grams[:, 0] != np.arange(len(words))):
+            if words[row] != END_OF_TEXT:
+                raise self.error("this 1-gram is listed twice", int(unigrams.places[row]))
         if END_OF_TEXT not in words:
             raise self.error(f"{END_OF_TEXT} is not among the 1-grams", int(unigrams.places.max(initial=0)))
         return words
+
+    def _with_one_end(self, unigrams: _Section, end: int) -> _Section:
+        """Some recipes add a </s> by copying the line of <s>, whose 0 or -99 is no probability."""
+        rows = np.flatnonzero(unigrams.grams[:, 0] == end)
+        if len(rows) == 1:
+            return unigrams
+        log10s = unigrams.log_probs[rows] / math.log(10)
+        kept = rows[np.argmax((log10s < 0) & (log10s > LOG_ZERO + 1))]
+        warn(
+            f"the 1-gram {END_OF_TEXT} is repeated, and only this line of it is used",
+            self.place(unigrams.places[kept]),
+        )
+        return unigrams.take(np.delete(np.arange(len(unigrams.grams)), rows[rows != kept]))
 
 
 def _number_words(words: list[str]) -> tuple[list[str], Codes]:

@@ -145,7 +145,8 @@ def _format(
         for place in range(order):
             word = grams[place, np.uint32(node - first)]
             at = copy_span(text, offsets[word], offsets[word + np.uint32(1)], out, at)
-        if node < len(backoffs) and backoffs[np.uint32(node)] != 0:
+        # SRILM drops an n-gram whose history has no back-off, so a history gets one even if it is 0.
+        if node < len(backoffs) and (backoffs[np.uint32(node)] != 0 or starts[node] < starts[node + 1]):
             out[np.uint64(at - 1)] = _TAB
             at = _put_number(out, at, backoffs[np.uint32(node)], quads) + 1
         out[np.uint64(at - 1)] = _NEWLINE

@@ -29,6 +29,7 @@ def featurelang_functions() -> Named:
         "log": amounts.log,
         "count": amounts.count,
         "share": amounts.share,
+        "valued": amounts.valued,
         "tfidf": learnt.Tfidf,
         "vector": files.Vector,
         "frequency": learnt.Frequency,

@@ -6,6 +6,8 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import mode
+from typing import cast
 
 import numpy as np
 
@@ -27,6 +29,7 @@ from featurelang.table import Column, Source, offsets_of
 from featurelang_functions.learnt import Vocabulary
 from featurelang_functions.text import at_least_one
 
+_LINES_AT_ONCE = 256
 _HEADER = re.compile(r"([0-9]{1,18}) +([0-9]{1,18})")
 
 
@@ -101,28 +104,38 @@ class Lookup:
         return found
 
 
-def _parse_numbers(lines: list[str]) -> Singles | None:
-    """A row for each line, if all of them are finite numbers."""
+def _parse_numbers(lines: list[str], size: int = 1) -> Singles | None:
+    """A row for each line, if all of them are `size` finite numbers."""
+    if not all(map(str.strip, lines)):
+        return None
     try:
         rows = np.loadtxt(lines, np.float32, comments=None, ndmin=2)
     except ValueError:
         return None
-    return rows if len(rows) == len(lines) and np.isfinite(rows).all() else None
+    return rows if rows.shape == (len(lines), size) and np.isfinite(rows).all() else None
 
 
-def _split_entry(line: str, size: int, place: str) -> tuple[str, str]:
+def _split_entry(line: str, size: int) -> tuple[str, str]:
     """The word and the numbers of a line with irregular spacing, or with spaces inside its word."""
     fields = _fields(line)
     spaced_word = len(fields) > size + 1 and _parse_numbers([fields[-size - 1]]) is None
     if len(fields) != size + 1 and not spaced_word:
-        raise DataError(f"expected a word and {size} numbers, but found {len(fields) - 1}", place)
+        return "", ""
     return " ".join(fields[:-size]), " ".join(fields[-size:])
+
+
+def _unusable(numbers: list[str], size: int) -> Iterator[int]:
+    """The lines that are not `size` finite numbers. Only a block that has one is parsed line by line."""
+    for first in range(0, len(numbers), _LINES_AT_ONCE):
+        block = numbers[first : first + _LINES_AT_ONCE]
+        if _parse_numbers(block, size) is None:
+            yield from (i for i, line in enumerate(block, first) if _parse_numbers([line], size) is None)
 
 
 def _read_vectors(file: Path) -> tuple[list[str], Singles]:
     lines = _read(file).replace("\t", " ").split("\n")
     filled = [number for number, line in enumerate(lines) if line.strip(" ")]
-    size = len(_fields(lines[filled[0]])) - 1
+    size = mode(len(_fields(lines[number])) - 1 for number in filled[:9])
     header = _HEADER.fullmatch(lines[filled[0]].strip(" "))
     if header and (len(filled) == 1 or header[2] == "1" or len(_fields(lines[filled[1]])) != 2):
         size, filled = int(header[2]), filled[1:]
@@ -134,17 +147,19 @@ def _read_vectors(file: Path) -> tuple[list[str], Singles]:
     for number in filled:
         word, _, rest = lines[number].strip(" ").partition(" ")
         if not rest or rest.count(" ") != size - 1 or "  " in rest or rest[0] == " ":
-            word, rest = _split_entry(lines[number], size, f"{file}:{number + 1}")
+            word, rest = _split_entry(lines[number], size)
         words.append(word)
         numbers.append(rest)
         lines[number] = ""
-    vectors = _parse_numbers(numbers)
-    if vectors is None or vectors.shape[1] != size:
-        parsed = (_parse_numbers([line]) for line in numbers)
-        bad = next(i for i, row in enumerate(parsed) if row is None or row.shape[1] != size)
-        raise DataError(
-            f"the vector of {words[bad]!r} is not {size} finite numbers", f"{file}:{filled[bad] + 1}"
-        )
+    if (vectors := _parse_numbers(numbers, size)) is None:
+        bad = list(_unusable(numbers, size))
+        message, place = f"this line is not a word and {size} finite numbers", f"{file}:{filled[bad[0]] + 1}"
+        if len(bad) > max(len(words) // 100, 1) or len(bad) == len(words):
+            raise DataError(message, place, f"{len(bad):,} of the {len(words):,} lines are not.")
+        warn(f"{message}, so it is skipped" + f", like {len(bad) - 1:,} more" * (len(bad) > 1), place)
+        for row in reversed(bad):
+            del words[row], numbers[row]
+        vectors = cast(Singles, _parse_numbers(numbers, size))
     return words, vectors
 
 

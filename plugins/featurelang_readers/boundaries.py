@@ -9,8 +9,7 @@ from typing import Any, TextIO, cast
 
 import numpy as np
 
-from featurelang.plugin import Predictions, Request, Schema
-from featurelang.plugin.bases.reader import BaseReader
+from featurelang.plugin import BaseReader, Predictions, Request, Schema
 from featurelang.runtime import Array, DataError, parallel_map
 from featurelang.table import (
     Chunk,

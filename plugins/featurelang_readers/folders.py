@@ -4,13 +4,20 @@ import os
 from collections.abc import Iterator
 from itertools import chain, zip_longest
 from operator import attrgetter
+from pathlib import Path
 from typing import TextIO, cast
 
-from featurelang.plugin import Predictions, Request, Schema
-from featurelang.plugin.bases.reader import BaseReader, chunk_size
-from featurelang.plugin.bases.records import result_name, write_records
-from featurelang.runtime import DataError
-from featurelang.table import Chunks, Source, Table, record_columns, whole_text
+from featurelang.plugin import (
+    BaseReader,
+    Predictions,
+    Request,
+    Schema,
+    chunk_size,
+    result_name,
+    write_records,
+)
+from featurelang.runtime import ENCODING_HINT, DataError, read_text
+from featurelang.table import Chunks, Source, Table, record_columns
 
 _FIELDS = ("label", "text", "name")
 _NOT_DOCUMENTS = ("thumbs.db", "desktop.ini", "__macosx")
@@ -35,7 +42,7 @@ class Folders(BaseReader):
         places: list[str] = []
         size = 0
         for path, record in self._documents(str(source.path), request):
-            text = whole_text(path, self.encoding)
+            text = read_text(Path(path), source.encoding or self.encoding, ENCODING_HINT)
             records.append(record | {"text": text.rstrip("\n")})
             places.append(path)
             size += len(text) + len(path)

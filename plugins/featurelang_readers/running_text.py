@@ -9,8 +9,7 @@ from typing import Any, TextIO, cast
 
 import numpy as np
 
-from featurelang.plugin import Predictions, Request, Schema, python_table
-from featurelang.plugin.bases.reader import BaseReader, chunk_size
+from featurelang.plugin import BaseReader, Predictions, Request, Schema, chunk_size, python_table
 from featurelang.runtime import DataError
 from featurelang.table import Chunk, Chunks, Column, Source, Table, compose, is_frame, listed, normalised
 from featurelang.table.text import split_characters, split_lines, split_runs

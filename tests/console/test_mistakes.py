@@ -44,7 +44,7 @@ def test_bad_input_is_named_and_leaves_the_old_model(run, data, options, expecte
         ("eval absent.flm tagged.txt", "absent.flm"),
         ("eval tagger.flm .", "cannot read"),
         ("train tagger.fl", "needs training data"),
-        ("train tagger.flm tagged.txt -o new.flm", "tagger.flm:1"),
+        ("train tagger.flm tagged.txt -o new.flm", "tagger.flm: this is a featurelang model"),
         ("train tagger.fl tagged.txt -o tagger.arpa", "ARPA holds n-gram models"),
         ("export tagger.flm tagger.arpa", "ARPA holds n-gram models"),
         ("train tagger.fl tagged.txt -o topics.csv", "would hold a model"),

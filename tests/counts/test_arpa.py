@@ -6,7 +6,7 @@ import pytest
 
 from counts.count_helpers import SMOOTHERS, S, after, arpa_of, fit, random_lines, scores
 from featurelang.plugin import Importer
-from featurelang.runtime import FeaturelangError, ModelFileError
+from featurelang.runtime import FeaturelangError, FeaturelangWarning, ModelFileError
 from featurelang_estimators.arpa_reading import read_arpa
 from featurelang_estimators.ngram import Ngram
 
@@ -58,7 +58,7 @@ def test_files_are_recognised_by_content_and_may_be_compressed(tmp_path):
     assert Ngram.import_model(tmp_path / "lm.gz")[0] == "data: tokens\nmodel: ngram(3)\n"
     (tmp_path / "text").write_text("a b c")
     assert not Ngram.recognises(tmp_path / "text")
-    with pytest.raises(ModelFileError, match="cannot read"):
+    with pytest.raises(ModelFileError, match="cut short"):
         opened(tmp_path, gzip.compress(SMALL.encode())[:-20], "cut.arpa.gz")
 
 
@@ -191,3 +191,37 @@ def test_fuzzed_files_open_or_raise_our_error(tmp_path, fuzz_seed):
             assert not np.isnan(scores(model, ["a b a z"])).any()
             outcomes.add("opened")
     assert outcomes == {"refused", "opened"}
+
+
+@pytest.mark.parametrize("first", ["<s>", "</s>"])
+def test_ngrams_that_no_sentence_reaches_change_nothing(tmp_path, first):
+    text = SMALL.replace("2=1", "2=2").replace("3=2", "3=3")
+    text = text.replace("2-grams:", f"2-grams:\n-0.9\t{first} <s>\t-0.1")
+    text = text.replace("3-grams:", f"3-grams:\n-0.1\t{first} <s> a")
+    for line in ("a b", "b a"):
+        assert log10s(opened(tmp_path, text), line) == log10s(opened(tmp_path, SMALL), line)
+
+
+@pytest.mark.parametrize("copied", ["0", "-99"])
+def test_an_end_copied_from_the_start_gives_way_to_the_real_one(tmp_path, copied):
+    text = SMALL.replace("1=4", "1=5").replace("-0.5\ta", f"{copied}\t</s>\t-0.5\n-0.5\ta")
+    with pytest.warns(FeaturelangWarning, match="model.arpa:12: the 1-gram </s> is repeated"):
+        model = opened(tmp_path, text)
+    for line in ("a b", "b a"):
+        assert log10s(model, line) == log10s(opened(tmp_path, SMALL), line)
+
+
+@pytest.mark.parametrize("name", ["iARPA", "qARPA"])
+def test_the_formats_of_irstlm_are_refused_by_name(tmp_path, name):
+    with pytest.raises(ModelFileError, match=f"(?s){name}.*compile-lm"):
+        opened(tmp_path, f"{name}\n\n{SMALL}", "model.ilm")
+
+
+def test_every_history_is_written_with_its_backoff(tmp_path):
+    text = arpa_of(opened(tmp_path, SMALL.replace("<s> a\t-1", "<s> a").replace("\t+0.125", "")))
+    text = text.decode() if isinstance(text, bytes) else text
+    entries = {cells[1]: cells[2:] for line in text.split("\n") if len(cells := line.split("\t")) > 1}
+    histories = {gram.rpartition(" ")[0] for gram in entries} - {""}
+    assert histories == {"<s>", "b", "<s> a", "b a"}
+    assert [float(entries[gram][0]) for gram in sorted(histories)] == [-0.5, 0, 0, 0]
+    assert entries["</s>"] == []

@@ -70,10 +70,17 @@ def test_vector_of_a_bag_is_the_mean_of_its_known_words(saved):
     assert vector(Column.of([None])).offsets.tolist() == [0, 0]
 
 
-@pytest.mark.parametrize("line", ["b 1", "b 1 2 3", "b 1 x", "b 1 nan", "b 1 1e99", "b", "b 1,5 2"])
-def test_a_bad_vector_names_its_line(saved, line):
+@pytest.mark.parametrize(
+    "line", ["b 1", "b 1 2 3", "b 1 x", "b 1 nan", "b 1 1e99", "b", "b 1,5 2", "  1 2.5"]
+)
+def test_one_bad_vector_is_skipped_and_many_are_refused(saved, line):
+    with pytest.warns(FeaturelangWarning, match=r"file.txt:3: .*skipped"):
+        state = Vector.learn(saved(f"a 1 2\n\n{line}\nc 3 4\n"))
+    assert (state["values"], state["vectors"].tolist()) == (["a", "c"], [[1, 2], [3, 4]])
+    with pytest.warns(FeaturelangWarning, match=r"file.txt:1: .*skipped"):
+        assert Vector.learn(saved(f"{line}\na 1 2\nc 3 4\n"))["values"] == ["a", "c"]
     with pytest.raises(DataError, match=r"file.txt:3: "):
-        Vector.learn(saved(f"a 1 2\n\n{line}\nc 1 2\n"))
+        Vector.learn(saved(f"a 1 2\n\n{line}\nc 1 2\n{line}\n"))
 
 
 def test_a_shortened_vector_file_draws_a_warning(saved):

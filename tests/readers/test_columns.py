@@ -2,9 +2,10 @@ import gzip
 
 import pytest
 
-from featurelang.runtime import DataError
+from featurelang.runtime import DataError, FeaturelangWarning
+from featurelang.table import Source
 from featurelang_readers import Columns, Conllu
-from reader_support import read, table_of, written
+from reader_support import Trickle, read, table_of, written
 
 CHUNKS = Columns("word", "pos", "chunk")
 AWKWARD = ["#", '"', ":", "10:30", "NA", "null", "007", "_", '""', "a\u00a0b", "a\u2028b", "\u3000", "a\x85b"]
@@ -72,13 +73,54 @@ def test_one_column_fewer_lacks_the_label_wherever_it_stood():
         ("a b c\n\nd e\n", ":3: 2 columns, where 3"),
         ("a b\n", ":1: 2 columns, where 3"),
         ("a b c\nNew York N B\n", ":2: 4 columns"),
-        ("a\tb\tc\nd e f\n", ":2: 1 column,"),
+        ("a a\tb\tc\nd e f\n", ":2: 1 column,"),
+        ("# note\na b c\nd e\n", ":3: 2 columns"),
         ("```\na b c\n```\n", ":1: 1 column,"),
     ],
 )
 def test_a_ragged_row_names_its_line(text, message):
     with pytest.raises(DataError, match=message):
         read(CHUNKS, text, None, "chunk")
+
+
+@pytest.mark.parametrize(
+    "text", ["a\tb\tc\nd e f\n", "a\t\tb\t\tc\nd\te\t\tf\n", "a b\tc\nd e\tf\n", "\ta\tb\tc\n d \te f\n"]
+)
+@pytest.mark.parametrize("labelled", [True, False])
+def test_runs_of_tabs_and_spaces_part_columns(text, labelled):
+    assert read(CHUNKS, text, None, "chunk", labelled=labelled) == [[("a", "b", "c"), ("d", "e", "f")]]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("separator", [" ", "\t"])
+@pytest.mark.parametrize("step", [1, 1000])
+def test_a_line_with_a_hash_is_a_comment_unless_it_fits(separator, step, quiet_pipes):
+    text = "# newdoc\n\n# text = a\tb c\n#|x|O\n#note\nb|y|O\n\n# the end of it".replace("|", separator)
+    pipe = Source.of_stream(Trickle(text.encode(), step), "pipe")
+    assert read(CHUNKS, pipe, None, "chunk") == [[("#", "x", "O"), ("b", "y", "O")]]
+
+
+def test_a_spreadsheets_quotes_draw_a_warning():
+    with pytest.warns(FeaturelangWarning, match="<text>:2: every cell is in quotes"):
+        read(CHUNKS, '\n"a"\t"b"\t"c"\n')
+
+
+def test_prediction_keeps_comments():
+    text = "# sent_id = 1\n#\nb\n\n# sent_id = 2\nc\n"
+    assert written(Columns("w", "y"), text, None, "y") == "# sent_id = 1\n# P\nb Q\n\n# sent_id = 2\nc P\n"
+
+
+def test_comments_that_fit_the_columns_draw_a_warning_until_they_are_named():
+    text = "".join(
+        f"#\thttp://example.org/{n}\t[2020-01-0{n}]\t\n1\tBo\tB\tO\n2\t#\tO\tO\n\n" for n in (1, 2)
+    )
+    names = ("_", "word", "tag", "_")
+    with pytest.warns(FeaturelangWarning, match='(?s)<text>:1: .*comment="#"'):
+        assert table_of(Columns(*names), text, None, "tag").size == 6
+    assert read(Columns(*names, comment="#"), text, None, "tag") == [[("Bo", "B"), ("#", "O")]] * 2
+    assert written(Columns(*names, comment="#"), text, None, "tag") == text.replace(
+        "B\tO", "B\tO\tP"
+    ).replace("O\tO", "O\tO\tQ")
 
 
 def naive_columns(text):
@@ -132,6 +174,24 @@ def test_conllu_survives_a_lost_blank_line():
 def test_conllu_errors(old, new, message):
     with pytest.raises(DataError, match=message):
         read(Conllu(), SENTENCE.format("A", "B").replace(old, new))
+
+
+PLUS = "# global.columns = ID FORM UPOS PARSEME:MWE\n1-2\tab\t_\t_\n1\ta\t{}\t*\n2\tb\t{}\t_\n\n"
+
+
+def test_conllu_plus_names_its_columns(quiet_pipes):
+    text = PLUS.format("X", "_") * 2
+    pipe = Source.of_stream(Trickle(text.encode(), 5), "pipe")
+    assert read(Conllu("parseme_mwe"), pipe) == [[("a", "X", "*"), ("b", None, None)]] * 2
+    assert written(Conllu(), text, ("form", "upos"), "upos") == PLUS.format("P", "Q") * 2
+    assert read(Conllu(), "# global.columns = FORM UPOS\n# note\n#\tSYM\n") == [[("#", "SYM")]]
+
+
+def test_conllu_plus_errors():
+    with pytest.raises(DataError, match="<text>:1: the file has no column lemma"):
+        read(Conllu(), PLUS, ("lemma",))
+    with pytest.raises(DataError, match="<text>:6: the columns change"):
+        read(Conllu(), PLUS + PLUS.replace("UPOS", "XPOS"))
 
 
 def test_real_conllu(corpora):

@@ -1,19 +1,32 @@
 """What holds for every text reader, because they all take their input from one place."""
 
 import gzip
+import io
 import os
 import random
 import subprocess
 import sys
 import threading
 import unicodedata
+from unittest.mock import Mock
 
 import pytest
 
 from featurelang.plugin import Request, default_registry, read_all
 from featurelang.runtime import DataError, FeaturelangError, SpecError
 from featurelang.table import Source
-from featurelang_readers import Boundaries, Characters, Columns, Conllu, Csv, Jsonl, Tokens
+from featurelang_readers import (
+    Boundaries,
+    Characters,
+    Columns,
+    Conllu,
+    Crfsuite,
+    Csv,
+    FastText,
+    Jsonl,
+    Tagged,
+    Tokens,
+)
 from reader_support import Trickle, read, rows_of, table_of, written
 
 WORD = "{}\t{}\t_\t{}\t_\t_\t0\troot\t_\t_\n"
@@ -37,6 +50,9 @@ CASES = {
         + WORD.format(1, "là", "A"),
         ("form", "upos"),
     ),
+    "crfsuite": (Crfsuite, "N\tcafé\tb\nV\test\n\nA\tlà\n", ("attributes", "label")),
+    "fasttext": (FastText, "__label__N le café\n\n__label__A là\n", ("text", "label")),
+    "tagged": (Tagged, "café/N est/V\n\nlà/A\n", ("word", "tag")),
     "tokens": (Tokens, "le café\nest\n\nlà\n", ("word",)),
     "characters": (Characters, "le café\nest\n\nlà\n", ("char",)),
     "boundaries": (Boundaries, "Un café.\nM. Roy est là!\n\nOui.\n", ("pref", "prev", "next", "b")),
@@ -100,13 +116,27 @@ def test_a_packed_file_with_an_awkward_name(make, text, fields, tmp_path):
 
 
 @every_reader
-@pytest.mark.parametrize("encoding", ["latin-1", "utf-16", "utf-16-le", "utf-32", "euc-jp"])
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-16-le", "euc-jp"])
 def test_another_encoding_must_be_named(make, text, fields, encoding):
     content = text.replace("\n", "\r\n").encode(encoding)
     pipe = Source.of_stream(Trickle(content, 3), "pipe")
     assert read(make(encoding=encoding), pipe, fields) == read(make(), text, fields)
     with pytest.raises(DataError, match=r"(?s)data:\d: .*encoding="):
         read(make(), content, fields)
+
+
+@every_reader
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le"])
+@pytest.mark.parametrize("assumed", ["utf-8", "latin-1"])
+def test_a_byte_order_mark_states_the_encoding(make, text, fields, encoding, assumed):
+    pipe = Source.of_stream(Trickle(("\ufeff" + text).encode(encoding), 1), "pipe")
+    assert read(make(encoding=assumed), pipe, fields) == read(make(), text, fields)
+
+
+@pytest.mark.parametrize("step", [1, 1000])
+def test_joined_files_keep_no_byte_order_mark(step):
+    pipe = Source.of_stream(Trickle("\ufeffa\r\n\ufeffb c\ufeff\n".encode(), step), "pipe")
+    assert read(Tokens(), pipe) == [[("a",)], [("b",), ("c\ufeff",)]]
 
 
 @pytest.mark.parametrize("step", [1, 4, 1000])
@@ -134,9 +164,20 @@ def test_unreadable_paths(tmp_path):
         read(Tokens(), tmp_path)
 
 
-def test_a_slow_pipe_is_answered_as_it_comes():
+class WindowsPipe(io.BufferedReader):
+    def seekable(self):
+        return True
+
+
+@pytest.mark.parametrize("windows", [False, True])
+def test_a_slow_pipe_is_answered_as_it_comes(windows, monkeypatch):
+    if windows:
+        monkeypatch.setattr("select.select", Mock(side_effect=OSError(10038, "not a socket")))
     reading, writing = os.pipe()
-    with open(reading, "rb") as pipe, open(writing, "wb", buffering=0) as feed:
+    with (
+        (WindowsPipe if windows else io.BufferedReader)(io.FileIO(reading)) as pipe,
+        open(writing, "wb", buffering=0) as feed,
+    ):
         watchdog = threading.Timer(60, feed.close)
         watchdog.start()
         tables = read_all(Columns("w", "y"), Source.of_stream(pipe, "pipe"), Request(("w",), "y", False))

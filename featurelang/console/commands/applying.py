@@ -12,6 +12,7 @@ from featurelang.console.commands.job import (
     POSITIVE,
     Job,
     as_job,
+    encoding_option,
     json_option,
     load_model,
     mmap_option,
@@ -43,6 +44,7 @@ output_option = click.option(
 @click.option("--report", type=FILE, metavar="FILE.html", help="Also write a page of scores and errors.")
 @reader_option
 @mmap_option
+@encoding_option
 @json_option
 @plugin_option
 @threads_option
@@ -88,6 +90,7 @@ def evaluate(
 )
 @reader_option
 @mmap_option
+@encoding_option
 @json_option
 @plugin_option
 @threads_option
@@ -110,7 +113,7 @@ def predict(
     With --json, a classifier or a tagger gives each example's label and probabilities.
     """
     from featurelang.console import predictions
-    from featurelang.console.outputs import STANDARD_STREAM, refuse_other_format, text_sink
+    from featurelang.console.outputs import STANDARD_STREAM, refuse_other_format, regular_file, text_sink
     from featurelang.model import LabelModel, TextModel
     from featurelang.runtime import progress
 
@@ -135,7 +138,7 @@ def predict(
         else:
             chunks = predictions.labels(model, given, sink, job.as_json, **constraints)
         # A bar would garble results that reach the terminal, if only at the end of a pipe.
-        to_file = output not in (None, STANDARD_STREAM) or (sys.stdout.seekable() and not sys.stdout.isatty())
+        to_file = output not in (None, STANDARD_STREAM) or regular_file(sys.stdout) is not None
         done = 0
         for size in chunks:
             done += size
@@ -159,6 +162,7 @@ def predict(
 )
 @reader_option
 @mmap_option
+@encoding_option
 @json_option
 @plugin_option
 @threads_option

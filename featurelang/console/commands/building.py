@@ -14,6 +14,7 @@ from featurelang.console.commands.job import (
     Job,
     as_job,
     cluster_option,
+    encoding_option,
     json_option,
     load_model,
     plugin_option,
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 @click.argument("spec", type=FILE)
 @click.argument("data", type=FILE, nargs=-1)
 @set_option
+@encoding_option
 @json_option
 @plugin_option
 @threads_option
@@ -67,6 +69,7 @@ def check(job: Job, spec: Path, data: tuple[Path, ...], settings: tuple[str, ...
     "--write-spec", type=FILE, metavar="SPEC", help="With select: gain, write the induced features as a spec."
 )
 @set_option
+@encoding_option
 @json_option
 @plugin_option
 @threads_option

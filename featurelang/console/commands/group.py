@@ -1,5 +1,6 @@
 """The top-level command, and how each kind of failure ends it."""
 
+import errno
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -44,6 +45,8 @@ def _ending() -> Iterator[None]:
         notes = vars(error).get("__notes__", ())
         _fail("\n  ".join(["out of memory", "Use less data or a smaller model.", *notes]))
     except OSError as error:
+        if sys.platform == "win32" and error.errno == errno.EINVAL and error.filename is None:
+            sys.exit(0)  # A closed pipe, as Windows reports it.
         _fail(f"{error.filename or 'cannot write the output'}: {error.strerror or error}")
     except Exception as error:
         from featurelang.runtime import FeaturelangError

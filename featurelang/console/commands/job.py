@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from featurelang.table import Source
 
 Callback = Callable[..., None]
+_ENCODING = "featurelang.encoding"
 
 
 class _AtLeast(click.types.IntParamType):
@@ -72,7 +73,14 @@ reader_option = click.option(
     "settings",
     multiple=True,
     metavar="'data: READER'",
-    help="Read the data in another format or encoding.",
+    help="Read the data in another format.",
+)
+encoding_option = click.option(
+    "--encoding",
+    metavar="NAME",
+    expose_value=False,
+    callback=lambda context, _, name: context.meta.update({_ENCODING: name}),
+    help="The encoding of the data files, such as latin-1; by default, UTF-8.",
 )
 
 
@@ -125,17 +133,19 @@ def sources(paths: Sequence[Path], here: bool = True) -> "list[Source]":
     from featurelang.runtime import DataError
     from featurelang.table import Source
 
+    context = click.get_current_context(silent=True)
+    encoding = context.meta.get(_ENCODING) if context else None
     found = []
     for path in paths:
         if path == STANDARD_STREAM:
-            found.append(Source.of_stream(sys.stdin.buffer, "<stdin>"))
+            found.append(Source.of_stream(sys.stdin.buffer, "<stdin>", encoding))
             continue
         try:
             if here:
                 path.stat()
         except OSError as error:
             raise DataError(f"cannot read the file: {error.strerror}", str(path)) from None
-        found.append(Source.of_path(path))
+        found.append(Source.of_path(path, encoding))
     return found
 
 

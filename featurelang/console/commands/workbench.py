@@ -11,6 +11,7 @@ from featurelang.console.commands.job import (
     Job,
     as_job,
     cluster_option,
+    encoding_option,
     json_option,
     plugin_option,
     set_option,
@@ -35,6 +36,7 @@ dev_option = click.option("--dev", type=FILE, multiple=True, metavar="DATA", hel
 @click.option("--seed", type=NATURAL, default=0, metavar="N", help="Fixes the folds and the intervals.")
 @cluster_option
 @set_option
+@encoding_option
 @json_option
 @plugin_option
 @threads_option
@@ -87,6 +89,7 @@ def compare(
 @click.argument("data", type=FILE, nargs=-1)
 @dev_option
 @set_option
+@encoding_option
 @plugin_option
 @threads_option
 @as_job

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from featurelang.plugin.reading import Request, Schema, python_table
+from featurelang.runtime.text_files import check_encoding
 from featurelang.table import Source, Table
 
 
@@ -18,10 +19,7 @@ class BaseReader(ABC):
     def __init__(self, limit: int | None, encoding: str = "utf-8") -> None:
         if limit is not None and limit < 1:
             raise ValueError("limit must be at least 1")
-        try:
-            "\n".encode(encoding)
-        except (LookupError, ValueError):
-            raise ValueError(f'{encoding} is not a text encoding such as "latin-1" or "utf-16"') from None
+        check_encoding(encoding)
         self.limit = limit
         self.encoding = encoding
 
