@@ -51,7 +51,9 @@ def originals(table: Table, starts: Offsets, fields: Collection[str]) -> Array:
         surprisal += np.log(table.size / _row_counts(column))
         if texts:
             surprisal[_row_hashes(column) != _mixed(np.array([-1]))] = np.inf
-    unlikely = np.bincount(owners_of(starts), surprisal, len(own)) > np.log(len(own) / _CHANCE_OF_A_REPEAT)
+    # Fields go together more than chance has it, so the bar is high: one or two fields never clear it.
+    bar = np.log(len(own) * max(len(own), 1 / _CHANCE_OF_A_REPEAT))
+    unlikely = np.bincount(owners_of(starts), surprisal, len(own)) > bar
     keys = _unit_hashes(texts or columns, starts)
     _, firsts, kinds, sizes = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
     rare = sizes[kinds] <= max(_LARGEST_SHARE_OF_COPIES * len(own), 2)
