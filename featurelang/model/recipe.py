@@ -3,7 +3,6 @@
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +32,7 @@ from featurelang.plugin import (
     Schema,
     default_registry,
 )
-from featurelang.runtime import FeaturelangError, SourceText, SpecError, State, read_text
+from featurelang.runtime import FeaturelangError, SourceText, SpecError, State, cached_property, read_text
 from featurelang.table import Table
 
 SpecLike = str | os.PathLike[str]

@@ -2,11 +2,10 @@
 
 import math
 from abc import ABC, abstractmethod
-from functools import cached_property
 
 import numpy as np
 
-from featurelang.runtime import Array, Floats, kernel
+from featurelang.runtime import Array, Floats, cached_property, kernel
 from featurelang.sparse.explicit import Sparse
 from featurelang.sparse.levels import choose_levels, place_on_levels, require_non_negative
 from featurelang.sparse.margins import MarginTree

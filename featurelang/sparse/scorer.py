@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
-from featurelang.runtime import Array, Codes, Floats, Offsets, Singles, kernel, parallel_map
+from featurelang.runtime import Array, Codes, Floats, Offsets, Singles, cached_property, kernel, parallel_map
 from featurelang.sparse.chain import Edges
 from featurelang.sparse.history import (
     History,

@@ -7,12 +7,21 @@ then run without a branch that depends on the data.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from featurelang.runtime import Array, Codes, LimitError, Offsets, Singles, kernel, parallel_map, thread_count
+from featurelang.runtime import (
+    Array,
+    Codes,
+    LimitError,
+    Offsets,
+    Singles,
+    cached_property,
+    kernel,
+    parallel_map,
+    thread_count,
+)
 from featurelang.sparse.vectors import aligned_zeros
 
 _SMALLEST_SHARE = 1 << 16

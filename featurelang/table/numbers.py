@@ -2,14 +2,13 @@
 
 from array import array
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 from math import nan
 from typing import Any
 
 import numpy as np
 
 from featurelang.language.literals import numeral
-from featurelang.runtime import Array, Codes, Floats
+from featurelang.runtime import Array, Codes, Floats, cached_property
 from featurelang.table.column import MISSING, Column
 from featurelang.table.text.byte_spans import bytes_of, intern_spans
 

@@ -3,7 +3,6 @@
 import math
 import sys
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import repeat
 from typing import Any
 
@@ -11,7 +10,17 @@ import numpy as np
 
 from featurelang.language import Marker
 from featurelang.plugin import Amounts, Numbers, Option, Real, Tally, Values, vectorised
-from featurelang.runtime import Array, Codes, Floats, Offsets, State, checked_array, kernel, require
+from featurelang.runtime import (
+    Array,
+    Codes,
+    Floats,
+    Offsets,
+    State,
+    cached_property,
+    checked_array,
+    kernel,
+    require,
+)
 from featurelang.table import Column, Value
 from featurelang_functions.amounts import as_real, occurrences
 

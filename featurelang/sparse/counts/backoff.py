@@ -1,7 +1,6 @@
 """The one form of every smoothed n-gram model, and its queries."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from featurelang.runtime import (
     Floats,
     Singles,
     State,
+    cached_property,
     checked_array,
     kernel,
     parallel_map,
