@@ -35,7 +35,7 @@ def test_a_mapped_model_answers_alike_even_after_another_is_saved_over_it(case, 
 
 
 @pytest.mark.skipif(not MAPS.exists(), reason="needs /proc")
-@pytest.mark.parametrize("command", ["eval", "predict", "explain", "sample"])
+@pytest.mark.parametrize("command", ["eval", "predict", "explain", "show", "sample"])
 @pytest.mark.parametrize("options", [[], ["--mmap"]])
 def test_a_command_maps_the_file_only_if_asked(command, options, tmp_path, monkeypatch):
     path, text, mapped = tmp_path / "model.flm", tmp_path / "text.txt", []

@@ -16,6 +16,7 @@ from featurelang.console.commands.job import (
     as_job,
     json_option,
     load_model,
+    mmap_option,
     plugin_option,
     threads_option,
 )
@@ -47,16 +48,23 @@ _WEIGHTS_AT_ONCE = 50_000
     metavar="DATA",
     help="Each feature's observed and expected total on labelled data.",
 )
+@mmap_option
 @json_option
 @plugin_option
 @as_job
 def show(
-    job: Job, path: Path, top: int | None, query: str | None, given: str | None, data: tuple[Path, ...]
+    job: Job,
+    path: Path,
+    mmap: bool,
+    top: int | None,
+    query: str | None,
+    given: str | None,
+    data: tuple[Path, ...],
 ) -> None:
     """Show the spec of MODEL, how its training went, and its strongest features or its joint table."""
     if data and (query, given) != (None, None):
         raise click.UsageError("--expectations cannot be combined with --query or --given.")
-    model = load_model(path)
+    model = load_model(path, mmap=mmap)
     if job.as_json:
         _show_json(job, model, top, query, given, data)
         return
@@ -124,11 +132,12 @@ def _with_weights(opening: str, weights: Iterator[tuple[str, float]]) -> Iterato
 @click.command(short_help="Write a model as ARPA, or as a table of weights.")
 @model_argument
 @click.argument("file", type=FILE)
+@mmap_option
 @json_option
 @plugin_option
 @threads_option
 @as_job
-def export(job: Job, path: Path, file: Path) -> None:
+def export(job: Job, path: Path, mmap: bool, file: Path) -> None:
     """Write MODEL to FILE: an n-gram model as ARPA, and any other as a table of weights.
 
     The table is comma-separated, or tab-separated for a .tsv name. A .gz name packs either kind.
@@ -145,7 +154,7 @@ def export(job: Job, path: Path, file: Path) -> None:
 
     check_output(file, [path, *job.plugins])
     refuse_extensions(file, JSON | BINARY_TABLES | {".fl", ".flm"}, "CSV or ARPA text")
-    model = load_model(path)
+    model = load_model(path, mmap=mmap)
     wants_arpa(file, model.recipe)
     if isinstance(model.predictor, Exporter):
         refuse_extensions(file, TABLES, "ARPA text")
