@@ -9,7 +9,7 @@ from featurelang.labels import Scheme
 from featurelang.language import fields_of
 from featurelang.model.constraints import Constrainer
 from featurelang.model.known_values import KnownValues
-from featurelang.model.misreadings import check_tokens
+from featurelang.model.misreadings import check_last_column, refuse_sentences_as_tokens
 from featurelang.model.recipe import Recipe
 from featurelang.model.summary import Summary
 from featurelang.plugin import Predictor, Request, Schema, read_all
@@ -49,7 +49,9 @@ class Fitted:
         reader = self.recipe.reading(data).reader
         for table in read_all(reader, data, self.request):
             if self._is_tagger(reader.schema):
-                check_tokens(data, table, self._inputs, self.request.label, self.labels, self.values)
+                refuse_sentences_as_tokens(data, table, self._inputs, self.values)
+                if reader.schema.label is None:  # Column files. The other readers may take raw text.
+                    check_last_column(data, table, self.request.label, self.labels, self.values)
             yield table
 
     def examples(self, table: Table, retain: bool = False) -> Examples:
@@ -73,10 +75,10 @@ class Fitted:
         return [name for name in self.request.fields or () if name not in labels]
 
     def _is_tagger(self, schema: Schema) -> bool:
-        """Whether it takes tokens, and not raw text or rows of several fields."""
+        """Whether it takes tokens, and not lines of text or rows of several fields."""
         return (
             schema.sequences
-            and schema.label is None
+            and schema.text_separator is None
             and (self.recipe.spec.sequential or len(self._inputs) == 1)
         )
 

@@ -10,20 +10,13 @@ _SPLIT_IT = "Give the tokens of a sentence as a list, such as text.split()."
 _NO_LABEL = ("_", "-", "?")
 
 
-def check_tokens(
-    data: object,
-    table: Table,
-    inputs: Sequence[str],
-    label: str | None,
-    labels: Sequence[str],
-    known: KnownValues,
+def check_last_column(
+    data: object, table: Table, label: str | None, labels: Sequence[str], known: KnownValues
 ) -> None:
     """`table` is how `data` was read, to be tagged with these `labels`."""
     if isinstance(data, str) and table.size == 1:
         features = [value for name in table.field_names[1:] for value in known.common.get(name, ())]
         _refuse_sentence_as_line(data.strip(), [*labels, *features])
-    if table.single and len(inputs) == 1 and inputs[0] in known.single_words and inputs[0] in table.columns:
-        _refuse_sentences_as_tokens(table.columns[inputs[0]].values)
     if label and label in table.columns and (isinstance(data, str) or table.single):
         given = [known.spelling(label, value) for value in table.columns[label].values]
         if len(given) > 1 and set(labels).isdisjoint(given):
@@ -44,7 +37,17 @@ def _refuse_sentence_as_line(line: str, last_values: Sequence[str]) -> None:
         raise DataError(message, hint=_SPLIT_IT)
 
 
-def _refuse_sentences_as_tokens(tokens: Sequence[str]) -> None:
+def refuse_sentences_as_tokens(data: object, table: Table, inputs: Sequence[str], known: KnownValues) -> None:
+    """Only in a flat list. Nesting says plainly that its items are tokens."""
+    is_flat = table.single or (table.starts is None and isinstance(data, list))
+    if (
+        not is_flat
+        or len(inputs) != 1
+        or inputs[0] not in known.single_words
+        or inputs[0] not in table.columns
+    ):
+        return
+    tokens = table.columns[inputs[0]].values
     spaced = [token for token in tokens if " " in token.strip()]
     if spaced and 2 * len(spaced) >= len(tokens):
         message = f"{spaced[0][:60]!r} would be one token, and the model knows no token with a space"

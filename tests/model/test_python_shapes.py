@@ -79,6 +79,21 @@ def test_words_that_are_read_as_labels_draw_a_warning(tagger, data):
         tagger.predict(data)
 
 
+@pytest.mark.parametrize(
+    "spec",
+    [
+        "data: conllu\nmodel: crf\nform",
+        "data: columns(word, tag)\nlabel: tag\nword",
+        "label: tag\nmodel: hmm\nword",
+    ],
+)
+def test_every_kind_of_tagger_refuses_untokenised_sentences(spec):
+    model = featurelang.train(spec, [list(zip(WORDS, TAGS, strict=True))] * 5)
+    with pytest.raises(DataError, match="would be one token"):
+        model.predict(["take heroin now", "buy milk"])
+    assert model.predict([WORDS]) == [TAGS]
+
+
 def test_tokens_may_have_spaces(tagger):
     assert len(tagger.predict([["New York"]])[0]) == 1
     assert len(tagger.predict(["take", "New York", "now"])) == 3
