@@ -14,7 +14,7 @@ def check_last_column(
     data: object, table: Table, label: str | None, labels: Sequence[str], known: KnownValues
 ) -> None:
     """`table` is how `data` was read, to be tagged with these `labels`."""
-    if isinstance(data, str) and table.size == 1:
+    if isinstance(data, str) and table.size == 1 and _starts_with_a_value(data, table):
         features = [value for name in table.field_names[1:] for value in known.common.get(name, ())]
         _refuse_sentence_as_line(data.strip(), [*labels, *features])
     if label and label in table.columns and (isinstance(data, str) or table.single):
@@ -22,6 +22,11 @@ def check_last_column(
         if len(given) > 1 and set(labels).isdisjoint(given):
             message = f"{given[0]!r} and {given[1]!r} were read as labels, which the model does not have"
             warn(message, table.locate(0), f"They get no answer. {_SPLIT_IT}")
+
+
+def _starts_with_a_value(text: str, table: Table) -> bool:
+    """Whether spaces part its fields, as they do not in JSON."""
+    return any(word in column.values for word in text.split()[:1] for column in table.columns.values())
 
 
 def _refuse_sentence_as_line(line: str, last_values: Sequence[str]) -> None:
@@ -39,7 +44,7 @@ def _refuse_sentence_as_line(line: str, last_values: Sequence[str]) -> None:
 
 def refuse_sentences_as_tokens(data: object, table: Table, inputs: Sequence[str], known: KnownValues) -> None:
     """Only in a flat list. Nesting says plainly that its items are tokens."""
-    is_flat = table.single or (table.starts is None and isinstance(data, list))
+    is_flat = table.single or (isinstance(data, list) and bool(data) and isinstance(data[0], str))
     if (
         not is_flat
         or len(inputs) != 1

@@ -94,6 +94,10 @@ def test_every_kind_of_tagger_refuses_untokenised_sentences(spec):
     assert model.predict([WORDS]) == [TAGS]
 
 
+def test_one_line_of_json_is_a_token(tagger):
+    assert tagger.reading("jsonl(by=s)").predict('{"word": "take", "s": 1}') == [["V"]]
+
+
 def test_tokens_may_have_spaces(tagger):
     assert len(tagger.predict([["New York"]])[0]) == 1
     assert len(tagger.predict(["take", "New York", "now"])) == 3
