@@ -7,8 +7,8 @@ from itertools import chain, filterfalse, groupby
 import numpy as np
 
 from featurelang.runtime import Offsets
-from featurelang.table.byte_spans import Spans, beyond_ascii, bytes_of, decoded, intern_on_threads
 from featurelang.table.column import MISSING, Column
+from featurelang.table.text.byte_spans import Spans, beyond_ascii, bytes_of, decoded, intern_on_threads
 
 _LONG_TEXT = 1000
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from featurelang.runtime import DataError
-from featurelang.table.byte_spans import MOST_BYTES, code_spans, spans_between
 from featurelang.table.column import MISSING, Column, offsets_of
 from featurelang.table.field_names import match_fields
 from featurelang.table.python.records import array_columns
 from featurelang.table.python.values import column_of_texts, column_of_values
+from featurelang.table.text.byte_spans import MOST_BYTES, code_spans, spans_between
 
 _MANY_COLUMNS = 8
 """From here on, taking pandas' columns one by one costs more than taking them together."""
