@@ -12,7 +12,6 @@ from featurelang.table.column import (
     owners_of,
     take_runs,
 )
-from featurelang.table.decimals import number_column
 from featurelang.table.field_names import fold_name, keyed_columns, match_fields
 from featurelang.table.normal_form import code_texts, compose, normalised, without_blanks
 from featurelang.table.numbers import NumberColumn

@@ -71,19 +71,15 @@ class Columns(BaseReader):
                 tabs = b"\t" in chunk.data and bool(_TAB_BETWEEN_CELLS.search(chunk.data))
             lines, found = self._parted(chunk, tabs, [names] if names else self._layouts(request))
             if found and not names and len(lines.plain):
-                _warn_of_quotes(
-                    lines.rows.texts(lines.plain[0]), chunk.locator(lines.rows.lines)(lines.plain[0])
-                )
+                _warn_of_quotes(lines.rows.texts(lines.plain[0]), chunk.locator(lines.plain)(0))
             names = names or found
             rows, present, examples = lines.rows, names or self.names, lines.plain
             if len(hashed := lines.fitting(lines.hashed, len(present))):
                 examples = np.insert(examples, examples.searchsorted(hashed), hashed)
-            starts, locate = starts_after(lines.breaks, examples), chunk.locator(rows.lines.take(examples))
+            starts, locate = starts_after(lines.breaks, examples), chunk.locator(examples)
             wanted = self.fields if request.fields is None else request.fields
             places = {name: present.index(name) for name in self.fields if name in wanted and name in present}
-            columns = rows.columns(
-                examples, places, {request.label or SKIPPED: self.missing}, request.numbers
-            )
+            columns = rows.columns(examples, places, {request.label or SKIPPED: self.missing})
             if len(hashed) and request.labelled and request.label in columns and not warned:
                 doubtful = _likely_comments(columns[request.label], examples.searchsorted(hashed), starts)
                 if warned := bool(len(doubtful)):

@@ -72,7 +72,7 @@ def _table(chunk: Chunk, names: tuple[str, ...], fields: tuple[str, ...], reques
     slots = None
     if not request.labelled and request.label in names:
         slots = Slots(chunk.data, rows.column(words, names.index(request.label)))
-    locate = chunk.locator(rows.lines[words])
+    locate = chunk.locator(words)
     return Table(columns, len(words), starts_after(breaks, words), locate, fields, slots)
 
 

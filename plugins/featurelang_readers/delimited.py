@@ -13,7 +13,7 @@ from featurelang.language import collector_paused
 from featurelang.plugin import Request
 from featurelang.plugin.bases.records import Batch
 from featurelang.runtime import Array, DataError
-from featurelang.table import Chunk, Chunks, Source, Table
+from featurelang.table import Chunks, Source, Table
 from featurelang.table.text import MOST_BYTES
 from featurelang_readers.decimals import Decimals
 from featurelang_readers.sheet import HEADER_WITHIN, Row, Sheet, SheetReader, filled, find_header
@@ -57,7 +57,7 @@ class Csv(SheetReader):
         later = iter(chunks)
         found = None
         for first in later:
-            lines = _lines(first)
+            lines = io.StringIO(first.data.decode()).readlines()
             delimiter, top = self._top(lines, source, request)
             found = find_header(top, request)
             is_settled = self.names or not request.fields or first.last or len(top) >= HEADER_WITHIN
@@ -78,7 +78,7 @@ class Csv(SheetReader):
         def batches() -> Iterator[Batch]:
             start = sheet.line and sheet.line + "".join(sheet.header).count("\n")
             for chunk in chain([first], later):
-                lines = _lines(chunk)[start:]
+                lines = io.StringIO(chunk.data.decode()).readlines()[start:]
                 with collector_paused():
                     rows, numbers = splitter.split(lines, chunk.first_line + start, chunk.last)
                 chunks.put_back("".join(lines[numbers[-1] - numbers[0] :]).encode())
@@ -185,8 +185,3 @@ def _blanked(rows: list[Row], lines: list[str], starts: Array, width: int) -> li
 def _dialect(delimiter: str, quotes: bool) -> dict[str, Any]:
     quoting = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
     return {"delimiter": delimiter, "quoting": quoting, "skipinitialspace": delimiter != " "}
-
-
-def _lines(chunk: Chunk) -> list[str]:
-    """Each of several files that were joined end to end may bring its byte-order mark."""
-    return io.StringIO(chunk.data.decode().removeprefix("\ufeff").replace("\n\ufeff", "\n")).readlines()

@@ -106,7 +106,7 @@ class Jsonl(RecordReader):
                     ):
                         rows.append((None, ""))
                         lines.append(0)
-                    elif text[at] not in " \t\n,\ufeff":
+                    elif text[at] not in " \t\n,":
                         cause = "a code fence, not JSON" if text[at] == "`" else "not a JSON object"
                         raise DataError(f"this line is {cause}", f"{source.name}:{line}", _HINT)
                     line, at = line + text.count("\n", start, end), end

@@ -1,9 +1,12 @@
+import pickle
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import featurelang
 from featurelang.runtime import DataError
-from featurelang.table import Source
+from featurelang.table import NumberColumn, Source, concatenate_columns
 from featurelang_readers import Csv
 from reader_support import Trickle, table_of
 
@@ -109,3 +112,15 @@ def test_na_is_a_missing_number_and_is_counted(delimiter, caplog):
     assert caplog.messages == ["NA, NaN and #N/A are read as missing numbers: 3 in n."]
     assert "NA" in model.labels
     assert model.weights() == featurelang.train(SPEC, text.format("", "", "")).weights()
+
+
+def test_the_text_stays_as_it_was_spelt():
+    column = table_of(Csv(), 'n\n1.50\n""\n1.5\n02\n', ("n",), numbers=frozenset("n")).columns["n"]
+    assert isinstance(column, NumberColumn)
+    np.testing.assert_array_equal(column.numbers(), [1.5, np.nan, 1.5, 2])
+    both = concatenate_columns(
+        [column.take(np.array([3, 1])), NumberColumn(np.array([[0.0, 2.0]]), 1), column]
+    )
+    np.testing.assert_array_equal(both.numbers(), [2, np.nan, 2, 1.5, np.nan, 1.5, 2])
+    texts = ["02", None, "2", "1.50", None, "1.5", "02"]
+    assert pickle.loads(pickle.dumps(both)).decode() == replace(both, amounts=None).decode() == texts

@@ -5,10 +5,8 @@ from featurelang.table.text.byte_blocks import (
     copy_block,
     copy_span,
     count_bytes,
-    find_byte,
     lowest_bit,
     mask_of,
-    word_at,
 )
 from featurelang.table.text.byte_spans import (
     MOST_BYTES,
@@ -23,7 +21,6 @@ from featurelang.table.text.lexicon import Lexicon, code_words
 from featurelang.table.text.splitting import (
     find_runs,
     find_words,
-    shares_of_lines,
     split_characters,
     split_lines,
     split_runs,

@@ -111,16 +111,6 @@ def count_bits(code: _Code, mask: Any) -> Any:
 
 
 @inline_kernel
-def find_byte(text: Array, position: int, wanted: tuple[int, ...]) -> int:
-    """The first position from this one on that holds a wanted byte, or else the text's length."""
-    mask = mask_of(text, position, wanted)
-    while not mask and position + BLOCK < len(text):
-        position += BLOCK
-        mask = mask_of(text, position, wanted)
-    return min(position + lowest_bit(mask), len(text))
-
-
-@inline_kernel
 def count_bytes(text: Array, start: int, end: int, wanted: tuple[int, ...]) -> int:
     """How many bytes of `text[start:end]` are wanted."""
     count = 0

@@ -9,12 +9,11 @@ import numpy as np
 import pytest
 
 from featurelang.runtime import DataError, kernel, using_threads
-from featurelang.table import Chunks, Column, Source, code_texts, whole_text
+from featurelang.table import Chunks, Column, Source, code_texts
 from featurelang.table.text import (
     bytes_of,
     code_spans,
     count_bytes,
-    find_byte,
     find_words,
     spans_between,
     split_lines,
@@ -23,8 +22,8 @@ from featurelang.table.text.byte_spans import beyond_ascii
 
 
 @kernel
-def found_and_counted(text, start, end):
-    return find_byte(text, start, (1, 2)), count_bytes(text, start, end, (1, 2))
+def counted(text, start, end):
+    return count_bytes(text, start, end, (1, 2))
 
 
 def test_nothing_past_the_end_of_a_text_is_seen():
@@ -34,8 +33,7 @@ def test_nothing_past_the_end_of_a_text_is_seen():
         text = bytes_of(data + b"\1" * 70)[:size]
         for start in range(size + 1):
             end = rng.randint(start, size)
-            first = next((at for at in range(start, size) if data[at] < 3), size)
-            assert found_and_counted(text, start, end) == (first, end - start - data.count(3, start, end))
+            assert counted(text, start, end) == end - start - data.count(3, start, end)
 
 
 @pytest.mark.parametrize("weights", [(1, 1, 1, 1, 1), (40, 5, 3, 1, 1), (300, 0, 1, 0, 1), (1, 0, 1, 0, 0)])
@@ -107,12 +105,3 @@ def test_long_input_with_characters_across_every_cut(size):
     assert chunks[-1].first_line + chunks[-1].data.count(b"\n") == 40_001
     with pytest.raises(DataError, match="data:40001: the byte 0xff"):
         chunks_of(content + b"\xff" + content, size)
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le"])
-def test_a_whole_file_is_what_its_chunks_hold(encoding, tmp_path):
-    (tmp_path / "a").write_bytes(("\ufeff" + "é\r\nb\rc\n" * 20_000).encode(encoding))
-    assert whole_text(str(tmp_path / "a"), encoding) == "é\nb\nc\n" * 20_000
-    (tmp_path / "a").write_bytes("text".encode("utf-16-le"))
-    with pytest.raises(DataError, match="NUL bytes"):
-        whole_text(str(tmp_path / "a"), "utf-8")
