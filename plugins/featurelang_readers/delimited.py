@@ -69,11 +69,15 @@ class Csv(SheetReader):
         if not found[0] and lines[found[1]].lstrip("[ ").startswith('{"'):
             raise DataError("this looks like JSON, not a table", source.name, "Add --set 'data: jsonl'.")
         sheet = self.sheet(top, source.name, request)
-        if sheet.width == 1 and (self.decimal == "," or "," in request.decimal_marks.values()):
-            delimiter = self.delimiter or ";"  # A spreadsheet does not quote 1,5 in its only column.
         sheet.decimals = Decimals(self.decimal, delimiter if sheet.width > 1 else None, request)
         sheet.delimiter, sheet.has_bare_quotes = delimiter, self.quotes is False
-        splitter = _Splitter(sheet, self.quotes)
+        if (
+            sheet.width == 1
+            and delimiter == ","
+            and not all(map(sheet.decimals.expects_point, request.numbers))
+        ):
+            delimiter = ";"  # A spreadsheet does not quote 1,5 in its only column.
+        splitter = _Splitter(sheet, delimiter, self.quotes)
 
         def batches() -> Iterator[Batch]:
             start = sheet.line and sheet.line + "".join(sheet.header).count("\n")
@@ -117,9 +121,9 @@ class _Splitter:
     otherwise, quotes hide tabs and line breaks only once the lines do not make a table without them.
     """
 
-    def __init__(self, sheet: Sheet, quotes: bool | None) -> None:
-        self.delimiter, self.sheet = sheet.delimiter, sheet
-        self._quotes = True if quotes is None and sheet.delimiter != "\t" else quotes
+    def __init__(self, sheet: Sheet, delimiter: str, quotes: bool | None) -> None:
+        self.delimiter, self.sheet = delimiter, sheet
+        self._quotes = True if quotes is None and delimiter != "\t" else quotes
 
     def split(self, lines: list[str], first: int, last: bool) -> tuple[list[Row], Array]:
         """The whole rows, and the numbers of their lines and of the next line."""

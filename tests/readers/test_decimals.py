@@ -1,3 +1,4 @@
+import io
 import pickle
 from dataclasses import replace
 
@@ -5,6 +6,7 @@ import numpy as np
 import pytest
 
 import featurelang
+from featurelang.plugin import Predictions, Request
 from featurelang.runtime import DataError
 from featurelang.table import NumberColumn, Source, concatenate_columns
 from featurelang_readers import Csv
@@ -55,6 +57,14 @@ def test_the_model_remembers_how_numbers_were_written(later, tmp_path):
     )
     with pytest.raises(DataError, match=r":2: n is 2\.400, and nothing shows"):
         model.predict("n,id\n2.400,1\n")
+
+
+def test_one_column_with_decimal_commas_is_written_back_as_csv():
+    request, sink = Request(("n",), "y", labelled=False, numbers=frozenset("n")), io.StringIO()
+    reader = Csv(decimal=",")
+    (table,) = reader.read(Source.of_text("n\n2.400\n1,5\n"), request)
+    reader.write(table, Predictions(["p"], np.zeros(2, np.int32)), request, sink)
+    assert sink.getvalue() == 'n,y\n2.400,p\n"1,5",p\n'
 
 
 def test_it_remembers_points_too():
