@@ -89,6 +89,8 @@ class PenaltyTerms:
     below: Array | float = 0.0
     smooth: Callable[[Array, Array], float] | None = None
     """Any further convex, differentiable part: returns its value at the weights, and adds to the gradient."""
+    centred: bool = False
+    """Whether it is meant for numbers less their centres, where `bias` can make up the difference."""
 
     @property
     def nonsmooth(self) -> bool:
@@ -127,6 +129,7 @@ class PenaltySum:
             sum(term.above for term in terms),
             sum(term.below for term in terms),
             all_smooth if smooth else None,
+            all(term.centred for term in terms),
         )
 
 

@@ -23,7 +23,7 @@ class Separable:
 
     def terms(self, scales: Floats) -> PenaltyTerms:
         quadratic = self.quadratic * scales if self.scaled else self.quadratic
-        return PenaltyTerms(quadratic, self.above, self.below)
+        return PenaltyTerms(quadratic, self.above, self.below, centred=self.scaled or not self.needs)
 
 
 def _amount(name: str, value: float) -> float:
@@ -44,7 +44,7 @@ def none() -> Penalty:
 
 
 def l2(c: float | None = None, scale: float | None = None) -> Penalty:
-    """Adds c·Σw². Without c, each template's c is `scale` (1) times the mean square of its values."""
+    """Adds c·Σw². Without c, each template's c is `scale` (1) times the mean square of its centred values."""
     if c is None:
         return Separable(1.0 if scale is None else _amount("scale", scale), scaled=True)
     if scale is not None:

@@ -4,6 +4,8 @@ import itertools
 import warnings
 
 import numpy as np
+import pytest
+from scipy.special import expit
 
 import featurelang
 from exact_optimum import by_label, least_loss
@@ -25,7 +27,7 @@ def numbers(chance, signal, kind):
     elif kind == "correlated":
         signal = signal * chance.choice([0.1, 0.03, 0.01]) + chance.normal(size=(count, 1))
     elif kind == "units":
-        signal = (signal + 4) * 10.0 ** chance.integers(-2, 4, width)
+        signal = abs(signal + 4) * 10.0 ** chance.integers(-2, 4, width)
     return signal.astype(np.float32).astype(float)
 
 
@@ -91,3 +93,40 @@ def test_converged_means_within_the_tolerance(seed, record_property):
         assert not found.converged or found.loss <= least * (1 + tolerance)
         # The default must get there, though rounding may keep it from proving so.
         assert optimizer != "lbfgs" or found.loss <= least * (1 + tolerance)
+
+
+def reals_and_bias(columns, labels, penalty):
+    data = [
+        {"y": f"y{label}", **{f"x{j}": x for j, x in enumerate(row)}}
+        for label, row in zip(labels, columns.tolist(), strict=True)
+    ]
+    spec = f"label: y\npenalty: {penalty}\nbias\n" + "".join(f"real(x{j})\n" for j in range(columns.shape[1]))
+    return featurelang.train(spec, data).summary, np.column_stack([columns, np.ones(len(labels))])
+
+
+def test_breast_cancer_under_a_weak_penalty():
+    columns, labels = pytest.importorskip("sklearn.datasets").load_breast_cancer(return_X_y=True)
+    found, rows = reals_and_bias(columns, labels, "l2(0.001)")
+    assert found.converged and found.loss <= 1.001 * least_loss(by_label(rows, 2), labels, l2=0.001)
+
+
+def test_five_hundred_correlated_columns_under_l1():
+    chance = np.random.default_rng(0)
+    shared = chance.normal(size=(400, 1))
+    columns = shared + 0.03 * chance.normal(size=(400, 510))
+    labels = (chance.random(400) < expit(shared[:, 0] + 30 * (columns[:, 0] - columns[:, 1]))).astype(int)
+    found, rows = reals_and_bias(columns, labels, "l1(0.5)")
+    # Under L1, a weight for each of two labels costs what their difference does alone.
+    least = least_loss(np.stack([0 * rows, rows], axis=1), labels, l1=0.5)
+    assert found.converged and found.loss <= 1.001 * least
+
+
+def test_a_year_beside_words_under_l1(corpora):
+    chance, lines = np.random.default_rng(0), (corpora / "ppattach/training").read_text().splitlines()
+    fields = ["id", "verb", "noun", "prep", "object", "site"]
+    data = [dict(zip(fields, line.split(), strict=True)) for line in lines[:5000]]
+    for row in data:
+        row["year"] = int(np.clip(chance.normal(2010 + 4 * (row["site"] == "N"), 4), 1995, 2025))
+    spec = "label: site\npenalty: l1(0.1)\nbias\nverb\nnoun\nprep\nobject\nreal(year)"
+    found = featurelang.train(spec, data).summary
+    assert found.converged and found.loss <= 1.001 * 662.29  # Where thousands of further steps end.

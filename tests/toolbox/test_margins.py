@@ -101,6 +101,7 @@ def test_a_fit_is_the_optimum_over_all_the_cells(templates, settings, strength):
         return strength * weights @ weights - counts @ logs, slope
 
     best = minimize(loss, np.zeros(len(values)), jac=True, method="BFGS")
+    assert abs(loss(best.x)[1]).max() < 1e-2, "the reference has not converged"
     model = featurelang.train(f"model: joint\n{DOMAIN}\n{templates}", records, settings=settings)
     table = np.exp(best.x @ values - logsumexp(best.x @ values))
     assert model.distribution().probabilities == pytest.approx(table, rel=1e-4)
