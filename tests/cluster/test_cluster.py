@@ -204,6 +204,14 @@ def test_a_stray_label_in_one_shard_is_placed(client, folder, tmp_path):
     assert model.scheme == "BIO" and f'{last}:2: the label "0"' in said[0]
 
 
+def test_every_shard_takes_the_spelling_of_the_spec(client, tmp_path):
+    data = [tmp_path / "a.csv", tmp_path / "b.csv"]
+    data[0].write_text("flag,y\n" + "True,a\nFalse,b\n" * 5)
+    data[1].write_text("flag,y\n" + "TRUE,a\nFALSE,b\n" * 9)
+    model, _ = assert_same_training("label: y\nbias\nflag=true\n", data * 2, client)
+    assert model.predict([{"flag": True}, {"flag": "TRUE"}, {"flag": False}]) == ["a", "a", "b"]
+
+
 def test_the_driver_never_holds_the_corpus(client, folder, tmp_path, monkeypatch):
     data = [tmp_path / f"{number}.tagged" for number in range(WORKERS)]
     for path in data:
