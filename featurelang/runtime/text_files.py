@@ -38,7 +38,8 @@ _SIGNATURES = (
     (rb"\xba\x16\x4f\x2f", "a binary fastText model", "Give its .vec file, or its training data."),
     (rb"\d+ \d+\n\S+ .{0,400}[\0-\x08]", "a binary word2vec file", "Save the vectors as text."),
 )
-_CONTROLS = frozenset(range(32)) - frozenset(b"\t\n\v\f\r")
+_KINDS = [(re.compile(start, re.DOTALL).match, kind, hint) for start, kind, hint in _SIGNATURES]
+_TEXT_BYTES = bytes(range(32, 256)) + b"\t\n\v\f\r"
 _MOST_CONTROLS = 10
 """Text may hold a few kinds of control character. Binary data soon has them all."""
 
@@ -81,7 +82,7 @@ def unpacked(origin: Path | BinaryIO, name: str) -> Iterator[BinaryIO]:
 
 def binary_kind(head: bytes) -> tuple[str, str | None] | None:
     """What a file that starts with these bytes is, and what to do about it, if it is of a known kind."""
-    return next(((kind, hint) for start, kind, hint in _SIGNATURES if re.match(start, head, re.DOTALL)), None)
+    return next(((kind, hint) for matches, kind, hint in _KINDS if matches(head)), None)
 
 
 def check_encoding(encoding: str) -> None:
@@ -104,7 +105,7 @@ def text_encoding(head: bytes, name: str, encoding: str, hint: str = ENCODING_HI
             f"this is not {encoding} text, which starts with a byte-order mark", f"{name}:1", hint
         )
     if len("\n".encode(encoding)) == 1:
-        if len(_CONTROLS.intersection(head)) > _MOST_CONTROLS:
+        if len(set(head.translate(None, _TEXT_BYTES))) > _MOST_CONTROLS:
             raise DataError("this is binary data, not text, or else UTF-16 with no byte-order mark", name)
         if b"\0" in head[:4]:
             raise DataError(

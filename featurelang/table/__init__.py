@@ -13,7 +13,7 @@ from featurelang.table.column import (
     take_runs,
 )
 from featurelang.table.field_names import fold_name, keyed_columns, match_fields
-from featurelang.table.normal_form import code_texts, compose, normalised, without_blanks
+from featurelang.table.normal_form import compose, normalised, without_blanks
 from featurelang.table.numbers import NumberColumn
 from featurelang.table.python.containers import listed
 from featurelang.table.python.frames import frame_columns, is_frame
@@ -24,3 +24,4 @@ from featurelang.table.sequences import starts_by
 from featurelang.table.source import Source
 from featurelang.table.spreadsheets import delimited_text, is_formula
 from featurelang.table.table import Table, concatenate_columns, merge_values
+from featurelang.table.text import MOST_BYTES

@@ -1,14 +1,9 @@
 """A table's text is in Unicode's normal form C, whichever way it came."""
 
 import unicodedata
-from collections.abc import Collection
 from itertools import chain, filterfalse, groupby
 
-import numpy as np
-
-from featurelang.runtime import Offsets
-from featurelang.table.column import MISSING, Column
-from featurelang.table.text.byte_spans import Spans, beyond_ascii, bytes_of, decoded, intern_on_threads
+from featurelang.table.column import Column
 
 _LONG_TEXT = 1000
 
@@ -24,28 +19,9 @@ def compose(text: str) -> str:
 
 def normalised(column: Column) -> Column:
     """The column with its text in NFC."""
-    return _normalised(column, (), "\n".join(filterfalse(str.isascii, column.values)))
-
-
-def code_texts(
-    data: bytes | memoryview, spans: Spans, picks: Offsets | None = None, missing: Collection[str] = ()
-) -> Column:
-    """`code_spans` in NFC, with the given marks as missing values."""
-    coded = intern_on_threads(bytes_of(data), spans, picks)
-    return _normalised(decoded(coded), missing, str(beyond_ascii(coded[1].data.toreadonly()), "utf-8"))
-
-
-def _normalised(column: Column, missing: Collection[str], excerpt: str) -> Column:
-    values = column.values
-    if not unicodedata.is_normalized("NFC", excerpt):
-        return column.with_values([None if value in missing else compose(value) for value in values])
-    for mark in missing:
-        if mark in values:
-            gone = values.index(mark)
-            new_codes = np.insert(np.arange(len(values) - 1, dtype=np.int32), gone, MISSING)
-            values = [*values[:gone], *values[gone + 1 :]]
-            column = Column(column.translate(new_codes), values, column.offsets, column.amounts)
-    return column
+    if unicodedata.is_normalized("NFC", "\n".join(filterfalse(str.isascii, column.values))):
+        return column
+    return column.with_values(map(compose, column.values))
 
 
 def without_blanks(column: Column) -> Column:

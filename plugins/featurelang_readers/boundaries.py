@@ -18,11 +18,10 @@ from featurelang.table import (
     Source,
     Table,
     after_blank_line,
-    code_texts,
     is_frame,
     listed,
 )
-from featurelang.table.text import MOST_BYTES, bytes_of, code_spans, spans_between
+from featurelang.table.text import MOST_BYTES, bytes_of, code_spans, code_texts, spans_between
 from featurelang_readers.passages import Passage, RawText, Sentence, scan
 
 _FIELDS = ("token", "sign", "pref", "suff", "prev", "next", "b")

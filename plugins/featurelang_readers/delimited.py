@@ -13,8 +13,7 @@ from featurelang.language import collector_paused
 from featurelang.plugin import Request
 from featurelang.plugin.bases.records import Batch
 from featurelang.runtime import Array, DataError
-from featurelang.table import Chunks, Source, Table
-from featurelang.table.text import MOST_BYTES
+from featurelang.table import MOST_BYTES, Chunks, Source, Table
 from featurelang_readers.decimals import Decimals
 from featurelang_readers.sheet import HEADER_WITHIN, Row, Sheet, SheetReader, filled, find_header
 

@@ -8,11 +8,12 @@ import numpy as np
 
 from featurelang.plugin import Predictions
 from featurelang.runtime import Array, Bools, Offsets, kernel, parallel_map
-from featurelang.table import Column, after_blank_line, after_line, code_texts
+from featurelang.table import Column, after_blank_line, after_line
 from featurelang.table.text import (
     BLOCK,
     Spans,
     bytes_of,
+    code_texts,
     count_bytes,
     find_words,
     lowest_bit,

@@ -13,6 +13,7 @@ from featurelang.table.text.byte_spans import (
     Spans,
     bytes_of,
     code_spans,
+    code_texts,
     encode_texts,
     spans_between,
     splice,

@@ -1,6 +1,7 @@
 """Stretches of UTF-8 text, coded and replaced without a Python object for each."""
 
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ from featurelang.runtime import (
     parallel_map,
     thread_count,
 )
-from featurelang.table.column import Column, offsets_of
+from featurelang.table.column import MISSING, Column, offsets_of
+from featurelang.table.normal_form import normalised
 from featurelang.table.text.byte_blocks import BLOCK, copy_span, word_at
 
 Spans = Codes
@@ -61,6 +63,22 @@ def spans_between(starts: Array, ends: Array) -> Spans:
 def code_spans(data: bytes | memoryview, spans: Spans, picks: Offsets | None = None) -> Column:
     """The text of each span, or of those that `picks` numbers, coded in order of first appearance."""
     return decoded(intern_on_threads(bytes_of(data), spans, picks))
+
+
+def code_texts(
+    data: bytes | memoryview, spans: Spans, picks: Offsets | None = None, missing: Collection[str] = ()
+) -> Column:
+    """`code_spans` in NFC, with the given marks as missing values."""
+    coded = intern_on_threads(bytes_of(data), spans, picks)
+    column = decoded(coded)
+    if not unicodedata.is_normalized("NFC", str(beyond_ascii(coded[1].data.toreadonly()), "utf-8")):
+        column = normalised(column)
+    for mark in missing:
+        if mark in (values := column.values):
+            gone = values.index(mark)
+            new_codes = np.insert(np.arange(len(values) - 1, dtype=np.int32), gone, MISSING)
+            column = Column(column.translate(new_codes), [*values[:gone], *values[gone + 1 :]])
+    return column
 
 
 def intern_on_threads(text: Array, spans: Spans, picks: Offsets | None) -> Coded:

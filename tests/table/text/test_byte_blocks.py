@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 
 from featurelang.runtime import DataError, kernel, using_threads
-from featurelang.table import Chunks, Column, Source, code_texts
+from featurelang.table import Chunks, Column, Source
 from featurelang.table.text import (
     bytes_of,
     code_spans,
+    code_texts,
     count_bytes,
     find_words,
     spans_between,
