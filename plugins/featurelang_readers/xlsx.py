@@ -54,7 +54,8 @@ class Xlsx(SheetReader):
             if self.title not in (None, *book.sheet_names):
                 known = nearest(str(self.title), book.sheet_names)
                 raise DataError(f"there is no sheet {self.title}", source.name, known)
-            sheets = map(book.get_sheet_by_name, [self.title] if self.title else book.sheet_names)
+            titles = [self.title] if self.title else book.sheet_names
+            sheets = (book.get_sheet_by_name(title, load_merged_cells=False) for title in titles)
             return {
                 sheet.name: [
                     [(text_of(cell) or "").replace("\r\n", "\n") for cell in row]
