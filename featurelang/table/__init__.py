@@ -1,6 +1,6 @@
 """Examples as dictionary-coded columns."""
 
-from featurelang.table.chunks import Chunk, Chunks, after_blank_line, after_line
+from featurelang.table.chunks import Chunk, Chunks, after_blank_line, after_line, after_sequence
 from featurelang.table.column import (
     MISSING,
     Column,

@@ -32,6 +32,11 @@ def after_blank_line(data: bytes) -> int:
     return found.end() if found else 0
 
 
+def after_sequence(whole_sequences: bool, data: bytes) -> int:
+    """Where to end a chunk of sequences that blank lines part."""
+    return after_blank_line(data) or (0 if whole_sequences else after_line(data))
+
+
 class LineNumbers(Protocol):
     def __getitem__(self, row: int, /) -> Any: ...
 

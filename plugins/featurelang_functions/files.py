@@ -30,11 +30,12 @@ from featurelang_functions.learnt import Vocabulary
 from featurelang_functions.text import at_least_one
 
 _LINES_AT_ONCE = 256
+_UNDECODED = re.compile("[\udc80-\udcff]")
 _HEADER = re.compile(r"([0-9]{1,18}) +([0-9]{1,18})")
 
 
-def _read(file: Path) -> str:
-    text = unicodedata.normalize("NFC", read_text(file))
+def _read(file: Path, errors: str = "strict") -> str:
+    text = unicodedata.normalize("NFC", read_text(file, errors=errors))
     if not text or text.isspace():
         raise DataError("the file is empty", str(file))
     return text
@@ -133,7 +134,8 @@ def _unusable(numbers: list[str], size: int) -> Iterator[int]:
 
 
 def _read_vectors(file: Path) -> tuple[list[str], Singles]:
-    lines = _read(file).replace("\t", " ").split("\n")
+    # word2vec cuts long words short, at times inside a character.
+    lines = _read(file, "surrogateescape").replace("\t", " ").split("\n")
     filled = [number for number, line in enumerate(lines) if line.strip(" ")]
     size = mode(len(_fields(lines[number])) - 1 for number in filled[:9])
     header = _HEADER.fullmatch(lines[filled[0]].strip(" "))
@@ -149,11 +151,14 @@ def _read_vectors(file: Path) -> tuple[list[str], Singles]:
         if not rest or rest.count(" ") != size - 1 or "  " in rest or rest[0] == " ":
             word, rest = _split_entry(lines[number], size)
         words.append(word)
-        numbers.append(rest)
+        numbers.append("" if _UNDECODED.search(word) else rest)
         lines[number] = ""
     if (vectors := _parse_numbers(numbers, size)) is None:
         bad = list(_unusable(numbers, size))
-        message, place = f"this line is not a word and {size} finite numbers", f"{file}:{filled[bad[0]] + 1}"
+        message, place = (
+            f"this line is not a UTF-8 word and {size} finite numbers",
+            f"{file}:{filled[bad[0]] + 1}",
+        )
         if len(bad) > max(len(words) // 100, 1) or len(bad) == len(words):
             raise DataError(message, place, f"{len(bad):,} of the {len(words):,} lines are not.")
         warn(f"{message}, so it is skipped" + f", like {len(bad) - 1:,} more" * (len(bad) > 1), place)

@@ -10,8 +10,8 @@ import numpy as np
 
 from featurelang.plugin import BaseReader, Predictions, Request, Schema, chunk_size
 from featurelang.runtime import Array, Bools, DataError, warn
-from featurelang.table import SKIPPED, Chunk, Chunks, Column, Source, Table, compose
-from featurelang_readers.rows import Rows, Slots, after_sequence, split_on, split_on_spaces, starts_after
+from featurelang.table import SKIPPED, Chunk, Chunks, Column, Source, Table, after_sequence, compose
+from featurelang_readers.rows import Rows, Slots, split_on, split_on_spaces, starts_after
 
 _NO_ROWS = np.empty(0, np.int64)
 _TAB_BETWEEN_CELLS = re.compile(rb"(?m)^(?! *#[^\t\n]* )[ \t]*+[^\t\n]++\t[ \t]*+[^\n]")

@@ -8,7 +8,7 @@ import numpy as np
 
 from featurelang.plugin import Predictions
 from featurelang.runtime import Array, Bools, Offsets, kernel, parallel_map
-from featurelang.table import Column, after_blank_line, after_line
+from featurelang.table import Column
 from featurelang.table.text import (
     BLOCK,
     Spans,
@@ -100,11 +100,6 @@ def split_on_spaces(data: bytes) -> Rows:
 def split_on(data: bytes, delimiter: str) -> Rows:
     """`data` ends in a line feed."""
     return Rows(data, *_split(bytes_of(data), ord(delimiter)))
-
-
-def after_sequence(whole_sequences: bool, data: bytes) -> int:
-    """Where to end a chunk of sequences that blank lines part."""
-    return after_blank_line(data) or (0 if whole_sequences else after_line(data))
 
 
 def starts_after(breaks: Bools, rows: Array) -> Offsets:

@@ -100,3 +100,9 @@ def test_packed_files_are_unpacked(tmp_path):
         table.write_bytes(damaged)
         with pytest.raises(DataError, match="cut short or damaged"):
             Lookup.learn(table)
+
+
+def test_a_word_cut_inside_a_character_is_skipped(tmp_path):
+    (path := tmp_path / "cut.vec").write_bytes(b"a 1 2\ncaf\xc3 3 4\nc 5 6\n")
+    with pytest.warns(FeaturelangWarning, match="cut.vec:2: .*UTF-8.*skipped"):
+        assert Vector.learn(path)["values"] == ["a", "c"]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import featurelang
+from featurelang.plugin import Request, read_all
 from featurelang.runtime import DataError
 from featurelang.table import Column
 from featurelang_functions.amounts import valued
@@ -86,3 +87,9 @@ def test_predictions_are_written_in_the_format(reader, text, expected):
 def test_errors_name_the_line_and_the_cause(reader, line, cause):
     with pytest.raises(DataError, match=f"<text>:2: .*{cause}"):
         read(reader, f"\n{line}\n")
+
+
+def test_independent_items_stream_without_blank_lines():
+    text = f"O\t{'a' * 1000}\n" * 4000
+    sizes = [table.size for table in read_all(Crfsuite(), text, Request(None, "label", False, False))]
+    assert sum(sizes) == 4000 and max(sizes) < 2000

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, TextIO, cast
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from featurelang.plugin.bases.reader import BaseReader, chunk_size
 from featurelang.plugin.reading import Predictions, Request
 from featurelang.runtime import DataError
-from featurelang.table import Chunk, Chunks, Source, Table, after_blank_line, after_line, record_columns
+from featurelang.table import Chunk, Chunks, Source, Table, after_line, after_sequence, record_columns
 
 Example = Mapping[str, Any]
 """A value for each field: text, a number, a list for a bag, or None."""
@@ -33,7 +34,8 @@ class LineReader(BaseReader):
         """The line with the predictions for its examples."""
 
     def tables(self, source: Source, request: Request) -> Iterator[Table]:
-        cut = after_blank_line if self.schema.sequences and not self.line_is_sequence else after_line
+        spans_lines = self.schema.sequences and not self.line_is_sequence
+        cut = partial(after_sequence, request.whole_sequences) if spans_lines else after_line
         for chunk in Chunks(source, self.encoding, chunk_size(request), cut):
             yield self._table(chunk, request)
 
