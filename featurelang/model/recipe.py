@@ -31,6 +31,7 @@ from featurelang.plugin import (
     Request,
     Schema,
     default_registry,
+    is_online,
 )
 from featurelang.runtime import FeaturelangError, SourceText, SpecError, State, cached_property, read_text
 from featurelang.table import Table
@@ -261,7 +262,9 @@ class Recipe:
                 raise SpecError(
                     f"there is no file {self.folder / name}", span, "Files are found beside the spec."
                 )
-        built = {part: self._build(key, uses[key]) for key, part in _PLAN_PARTS.items() if key in uses}
+        built = {
+            part: self._build(key, self._default(key)) for key, part in _PLAN_PARTS.items() if key in uses
+        }
         plan = replace(self.prediction_plan(states), **built)
         if plan.optimizer is not None and (reason := self._unsuitable(plan.optimizer, plan)):
             raise self._mismatch(plan, reason)
@@ -272,7 +275,16 @@ class Recipe:
         """What a setting says, or its default."""
         if setting := self.document.settings.get(key):
             return setting.value.span.text
-        return "maxent" if key == "model" else self.estimator.settings.get(key) or "none"
+        return "maxent" if key == "model" else self._default(key) or "none"
+
+    @cached_property
+    def takes_penalty(self) -> bool:
+        """False under an online trainer that handles none, such as the perceptron."""
+        optimizer = self._build("optimizer", self.estimator.settings.get("optimizer"))
+        return not is_online(optimizer) or bool(optimizer.handles)
+
+    def _default(self, key: str) -> str | None:
+        return "none" if key == "penalty" and not self.takes_penalty else self.estimator.settings.get(key)
 
     @property
     def _knows_the_label_is_unset(self) -> bool:
@@ -302,4 +314,6 @@ class Recipe:
                 continue
         where = plan.spans.get("optimizer") or plan.spans.get("penalty")
         hint = f"These optimizers would work: {', '.join(working)}." if working else None
+        if plan.penalty is not None and plan.penalty.needs and not self.takes_penalty:
+            hint = f"It takes no penalty: remove that line, or write penalty: none. {hint or ''}".rstrip()
         return SpecError(f"{self.name_of('optimizer')} {reason}", where, hint)

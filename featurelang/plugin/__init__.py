@@ -56,6 +56,7 @@ from featurelang.plugin.importing import Importer
 from featurelang.plugin.joint import Domain, JointPredictor
 from featurelang.plugin.map_reduce import ShardedObjective, map_task, reduce_task
 from featurelang.plugin.minimizing import Trained, minimize, minimize_objective
+from featurelang.plugin.online import Decodable, is_online
 from featurelang.plugin.options import OptionInfo, Templates
 from featurelang.plugin.reading import (
     LineKeeper,
@@ -83,3 +84,4 @@ from featurelang.plugin.training import (
     Report,
     Solution,
 )
+from featurelang.sparse import Mistake, OnlineModel

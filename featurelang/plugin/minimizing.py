@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from featurelang.plugin.online import is_online
 from featurelang.plugin.training import Objective, Optimizer, Penalty, PenaltyTerms
 from featurelang.runtime import Array, DataError, Floats, progress, warn
 from featurelang.sparse import Dataset, merge_attributes
@@ -88,7 +89,7 @@ def _run(
     except KeyboardInterrupt:
         return Trained(latest, trace[-1][1] if trace else math.nan, len(trace), False, True, trace)
     _require_finite(solution.loss)
-    if not solution.converged:
+    if not solution.converged and not is_online(optimizer):  # Few data are free of mistakes.
         warn(
             f"training stopped after {solution.iterations:,} iterations without converging",
             hint="Raise the optimizer's iterations=, or use a stronger penalty.",

@@ -110,7 +110,6 @@ def dictionary_spec(labels: Column, starts: Offsets, all_states: bool, all_trans
     lines = [
         f"label: {LABEL}",
         f"model: crf(pairs={'all' if all_states else 'seen'})",
-        "penalty: l2(1)",
         FIELD,
     ]
     if all_transitions:

@@ -80,6 +80,8 @@ class Tagger(Supervised):
             options = self.all_possible_states, self.all_possible_transitions
             text = dictionaries.dictionary_spec(labels, _starts(table), *options)
             recipe, label = self._configured(Recipe.of(text)), dictionaries.LABEL
+            if "penalty" not in recipe.document.settings and recipe.takes_penalty:
+                recipe = recipe.amended("penalty: l2(1)")
             if self.select is None and not self.all_possible_states:
                 table = dictionaries.with_traces_of_zeros(table, labels)
             table = dictionaries.without_zeros(table)

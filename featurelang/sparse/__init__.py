@@ -26,6 +26,7 @@ from featurelang.sparse.margins import MarginTree, Partition, ProportionalFit
 from featurelang.sparse.matrix import Dataset, FeatureMatrix, Layout
 from featurelang.sparse.merging import merge_attributes
 from featurelang.sparse.objectives import chain_objective, classifier_objective
+from featurelang.sparse.online import Mistake, OnlineModel
 from featurelang.sparse.scorer import Scorer
 from featurelang.sparse.support import at_extremes, contradiction, find_support, reachable
 from featurelang.sparse.vectors import borrowed, prefetch

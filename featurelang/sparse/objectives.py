@@ -9,6 +9,7 @@ import numpy as np
 from featurelang.runtime import Array, Codes, Floats, Offsets, Singles, kernel, parallel_map, thread_count
 from featurelang.sparse.history import edge_units, history_part, state_units, true_units
 from featurelang.sparse.matrix import Dataset, FeatureMatrix, Layout
+from featurelang.sparse.online import OnlineModel
 from featurelang.sparse.scoring import NO_VALUES, Flow
 from featurelang.sparse.shards import ChainShard, Revalue, Shard
 from featurelang.sparse.sums import SplitExpectations
@@ -27,7 +28,11 @@ class LogLinear:
     dtype = np.dtype(np.float32)
     offers = frozenset(["batches"])
 
-    def __init__(self, layout: Layout, wirings: Sequence[Wiring], shards: list[Shard], valued: bool) -> None:
+    def __init__(
+        self, layout: Layout, wirings: Sequence[Wiring], shards: list[Shard], valued: bool, online: bool
+    ) -> None:
+        """`online` says that there is one shard, whose blocks are single examples or sequences."""
+        self.offers |= {"labellings"} if online else set()
         self.size = layout.weight_count
         self.example_count = sum(len(shard.labels) for shard in shards)
         self.batch_count = sum(shard.block_count for shard in shards)
@@ -87,6 +92,11 @@ class LogLinear:
         weights += moves
         return loss
 
+    def online_model(self, start: Array) -> OnlineModel:
+        if "labellings" not in self.offers or start.shape != (self.size,):
+            raise ValueError('this needs "labellings" among what the optimizer requires, and every weight')
+        return OnlineModel(self._wirings, self._shards[0], start)
+
     @cached_property
     def _mean_weight(self) -> float:
         return float(sum(shard.weights.sum() for shard in self._shards) / max(self.example_count, 1))
@@ -130,20 +140,21 @@ class Classifier(LogLinear):
         return SplitExpectations(self._wirings[0], self._shards, self.size)
 
 
-def classifier_objective(dataset: Dataset) -> Classifier:
+def classifier_objective(dataset: Dataset, online: bool = False) -> Classifier:
     """Each example given its true history. An example whose label is -1 adds nothing."""
     layout, (matrix, units) = dataset.layout, true_units(dataset)
     places, wiring = _wire(units, matrix, padded(layout.label_count))
     weights = _example_weights(dataset)
 
     def shard(rows: Offsets) -> Shard:
-        return Shard.of_examples(places, matrix, layout.label_count, rows, dataset.labels, weights)
+        return Shard.of_examples(places, matrix, layout.label_count, rows, dataset.labels, weights, online)
 
-    parts = _deal(np.flatnonzero((dataset.labels >= 0) & (weights != 0)), np.diff(matrix.offsets) + 8, layout)
-    return Classifier(layout, [wiring], parallel_map(shard, parts), matrix.values is not None)
+    counted = np.flatnonzero((dataset.labels >= 0) & (weights != 0))
+    parts = [counted] if online else _deal(counted, np.diff(matrix.offsets) + 8, layout)
+    return Classifier(layout, [wiring], parallel_map(shard, parts), matrix.values is not None, online)
 
 
-def chain_objective(dataset: Dataset) -> LogLinear:
+def chain_objective(dataset: Dataset, online: bool = False) -> LogLinear:
     """Each sequence as a whole, summed over every value of the labels that are -1."""
     layout, matrix, labels = dataset.layout, dataset.matrix, dataset.labels
     starts = np.arange(len(matrix) + 1) if dataset.starts is None else dataset.starts
@@ -160,13 +171,14 @@ def chain_objective(dataset: Dataset) -> LogLinear:
 
     def shard(chosen: Offsets) -> Shard:
         return ChainShard(
-            places, matrices, layout.label_count, starts[chosen], lengths[chosen], labels, weights
+            places, matrices, layout.label_count, starts[chosen], lengths[chosen], labels, weights, online
         )
 
     labelled = np.flatnonzero(np.diff(np.append(0, np.cumsum(labels >= 0))[starts]))
     costs = np.diff(matrix.offsets[starts]) + lengths * (layout.label_count + 8)
-    parts = _deal(labelled[weights[starts[labelled]] != 0], costs, layout)
-    return LogLinear(layout, wirings, parallel_map(shard, parts), matrix.values is not None)
+    counted = labelled[weights[starts[labelled]] != 0]
+    parts = [counted] if online else _deal(counted, costs, layout)
+    return LogLinear(layout, wirings, parallel_map(shard, parts), matrix.values is not None, online)
 
 
 def _smoothing(layout: Layout) -> float:

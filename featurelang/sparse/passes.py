@@ -78,7 +78,8 @@ def classifier_pass(
 
 
 @inline_kernel
-def _clamp(labels: Codes, scores: Singles, width: int, clamped: Singles) -> None:
+def clamp(labels: Codes, scores: Singles, width: int, clamped: Singles) -> None:
+    """Copies the scores, with -inf for the rivals of each known label."""
     for row, label in enumerate(labels):
         for cell in range(row * width, (row + 1) * width):
             clamped[cell] = scores[cell] if label < 0 or cell == row * width + label else -np.inf
@@ -116,7 +117,7 @@ def chain_pass(
                 partial |= labels[row] < 0
                 known += weight * scores[np.uint64(row * width + max(labels[row], 0))]
         if partial:
-            _clamp(labels, scores, width, clamped)
+            clamp(labels, scores, width, clamped)
 
         for free in range(0 if partial else 1, 2):
             chains = Chains(

@@ -51,12 +51,28 @@ class Shard:
         """One for each row."""
         return self._weights
 
+    @property
+    def transitions(self) -> tuple[Blocks, Codes]:
+        """The blocks of edge scores, here all 0, and each row's number among those of its block."""
+        room = aligned_zeros((self.label_count + 1) * len(self.states.blank))
+        empty = Blocks(self.states.routes, np.zeros_like(self.states.bounds), room, room)
+        return empty, np.zeros(len(self.labels), np.int32)
+
     @staticmethod
     def of_examples(
-        places: Places, matrix: FeatureMatrix, label_count: int, rows: Offsets, labels: Codes, weights: Floats
+        places: Places,
+        matrix: FeatureMatrix,
+        label_count: int,
+        rows: Offsets,
+        labels: Codes,
+        weights: Floats,
+        online: bool,
     ) -> "Shard":
+        """`online` makes each example a block."""
         sizes = matrix.offsets[rows + 1] - matrix.offsets[rows] + max(32, label_count // 8)
-        states = _blocks(places, matrix, rows, _cut(sizes, _BLOCK_ENTRIES), blank_row(label_count))
+        states = _blocks(
+            places, matrix, rows, _cut(sizes, 1 if online else _BLOCK_ENTRIES), blank_row(label_count)
+        )
         return Shard(label_count, states, labels[rows], weights[rows])
 
     def run(self, order: Offsets, rates: Floats, flows: Sequence[Flow]) -> float:
@@ -82,10 +98,11 @@ class ChainShard(Shard):
         lengths: Offsets,
         labels: Codes,
         weights: Floats,
+        online: bool,
     ) -> None:
         """The sequences that start at `firsts`. Places and matrices are those of states, then edges."""
         rows, starts, width = spans(firsts, lengths), np.append(0, np.cumsum(lengths)), padded(label_count)
-        bounds = _cut(lengths, _BLOCK_TOKENS)
+        bounds = _cut(lengths, 1 if online else _BLOCK_TOKENS)
         states = _blocks(places[0], matrices[0], rows, starts[bounds], blank_row(label_count))
         super().__init__(label_count, states, labels[rows], weights[firsts])
         index, examples, patterns = find_patterns(*arrays_of(matrices[1]), rows, states.bounds)
@@ -105,6 +122,10 @@ class ChainShard(Shard):
     @property
     def weights(self) -> Floats:
         return np.repeat(self._weights, np.diff(self._starts))
+
+    @property
+    def transitions(self) -> tuple[Blocks, Codes]:
+        return self.edges, self.sequences.patterns
 
     def run(self, order: Offsets, rates: Floats, flows: Sequence[Flow]) -> float:
         def attempt(done: int, careful: bool | None) -> tuple[float, int]:

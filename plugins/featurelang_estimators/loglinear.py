@@ -17,6 +17,7 @@ from featurelang.plugin import (
     Templates,
     find_candidates,
     history_depth,
+    is_online,
     map_task,
     reduce_task,
     require_classes,
@@ -62,6 +63,11 @@ class _LogLinear:
         if _is_text(plan) and (self.chain or self._dictionary):
             message = "a language model is normalised token by token, with no dictionary"
             raise SpecError(message, plan.spans.get("model"), "Write model: maxent.")
+        if _is_text(plan) and is_online(plan.optimizer):
+            message = (
+                "a language model needs fitted probabilities, and an online trainer fits only the labels"
+            )
+            raise SpecError(message, plan.spans.get("optimizer"), "Write optimizer: lbfgs or optimizer: sgd.")
 
     def candidates(self, task: Task) -> Candidates:
         return self._candidates(self._prepared(task))
@@ -134,7 +140,7 @@ def _is_text(plan: Plan) -> bool:
 class Maxent(_LogLinear):
     """A maximum-entropy classifier. With label history it is a MEMM, and on running text a language model."""
 
-    offers = frozenset({"batches", "feature sums"})
+    offers = frozenset({"batches", "feature sums", "labellings"})
 
     def __init__(
         self,
@@ -151,7 +157,7 @@ class Crf(_LogLinear):
 
     chain = True
     reads_sequences = True
-    offers = frozenset({"batches"})
+    offers = frozenset({"batches", "labellings"})
 
     def __init__(
         self,

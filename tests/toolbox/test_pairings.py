@@ -21,6 +21,7 @@ SPECS = {
     "hmm": TAGGER + "model: hmm\ntag[-1]",
     "ngram": "data: tokens\nmodel: ngram(2)",
 }
+ONLINE = ["arow", "passive_aggressive", "perceptron"]
 LOG_LINEAR = ["maxent", "maxent with history", "crf", "joint"]
 
 
@@ -43,6 +44,8 @@ def must_work(model, settings):
         return False
     if optimizer == "lbfgs":
         return True
+    if optimizer in ONLINE:
+        return model != "joint" and settings.get("penalty", "none") == "none"
     suited = ["gradient", "sgd"] if model == "crf" else ["gradient", "sgd", "gis", "iis"]
     return optimizer in suited and penalty in ("none", "l2")
 
@@ -73,7 +76,15 @@ def test_each_pairing_works_or_is_refused_before_training(model):
                 for optimizer in offered[1].split(", "):
                     featurelang.check(spec, settings=[*lines, f"optimizer: {optimizer}"])
             continue
+        online = settings.get("optimizer") in ONLINE
+        if online and settings.get("select") == "gain":
+            with pytest.raises(SpecError, match="fitted probabilities"):
+                featurelang.train(spec, data, settings=lines)
+            continue
         fitted = featurelang.train(spec, data, settings=lines)
+        if online:  # It fits the labels, and not their probabilities. Guessing gets a third right.
+            assert fitted.evaluate(data).accuracy > 0.45, lines
+            continue
         assert fitted.evaluate(data).log_loss < np.log(5 if model == "ngram" else 3) + 0.01, lines
         if settings.keys() == {"optimizer", "penalty"}:
             assert fitted.summary.converged, lines

@@ -15,8 +15,9 @@ from featurelang.plugin.bases.refitter import Refitter
 from featurelang.plugin.estimators import Fit, Predictor, Task
 from featurelang.plugin.map_reduce import ShardedObjective
 from featurelang.plugin.minimizing import Trained, minimize, minimize_objective
+from featurelang.plugin.online import is_online
 from featurelang.plugin.training import Objective
-from featurelang.runtime import Array, DataError, FeaturelangError, Floats, Singles, Span, warn
+from featurelang.runtime import Array, DataError, FeaturelangError, Floats, Singles, Span, SpecError, warn
 from featurelang.sparse import (
     Dataset,
     Events,
@@ -45,6 +46,7 @@ class LinearFitter(Refitter):
         self._first_model = task.start
         self._depth = history_depth(task.plan.spec)
         self._chain = chain and self._depth > 0  # With no transitions a chain's rows are independent.
+        self._online = is_online(task.plan.optimizer)
         self._make_objective = chain_objective if self._chain else classifier_objective
 
     @property
@@ -52,6 +54,7 @@ class LinearFitter(Refitter):
         return self._task.examples
 
     def events(self, below: float = 1) -> Events:
+        self._require_probabilities()
         if self._latest is None or self._last is None:
             nothing = FeatureSet(self._task.labels.values, [])
             dataset, weights = _dataset(self._task, nothing, nothing.matrix(self.examples)), np.empty(0)
@@ -72,9 +75,18 @@ class LinearFitter(Refitter):
         if "feature sums" in optimizer.requires:
             _refuse_negative_values(candidates)
         dataset = _dataset(self._task, candidates.features, candidates.matrix)
+        if self._online:  # Merged attributes would have the same optimum, but not the same steps.
+            whole = self._make_objective(dataset, online=True)
+            return minimize_objective(whole, candidates.scales, self.penalty, optimizer, start)
         return minimize(self._make_objective, dataset, candidates.scales, self.penalty, optimizer, start)
 
+    def _require_probabilities(self) -> None:
+        if self._online:
+            message = "this selector goes by fitted probabilities, and an online trainer fits only the labels"
+            raise SpecError(message, hint="Write optimizer: lbfgs, or select: cutoff(2).")
+
     def _loss(self, example_weights: Floats) -> float:
+        self._require_probabilities()
         assert self._latest is not None and self._last is not None
         dataset, weights = _dataset(self._task, self._latest.features, self._latest.matrix), self._last[1]
         objective = self._make_objective(replace(dataset, example_weights=example_weights))
@@ -88,10 +100,11 @@ class LinearFitter(Refitter):
         plan = self._task.plan
         candidates, trained = self.select_and_train(candidates)
         details = {}
-        if not self.penalty.needs and self.examples.shards:
+        may_diverge = not (self.penalty.needs or self._online)
+        if may_diverge and self.examples.shards:
             message = "with no penalty some weights may run to infinity, and a cluster cannot tell which"
             warn(message, plan.spans.get("penalty"), "For a true optimum, write penalty: l2(1).")
-        elif not self.penalty.needs and not trained.interrupted:
+        elif may_diverge and not trained.interrupted:
             found = infinite_weights(
                 candidates,
                 _dataset(self._task, candidates.features, candidates.matrix),
