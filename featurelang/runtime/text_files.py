@@ -114,13 +114,15 @@ def text_encoding(head: bytes, name: str, encoding: str, hint: str = ENCODING_HI
     return encoding
 
 
-def decode(content: bytes, name: str, hint: str, encoding: str = "utf-8", errors: str = "strict") -> str:
+def decode(
+    content: bytes, name: str, hint: str, encoding: str = "utf-8", first_line: int = 1, errors: str = "strict"
+) -> str:
     """`content` as text, or an error that names the line of the first bad byte."""
     try:
         return content.decode(encoding, errors)
     except UnicodeDecodeError as error:
         before = content[: error.start].decode(encoding, "replace")
-        raise undecodable(error, encoding, before, name, 1, hint) from None
+        raise undecodable(error, encoding, before, name, first_line, hint) from None
 
 
 def undecodable(
@@ -144,4 +146,6 @@ def read_text(
     """The whole of a file such as a spec, perhaps packed, as `plain_text`."""
     with unpacked(path, name := str(path)) as file:
         content = file.read()
-    return plain_text(decode(content, name, hint, text_encoding(content, name, encoding, hint), errors))
+    return plain_text(
+        decode(content, name, hint, text_encoding(content, name, encoding, hint), errors=errors)
+    )
