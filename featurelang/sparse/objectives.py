@@ -2,11 +2,20 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property
 
 import numpy as np
 
-from featurelang.runtime import Array, Codes, Floats, Offsets, Singles, kernel, parallel_map, thread_count
+from featurelang.runtime import (
+    Array,
+    Codes,
+    Floats,
+    Offsets,
+    Singles,
+    cached_property,
+    kernel,
+    parallel_map,
+    thread_count,
+)
 from featurelang.sparse.history import edge_units, history_part, state_units, true_units
 from featurelang.sparse.matrix import Dataset, FeatureMatrix, Layout
 from featurelang.sparse.online import OnlineModel

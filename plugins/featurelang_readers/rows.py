@@ -2,12 +2,11 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from featurelang.plugin import Predictions
-from featurelang.runtime import Array, Bools, Offsets, kernel, parallel_map
+from featurelang.runtime import Array, Bools, Offsets, cached_property, kernel, parallel_map
 from featurelang.table import Column
 from featurelang.table.text import (
     BLOCK,
