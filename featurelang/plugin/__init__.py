@@ -11,7 +11,7 @@ from featurelang.plugin.bases.linear_fitter import LinearFitter, fit_of, history
 from featurelang.plugin.bases.linear_model import LinearModel
 from featurelang.plugin.bases.lines import Example, LineReader
 from featurelang.plugin.bases.reader import BaseReader, chunk_size
-from featurelang.plugin.bases.records import RecordReader, result_name, write_records
+from featurelang.plugin.bases.records import Batch, RecordReader, result_name, write_records
 from featurelang.plugin.bases.refitter import Refitter
 from featurelang.plugin.bases.tag_dictionary import TagDictionary
 from featurelang.plugin.estimators import (

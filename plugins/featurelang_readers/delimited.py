@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from featurelang.language import collector_paused
-from featurelang.plugin import Request
-from featurelang.plugin.bases.records import Batch
+from featurelang.plugin import Batch, Request
 from featurelang.runtime import Array, DataError
 from featurelang.table import MOST_BYTES, Chunks, Source, Table
 from featurelang_readers.decimals import Decimals

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from itertools import chain, zip_longest
-from operator import attrgetter
 from pathlib import Path
 from typing import TextIO, cast
 
@@ -65,11 +64,12 @@ class Folders(BaseReader):
 
     def _documents(self, root: str, request: Request) -> list[_Document]:
         groups: dict[str, list[_Document]] = {}
-        for folders, files in _files(root):
+        for path, files in _files(root):
+            folders = Path(path).relative_to(root).parts
             label = {"label": _decoded(folders[0])} if folders else {}
             prefix = "".join(f"{part}/" for part in folders[1:])
             group = groups.setdefault(label.get("label", ""), [])
-            group += [(file.path, {**label, "name": _decoded(prefix + file.name)}) for file in files]
+            group += [(os.path.join(path, x), {**label, "name": _decoded(prefix + x)}) for x in files]
         documents = list(chain.from_iterable(groups.values()))
         if self.limit_for(request):  # Taking turns gives every label its share of the limit.
             documents = list(filter(None, chain.from_iterable(zip_longest(*groups.values()))))
@@ -82,26 +82,20 @@ def _decoded(name: str) -> str:
     return name if name.isascii() else os.fsencode(name).decode(errors="replace")
 
 
-def _files(root: str) -> Iterator[tuple[tuple[str, ...], list[os.DirEntry[str]]]]:
-    """The way to each folder below `root`, with its files, in order of name, but for hidden ones."""
+def _files(root: str) -> Iterator[tuple[str, list[str]]]:
+    """Each folder from `root` down, with its files, in order of name, but for hidden ones."""
+
+    def refuse(error: OSError) -> None:
+        raise DataError(f"cannot read the folder: {error.strerror}", error.filename)
+
+    def shown(names: list[str]) -> list[str]:
+        return sorted(x for x in names if x[0] != "." and x.lower() not in _NOT_DOCUMENTS)
+
     visited = set()  # A link may lead back.
-    try:
-        pending: list[tuple[str, tuple[str, ...], str]] = [(root, (), os.path.realpath(root))]
-        while pending:
-            path, way, real = pending.pop()
-            visited.add(real)
-            with os.scandir(path) as listing:
-                entries = [x for x in listing if x.name[0] != "." and x.name.lower() not in _NOT_DOCUMENTS]
-            entries.sort(key=attrgetter("name"))
-            below = [(x.path, (*way, x.name), _real_path(x, real)) for x in entries if x.is_dir()]
-            pending += [folder for folder in reversed(below) if folder[2] not in visited]
-            yield way, [entry for entry in entries if not entry.is_dir()]
-    except OSError as error:
-        raise DataError(f"cannot read the folder: {error.strerror}", error.filename) from None
-
-
-def _real_path(entry: os.DirEntry[str], real_parent: str) -> str:
-    return os.path.realpath(entry) if entry.is_symlink() else os.path.join(real_parent, entry.name)
+    for path, folders, files in os.walk(root, onerror=refuse, followlinks=True):
+        visited.add(os.path.realpath(path))
+        folders[:] = [x for x in shown(folders) if os.path.realpath(os.path.join(path, x)) not in visited]
+        yield path, shown(files)
 
 
 def _table(records: list[_Record], places: list[str], request: Request) -> Table:

@@ -9,8 +9,7 @@ from typing import Any, TextIO, cast
 import numpy as np
 
 from featurelang.language import collector_paused
-from featurelang.plugin import Predictions, Request
-from featurelang.plugin.bases.records import Batch, RecordReader, result_name
+from featurelang.plugin import Batch, Predictions, RecordReader, Request, result_name
 from featurelang.runtime import DataError, nearest, warn
 from featurelang.table import Chunks, Source, Table, fold_name, missing_column, record_columns, without_blanks
 

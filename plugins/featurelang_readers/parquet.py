@@ -11,8 +11,7 @@ from uuid import UUID
 
 import numpy as np
 
-from featurelang.plugin import Predictions, Request
-from featurelang.plugin.bases.records import RecordReader, result_name, write_records
+from featurelang.plugin import Predictions, RecordReader, Request, result_name, write_records
 from featurelang.runtime import DataError, thread_count
 from featurelang.table import Source, Table, frame_columns, match_fields, without_blanks
 

@@ -9,8 +9,7 @@ from typing import TextIO, cast
 
 import numpy as np
 
-from featurelang.plugin import Predictions, Request
-from featurelang.plugin.bases.records import Batch, RecordReader, result_name
+from featurelang.plugin import Batch, Predictions, RecordReader, Request, result_name
 from featurelang.runtime import Array, DataError, nearest, notice, warn
 from featurelang.table import (
     SKIPPED,

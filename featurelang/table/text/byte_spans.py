@@ -1,6 +1,5 @@
 """Stretches of UTF-8 text, coded and replaced without a Python object for each."""
 
-import unicodedata
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -34,7 +33,6 @@ _MIXER, _OTHER_MIXER = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB
 _KEY = 16
 _KEY_MASKS = np.array([divmod(256**length - 1, 1 << 64)[::-1] for length in range(_KEY)], np.uint64)
 _FIRST_BITS = 14
-_HIGH_BITS = np.uint64(0x8080808080808080)
 _EVERY = np.empty(0, np.int64)
 
 
@@ -69,10 +67,7 @@ def code_texts(
     data: bytes | memoryview, spans: Spans, picks: Offsets | None = None, missing: Collection[str] = ()
 ) -> Column:
     """`code_spans` in NFC, with the given marks as missing values."""
-    coded = intern_on_threads(bytes_of(data), spans, picks)
-    column = decoded(coded)
-    if not unicodedata.is_normalized("NFC", str(beyond_ascii(coded[1].data.toreadonly()), "utf-8")):
-        column = normalised(column)
+    column = normalised(code_spans(data, spans, picks))
     for mark in missing:
         if mark in (values := column.values):
             gone = values.index(mark)
@@ -120,11 +115,6 @@ def decoded(coded: Coded) -> Column:
         places = zip(*spans.T.tolist(), strict=True)
         texts = [str(view[start:end], "utf-8", "surrogatepass") for start, end in places]
     return Column(codes, texts)
-
-
-def beyond_ascii(data: bytes | memoryview) -> memoryview:
-    """The text less most of its ASCII. It is valid UTF-8, or in NFC, just if the whole is."""
-    return _beyond_ascii(bytes_of(data)).data
 
 
 def splice(data: bytes, spans: Spans, codes: Codes, texts: Sequence[str]) -> str:
@@ -243,21 +233,6 @@ def _intern(text: Array, spans: Spans, picks: Offsets, codes: Codes) -> tuple[Ar
         for index in range(8):
             distinct[np.uint64(at + index)] = 0
     return distinct[:size], places
-
-
-@kernel
-def _beyond_ascii(text: Array) -> Array:
-    """Keeps the first and last word of eight bytes, each that is not ASCII, and the one before it."""
-    whole = max(len(text) - 1, 0) // 8
-    kept = np.empty(whole + 1, np.uint64)
-    count, word, is_needed = np.uint64(0), word_at(text, 0), True
-    for index in range(whole):
-        kept[count], word = word, word_at(text, 8 * index + 8)
-        is_next_needed = word & _HIGH_BITS != 0
-        count += np.uint64(is_needed | is_next_needed)
-        is_needed = is_next_needed
-    kept[count] = word
-    return kept.view(np.uint8)[: len(text) - 8 * (whole - np.int64(count))]
 
 
 @kernel

@@ -3,7 +3,6 @@
 import io
 import random
 import re
-import unicodedata
 
 import numpy as np
 import pytest
@@ -19,7 +18,6 @@ from featurelang.table.text import (
     spans_between,
     split_lines,
 )
-from featurelang.table.text.byte_spans import beyond_ascii
 
 
 @kernel
@@ -67,22 +65,6 @@ def test_picked_spans_are_coded_as_a_dict_codes_them(longest, count):
     column = code_spans(data, spans_between(starts, ends), picks)
     assert (column.values, column.codes.tolist()) == (expected.values, expected.codes.tolist())
     assert not len(code_spans(data, spans_between(starts, ends), picks[:0]))
-
-
-def test_an_excerpt_is_valid_and_composed_just_if_the_whole_is():
-    def verdict(data):
-        try:
-            return unicodedata.is_normalized("NFC", str(data, "utf-8"))
-        except UnicodeDecodeError as error:
-            return error.reason
-
-    rng, verdicts = random.Random(0), set()
-    pieces = [b"x" * 8, b"x", b"e", "\u0301".encode(), "中".encode(), b"\xc3", b"\xa9"]
-    for _ in range(20_000):
-        data = b"".join(rng.choices(pieces, [12, 12, 3, 2, 2, 1, 1], k=rng.randrange(14)))
-        assert verdict(beyond_ascii(data)) == verdict(data), data
-        verdicts.add(verdict(data))
-    assert {True, False, "unexpected end of data"} < verdicts
 
 
 def test_marks_become_missing_values():
