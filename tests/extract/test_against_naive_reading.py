@@ -3,7 +3,6 @@
 import os
 import random
 from collections import Counter
-from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -13,7 +12,7 @@ from featurelang.extract import Examples, Learnt, TrainingExamples, discover, fe
 from featurelang.language import check, parse
 from featurelang.model.file.container import read_state, write_state
 from featurelang.plugin import default_registry
-from featurelang.runtime import SourceText
+from featurelang.runtime import SourceText, cached_property
 from featurelang.table import Column, table_from_python
 from naive_language import Edge, Reading, Template
 from random_specs import LABELS, WORDS, Writer, random_sequences, write_files
