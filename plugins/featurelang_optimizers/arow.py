@@ -15,7 +15,7 @@ class Arow(OnlineTrainer):
         variance: float = 1.0,
         gamma: float = 1.0,
         iterations: int = 100,
-        averaged: bool = False,
+        averaged: bool = True,
         seed: int = 0,
     ) -> None:
         if not (variance > 0 and gamma > 0):

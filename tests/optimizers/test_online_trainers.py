@@ -125,7 +125,11 @@ def test_each_takes_the_steps_of_its_formula(problem, trainer):
                 weights = weights + (wrong - weights @ d) / (0.5 / share + variances @ d**2) * variances * d
                 variances = 1 / (1 / variances + d**2 * share / 0.5)
             visited.append(weights)
-    options = {"perceptron": "", "passive_aggressive": "c=0.3, ", "arow": "variance=2, gamma=0.5, "}[trainer]
+    options = {
+        "perceptron": "",
+        "passive_aggressive": "c=0.3, ",
+        "arow": "variance=2, gamma=0.5, averaged=false, ",
+    }[trainer]
     built, told = default_registry().build_text("optimizer", f"{trainer}({options}iterations=3, seed=7)"), []
     found = built.minimize(
         problem.objective, PenaltyTerms(), problem.start, lambda loss, _: told.append(loss)
