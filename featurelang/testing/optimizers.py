@@ -17,6 +17,7 @@ from featurelang.testing.penalties import NEEDS
 from featurelang.testing.subject import Subject, close
 
 _MEMBERS = ("size", "dtype", "support", "mass", "value_and_gradient")
+_REFERENCE_SLOPE, _RESTARTS = 2e-3, 20
 _EXTRAS = {
     "batches": ("example_count", "batch_count", "copies", "sweep"),
     "feature sums": ("observed", "sum_levels", "expectations"),
@@ -169,5 +170,13 @@ def _reference(objective: Objective, terms: PenaltyTerms) -> Array:
         value, gradient = _differentiable(objective, terms, parts[:size] - parts[size:])
         return value + slopes @ parts, np.concatenate([gradient, -gradient]) + slopes
 
-    parts: Array = minimize(loss, np.zeros(2 * size), jac=True, method="L-BFGS-B", bounds=bounds).x
+    # SciPy may stop on a plateau, so it starts afresh until the slope shows that it has arrived.
+    parts, (_, highest) = np.zeros(2 * size), np.array(bounds).T
+    allowed = _REFERENCE_SLOPE * np.abs(loss(parts)[1]).max()
+    for _ in range(_RESTARTS):
+        parts = minimize(loss, parts, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-12).x
+        if np.abs(np.clip(parts - loss(parts)[1], 0, highest) - parts).max() <= allowed:
+            break
+    else:
+        raise RuntimeError("SciPy did not find the least loss, so there is nothing to check against")
     return np.asarray(parts[:size] - parts[size:])

@@ -169,6 +169,19 @@ def test_other_models_are_those_of_one_process(client, folder, name):
     assert_same_training(OTHERS[name], files(folder, "txt" if name == "language model" else "tagged"), client)
 
 
+def test_numbers_are_centred_over_all_the_shards(client, tmp_path):
+    chance = random.Random(0)
+    for part in range(5):  # Each file has years of its own.
+        years = [2000 + 4 * part + chance.randrange(8) for _ in range(60)]
+        rows = "".join(f"{year},{year > chance.gauss(2012, 3)}\n" for year in years)
+        (tmp_path / f"{part}.csv").write_text("year,late\n" + rows)
+    spec, data = "label: late\nreal(year)\noptimizer: lbfgs(tolerance=1e-7)\n", files(tmp_path, "csv")
+    spread, alone = (featurelang.train(spec + "bias", data, cluster=where) for where in (client, None))
+    assert spread.summary.loss == pytest.approx(alone.summary.loss, rel=1e-5)
+    assert spread.weights() == pytest.approx(alone.weights(), rel=1e-2)
+    assert spread.evaluate(data).accuracy > 0.8
+
+
 def test_stochastic_descent_nears_the_optimum(client, folder):
     spec, data = f"{TAGGED}word\nbias\n", files(folder, "tagged")
     with listening(Heard()):

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from featurelang.extract import Candidates, Examples, FeatureSet
+from featurelang.extract import Candidates, Examples, FeatureSet, joined
 from featurelang.language import Spec
+from featurelang.plugin.bases.baseline import warn_if_below_baseline
+from featurelang.plugin.bases.centring import Centring, has_bias, moments
 from featurelang.plugin.bases.infinite_weights import infinite_weights, report_infinite
 from featurelang.plugin.bases.linear_model import LinearModel
 from featurelang.plugin.bases.refitter import Refitter
@@ -16,8 +18,18 @@ from featurelang.plugin.estimators import Fit, Predictor, Task
 from featurelang.plugin.map_reduce import ShardedObjective
 from featurelang.plugin.minimizing import Trained, minimize, minimize_objective
 from featurelang.plugin.online import is_online
-from featurelang.plugin.training import Objective
-from featurelang.runtime import Array, DataError, FeaturelangError, Floats, Singles, Span, SpecError, warn
+from featurelang.plugin.training import Objective, Optimizer
+from featurelang.runtime import (
+    Array,
+    Codes,
+    DataError,
+    FeaturelangError,
+    Floats,
+    Singles,
+    Span,
+    SpecError,
+    warn,
+)
 from featurelang.sparse import (
     Dataset,
     Events,
@@ -67,18 +79,35 @@ class LinearFitter(Refitter):
             start = self._first_model.weights_for(candidates.features)
         optimizer = self._task.plan.optimizer
         assert optimizer is not None
-        if shards := self.examples.shards:
-            objective = ShardedObjective(
-                shards.map(partial(_objective, self._make_objective, candidates.features))
-            )
-            return minimize_objective(objective, candidates.scales, self.penalty, optimizer, start)
-        if "feature sums" in optimizer.requires:
+        non_negative = "feature sums" in optimizer.requires
+        if non_negative:
             _refuse_negative_values(candidates)
-        dataset = _dataset(self._task, candidates.features, candidates.matrix)
+        centring = None
+        if has_bias(candidates.features) and self.penalty.terms(candidates.scales).centred:
+            centring = Centring.of(candidates.features, partial(self._moments, candidates), non_negative)
+        if centring is None:
+            return self._optimize(candidates, optimizer, start, None)
+        start = None if start is None else centring.centred_weights(start)
+        trained = self._optimize(candidates, optimizer, start, centring)
+        return replace(trained, weights=centring.raw_weights(trained.weights))
+
+    def _moments(self, candidates: Candidates, attributes: Codes) -> list[Floats]:
+        if shards := self.examples.shards:
+            return shards.reduce(partial(_shard_moments, candidates.features, attributes), joined)
+        return [moments(candidates.matrix, candidates.features.layout.attribute_count, attributes)]
+
+    def _optimize(
+        self, candidates: Candidates, optimizer: Optimizer, start: Array | None, centring: Centring | None
+    ) -> Trained:
+        scales = centring.rescaled(candidates.scales) if centring else candidates.scales
+        if shards := self.examples.shards:
+            parts = shards.map(partial(_objective, self._make_objective, candidates.features, centring))
+            return minimize_objective(ShardedObjective(parts), scales, self.penalty, optimizer, start)
+        dataset = _dataset(self._task, candidates.features, candidates.matrix, centring)
         if self._online:  # Merged attributes would have the same optimum, but not the same steps.
             whole = self._make_objective(dataset, online=True)
-            return minimize_objective(whole, candidates.scales, self.penalty, optimizer, start)
-        return minimize(self._make_objective, dataset, candidates.scales, self.penalty, optimizer, start)
+            return minimize_objective(whole, scales, self.penalty, optimizer, start)
+        return minimize(self._make_objective, dataset, scales, self.penalty, optimizer, start)
 
     def _require_probabilities(self) -> None:
         if self._online:
@@ -114,19 +143,30 @@ class LinearFitter(Refitter):
             details = report_infinite(
                 found, candidates.features.names, plan, "Training stopped at finite values."
             )
+        if trained.converged and not self._depth:
+            warn_if_below_baseline(self._task, candidates.features, trained)
         used = trained.weights != 0
         predictor = make_predictor(candidates.features.keep(used), trained.weights[used])
         gains = None if candidates.gains is None else candidates.gains[used]
         return replace(fit_of(trained, predictor, {**candidates.details, **details}), gains=gains)
 
 
-def _dataset(task: Task, features: FeatureSet, matrix: FeatureMatrix) -> Dataset:
+def _dataset(
+    task: Task, features: FeatureSet, matrix: FeatureMatrix, centring: Centring | None = None
+) -> Dataset:
+    matrix = centring.matrix(matrix, features.layout.attribute_count) if centring else matrix
     starts = task.examples.starts if task.plan.spec.sequential else None
     return Dataset(matrix, features.layout, task.labels.codes, starts, task.example_weights)
 
 
-def _objective(make: Callable[[Dataset], Objective], features: FeatureSet, shard: Task) -> Objective:
-    return make(_dataset(shard, features, features.matrix(shard.examples)))
+def _objective(
+    make: Callable[[Dataset], Objective], features: FeatureSet, centring: Centring | None, shard: Task
+) -> Objective:
+    return make(_dataset(shard, features, features.matrix(shard.examples), centring))
+
+
+def _shard_moments(features: FeatureSet, attributes: Codes, shard: Task) -> list[Floats]:
+    return [moments(features.matrix(shard.examples), features.layout.attribute_count, attributes)]
 
 
 def fit_of(trained: Trained, predictor: Predictor, details: Mapping[str, Any]) -> Fit:

@@ -1,0 +1,46 @@
+"""Warning of a classifier that fits its training data worse than always guessing the commonest label."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from featurelang.extract import FeatureSet, summed
+from featurelang.plugin.bases.centring import has_bias
+from featurelang.plugin.estimators import Task
+from featurelang.plugin.minimizing import Trained
+from featurelang.runtime import Array, Floats, warn
+from featurelang.sparse import Scorer
+
+
+def warn_if_below_baseline(task: Task, features: FeatureSet, trained: Trained) -> None:
+    shards = task.examples.shards
+    count = partial(_label_counts, len(features.labels))
+    (counts,) = shards.reduce(count, summed) if shards else count(task)
+    total, commonest = counts.sum(), counts.max(initial=0)
+    # Every error costs at least log 2, so a low loss spares a pass over the data.
+    if trained.loss / math.log(2) <= total - commonest:
+        return
+    score = partial(_right_answers, features, trained.weights)
+    (right,) = shards.reduce(score, summed) if shards else score(task)
+    if right < commonest * (1 - 1e-9):
+        message = (
+            f"the model gets {right / total:.1%} of its training examples right, and always guessing "
+            f'"{features.labels[counts.argmax()]}" would get {commonest / total:.1%}'
+        )
+        hint = "Add a line `bias`, from which it learns how common each label is."
+        warn(message, hint="Its features say little about the label." if has_bias(features) else hint)
+
+
+def _label_counts(label_count: int, task: Task) -> tuple[Floats]:
+    return (
+        np.bincount(np.maximum(task.labels.codes + 1, 0), task.example_weights, label_count + 1)[1:].astype(
+            float
+        ),
+    )
+
+
+def _right_answers(features: FeatureSet, weights: Array, task: Task) -> tuple[float]:
+    best = Scorer(features.layout, weights).state_scores(features.matrix(task.examples)).argmax(axis=1)
+    right = best == task.labels.codes
+    return (float(right.sum() if task.example_weights is None else task.example_weights[right].sum()),)
