@@ -69,8 +69,8 @@ class LowerBound:
         error = abs(loss - self._offset - height)
         new = min(max((error / 2 - cross) / apart, 0.0), 1.0) if apart > 0 else 1.0
         error = (1 - new) * error if new < 1 else 0.0
-        height = sum(parallel_map(lambda share: _average(*share, *vectors, new), self._shares))
-        self._offset = loss - error - height
+        heights = parallel_map(lambda share: _average(*share, *vectors, new), self._shares)
+        self._offset = loss - error - sum(heights)
         depth = max(old + new * (2 * cross + new * apart), _EXACT * old)
         radius_squared = max(length, _LEAST_RADIUS**2)
         self.gap = error + depth + (floor * radius_squared if floored else 0.0)
