@@ -92,6 +92,6 @@ def _run(
     if not solution.converged and not is_online(optimizer):  # Few data are free of mistakes.
         warn(
             f"training stopped after {solution.iterations:,} iterations without converging",
-            hint="Raise the optimizer's iterations=, or use a stronger penalty.",
+            hint="Raise the optimizer's iterations=, use a stronger penalty, or give numbers as standard(…).",
         )
     return Trained(solution.weights, solution.loss, solution.iterations, solution.converged, False, trace)
