@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from featurelang.lazy import on_first_use
 
 if TYPE_CHECKING:
+    from featurelang.comparison import Comparison, compare
     from featurelang.model import (
-        Comparison,
         Evaluation,
         Explanation,
         Interrupted,
@@ -18,20 +18,20 @@ if TYPE_CHECKING:
         Model,
         TextModel,
         check,
-        compare,
         load,
-        train,
     )
-    from featurelang.model.workbench import Workbench
     from featurelang.plugin import register_function
     from featurelang.runtime import FeaturelangError, FeaturelangWarning
+    from featurelang.training import train
+    from featurelang.workbench import Workbench
 
 __getattr__, __dir__ = on_first_use(
     globals(),
     {
-        "model": "Comparison Evaluation Explanation Interrupted JointModel LabelModel Model TextModel "
-        "check compare load train",
-        "model.workbench": "Workbench",
+        "model": "Evaluation Explanation Interrupted JointModel LabelModel Model TextModel check load",
+        "training": "train",
+        "comparison": "Comparison compare",
+        "workbench": "Workbench",
         "plugin": "register_function",
         "runtime": "FeaturelangError FeaturelangWarning",
     },

@@ -52,7 +52,7 @@ def run_commands(text):
 @pytest.fixture
 def own_registry(monkeypatch):
     """Keeps the functions that a page registers from other tests."""
-    monkeypatch.setattr("featurelang.plugin.registry._default", None)
+    monkeypatch.setattr("featurelang.plugin.loading.registry._default", None)
 
 
 @pages

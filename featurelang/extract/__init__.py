@@ -1,17 +1,17 @@
 """Checked templates to a feature matrix, and features back to their names."""
 
-from featurelang.extract.blocks import Block
-from featurelang.extract.choosing import Pairs, TooManyWeightsError, most_weights
-from featurelang.extract.conjoining import Conjoiner
-from featurelang.extract.discovery import Candidates, discover, find_keys
-from featurelang.extract.examples import Examples
-from featurelang.extract.factors import codes_by_value, recoded
+from featurelang.extract.discover.choosing import Pairs, TooManyWeightsError, most_weights
+from featurelang.extract.discover.conjoining import Conjoiner
+from featurelang.extract.discover.discovery import Candidates, discover, find_keys
+from featurelang.extract.evaluate.examples import Examples
+from featurelang.extract.evaluate.functions import Function, Mode, Tally
+from featurelang.extract.evaluate.learning import Learnt
+from featurelang.extract.evaluate.patterns import search_each
+from featurelang.extract.evaluate.sharded_examples import ShardedExamples
+from featurelang.extract.evaluate.shards import Shards, joined, summed
+from featurelang.extract.evaluate.training_examples import TrainingExamples
 from featurelang.extract.families import group_templates, has_values
-from featurelang.extract.features import FeatureSet
-from featurelang.extract.functions import Function, Mode, Tally
-from featurelang.extract.learning import Learnt
-from featurelang.extract.patterns import search_each
-from featurelang.extract.sharded_examples import ShardedExamples
-from featurelang.extract.shards import Shards, joined, summed
-from featurelang.extract.storage import features_state, restore_features
-from featurelang.extract.training_examples import TrainingExamples
+from featurelang.extract.match.blocks import Block
+from featurelang.extract.match.factors import codes_by_value, recoded
+from featurelang.extract.match.features import FeatureSet
+from featurelang.extract.match.storage import features_state, restore_features

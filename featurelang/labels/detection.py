@@ -7,8 +7,8 @@ import numpy as np
 
 from featurelang.labels.schemes import BEGIN, OUTSIDE, SINGLE, Scheme, broken_rules, parse_tags
 from featurelang.language import render_literal
-from featurelang.runtime import Offsets, warn
-from featurelang.table import MISSING, Column
+from featurelang.runtime import MISSING, Offsets, warn
+from featurelang.table import Column
 
 # The share of spans that may break a scheme. Names such as B-PER leave little doubt that there is
 # one, but bare letters may mean anything.

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from featurelang.labels.schemes import BEGIN, INSIDE, LAST, OUTSIDE, SINGLE, Scheme, parse_tags
-from featurelang.runtime import Array, Codes, Offsets
-from featurelang.table import MISSING, Column
+from featurelang.runtime import MISSING, Array, Codes, Offsets
+from featurelang.table import Column
 
 
 @dataclass(frozen=True, eq=False)

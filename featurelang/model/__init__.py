@@ -1,4 +1,4 @@
-"""Training, the fitted model, its file, metrics and comparison."""
+"""Training, the fitted model, its file and its scores."""
 
 from typing import TYPE_CHECKING
 
@@ -6,7 +6,6 @@ from featurelang.lazy import on_first_use
 
 if TYPE_CHECKING:
     from featurelang.model.answers import LabelSpan, RankedPath
-    from featurelang.model.comparison import Change, Comparison, Contender, compare
     from featurelang.model.corpus import Corpus, read_labelled
     from featurelang.model.distribution import Distribution
     from featurelang.model.evaluation.expectations import Expectation
@@ -21,13 +20,12 @@ if TYPE_CHECKING:
     from featurelang.model.recipe import Recipe
     from featurelang.model.summary import Summary
     from featurelang.model.text_model import TextModel
-    from featurelang.model.training import Interrupted, SpecReport, check, fit, train
+    from featurelang.model.training import Interrupted, SpecReport, check, fit
 
 __getattr__, __dir__ = on_first_use(
     globals(),
     {
         "answers": "LabelSpan RankedPath",
-        "comparison": "Change Comparison Contender compare",
         "corpus": "Corpus read_labelled",
         "distribution": "Distribution",
         "evaluation.scores": "Evaluation Scores",
@@ -42,6 +40,6 @@ __getattr__, __dir__ = on_first_use(
         "loading": "load load_bytes",
         "recipe": "Recipe",
         "summary": "Summary",
-        "training": "Interrupted SpecReport check fit train",
+        "training": "Interrupted SpecReport check fit",
     },
 )

@@ -15,8 +15,8 @@ from featurelang.model.corpus import labels_of
 from featurelang.model.model import Model
 from featurelang.plugin import END_OF_TEXT, LanguageModel, LineKeeper
 from featurelang.runtime import FeaturelangError, Floats, cached_property
-from featurelang.sparse import LineScorer
 from featurelang.table import Column, Table
+from featurelang_estimators.ngram.line_scoring import LineScorer
 
 
 class ScoredLines(NamedTuple):

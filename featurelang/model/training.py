@@ -1,24 +1,19 @@
-"""From a spec and data to a model."""
+"""Fitting a model to a corpus, and checking a spec without fitting it."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from featurelang.extract import Candidates
 from featurelang.language import render
 from featurelang.model.corpus import Corpus
 from featurelang.model.fitted import Fitted
 from featurelang.model.kinds import model_of
-from featurelang.model.loading import load
 from featurelang.model.model import Model
 from featurelang.model.recipe import Recipe, SpecLike
 from featurelang.model.summary import Summary
 from featurelang.plugin import Estimator, FeatureCounter, Featured, Task, find_candidates
-from featurelang.runtime import FeaturelangError, using_threads
-
-if TYPE_CHECKING:
-    from featurelang.model.cluster import ClusterLike
+from featurelang.runtime import FeaturelangError
 
 
 class Interrupted(KeyboardInterrupt):
@@ -27,32 +22,6 @@ class Interrupted(KeyboardInterrupt):
     def __init__(self, model: Model) -> None:
         super().__init__()
         self.model = model
-
-
-def train(
-    spec: SpecLike | Recipe,
-    data: Any = None,
-    *,
-    settings: Iterable[str] = (),
-    start: Model | os.PathLike[str] | None = None,
-    threads: int | None = None,
-    cluster: "ClusterLike" = None,
-) -> Model:
-    """Fits a model. As a spec or as data, a str is always text and a Path is always a file.
-
-    Data may also be several Paths, records, lists of sequences, or a pandas, Polars or Arrow table.
-    `settings` are statements that amend the spec. `start` is a model to take the first weights from.
-    `cluster` is a `distributed.Client` or a scheduler's address. Its workers read the data's files.
-    """
-    recipe = Recipe.of(spec, settings)
-    first = start if start is None or isinstance(start, Model) else load(start, recipe.registry)
-    with using_threads(threads):
-        if cluster is None:
-            return fit(Corpus.read(recipe, data), first)
-        from featurelang.model.cluster import sharded_corpus
-
-        with sharded_corpus(recipe, data, cluster) as corpus:
-            return fit(corpus, first)
 
 
 def fit(corpus: Corpus, start: Model | None = None) -> Model:

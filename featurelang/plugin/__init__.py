@@ -10,11 +10,14 @@ from featurelang.plugin.bases.linear_explainer import evidence_by_name
 from featurelang.plugin.bases.linear_fitter import LinearFitter, fit_of, history_depth, negative_feature
 from featurelang.plugin.bases.linear_model import LinearModel
 from featurelang.plugin.bases.lines import Example, LineReader
+from featurelang.plugin.bases.map_reduce import ShardedObjective, map_task, reduce_task
+from featurelang.plugin.bases.minimizing import Trained, minimize, minimize_objective
 from featurelang.plugin.bases.reader import BaseReader, chunk_size
 from featurelang.plugin.bases.records import Batch, RecordReader, result_name, write_records
 from featurelang.plugin.bases.refitter import Refitter
 from featurelang.plugin.bases.tag_dictionary import TagDictionary
-from featurelang.plugin.estimators import (
+from featurelang.plugin.bases.tasks import find_candidates, require_classes
+from featurelang.plugin.contracts.estimators import (
     END_OF_TEXT,
     UNKNOWN_WORD,
     Decoding,
@@ -37,7 +40,7 @@ from featurelang.plugin.estimators import (
     TextScores,
     Weighted,
 )
-from featurelang.plugin.functions import (
+from featurelang.plugin.contracts.functions import (
     Amounts,
     Numbers,
     Option,
@@ -51,29 +54,10 @@ from featurelang.plugin.functions import (
     telling_bags,
     vectorised,
 )
-from featurelang.plugin.hooks import Named, hookimpl
-from featurelang.plugin.importing import Importer
-from featurelang.plugin.joint import Domain, JointPredictor
-from featurelang.plugin.map_reduce import ShardedObjective, map_task, reduce_task
-from featurelang.plugin.minimizing import Trained, minimize, minimize_objective
-from featurelang.plugin.online import Decodable, is_online
-from featurelang.plugin.options import OptionInfo, Templates
-from featurelang.plugin.reading import (
-    LineKeeper,
-    Predictions,
-    Reader,
-    Request,
-    Schema,
-    SentenceSplitter,
-    python_table,
-    read_all,
-    warn_of_similar_labels,
-)
-from featurelang.plugin.registry import KINDS, Entry, Registry, default_registry, register_function
-from featurelang.plugin.selection import Refit, Selector
-from featurelang.plugin.smoothing import Smoothed, Smoother, TableKind, check_smoother, smooth_counts
-from featurelang.plugin.tasks import find_candidates, require_classes
-from featurelang.plugin.training import (
+from featurelang.plugin.contracts.importers import Importer
+from featurelang.plugin.contracts.joint import Domain, JointPredictor
+from featurelang.plugin.contracts.online import Decodable, is_online
+from featurelang.plugin.contracts.optimizers import (
     Batched,
     FeatureSums,
     Objective,
@@ -84,4 +68,26 @@ from featurelang.plugin.training import (
     Report,
     Solution,
 )
+from featurelang.plugin.contracts.readers import (
+    LineKeeper,
+    Predictions,
+    Reader,
+    Request,
+    Schema,
+    SentenceSplitter,
+    python_table,
+    read_all,
+    warn_of_similar_labels,
+)
+from featurelang.plugin.contracts.selectors import Refit, Selector
+from featurelang.plugin.contracts.smoothers import (
+    Smoothed,
+    Smoother,
+    TableKind,
+    check_smoother,
+    smooth_counts,
+)
+from featurelang.plugin.loading.hooks import Named, hookimpl
+from featurelang.plugin.loading.options import OptionInfo, Templates
+from featurelang.plugin.loading.registry import KINDS, Entry, Registry, default_registry, register_function
 from featurelang.sparse import Mistake, OnlineModel

@@ -1,6 +1,17 @@
 """What every layer needs: errors, messages, files, threads and compiled kernels."""
 
-from featurelang.runtime.arrays import Array, Bools, Codes, Floats, Offsets, Singles
+from featurelang.runtime.arrays import (
+    MISSING,
+    Array,
+    Bools,
+    Codes,
+    Floats,
+    Offsets,
+    Singles,
+    offsets_of,
+    owners_of,
+    take_runs,
+)
 from featurelang.runtime.caching import cached_property
 from featurelang.runtime.errors import (
     ClusterError,
@@ -29,4 +40,11 @@ from featurelang.runtime.kernels import Deferred, inline_kernel, kernel
 from featurelang.runtime.memory import memory_limit
 from featurelang.runtime.state import State, checked_array, require
 from featurelang.runtime.text_files import ENCODING_HINT, binary_kind, decode, read_text, through_packing
-from featurelang.runtime.threads import consume, fork_safe_lock, parallel_map, thread_count, using_threads
+from featurelang.runtime.threads import (
+    consume,
+    fork_safe_lock,
+    parallel_map,
+    shares,
+    thread_count,
+    using_threads,
+)

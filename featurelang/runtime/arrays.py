@@ -1,4 +1,4 @@
-"""Names for the array types that cross layers."""
+"""The arrays that cross layers: their types, and runs of elements that offsets mark."""
 
 from typing import Any
 
@@ -11,3 +11,26 @@ Codes = NDArray[np.int32]
 Offsets = NDArray[np.int64]
 Singles = NDArray[np.float32]
 Floats = NDArray[np.float64]
+
+MISSING = -1
+"""The code of no value."""
+
+
+def offsets_of(lengths: Array) -> Offsets:
+    """Where each run starts, and where the last one ends."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.add.accumulate(lengths, dtype=np.int64, out=offsets[1:])
+    return offsets
+
+
+def owners_of(offsets: Array) -> Array:
+    """For each position, the number of the run that it is in."""
+    return np.arange(len(offsets) - 1).repeat(offsets[1:] - offsets[:-1])
+
+
+def take_runs(offsets: Offsets, runs: Array) -> tuple[Offsets, Offsets]:
+    """The positions inside the chosen runs, and the offsets of those runs laid end to end."""
+    starts = offsets[runs]
+    lengths = offsets[runs + 1] - starts
+    taken = offsets_of(lengths)
+    return np.arange(taken[-1]) + np.repeat(starts - taken[:-1], lengths), taken

@@ -16,6 +16,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_THREADS = 256
+_SMALLEST_SHARE = 1 << 16
 _LIMIT_VARIABLES = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS")
 _chosen: ContextVar[int | None] = ContextVar("threads", default=None)
 
@@ -113,3 +114,9 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> l
     for helper in helpers:
         helper.result()
     return [results[index] for index in range(len(work))]
+
+
+def shares(size: int) -> list[tuple[int, int]]:
+    """Cuts a light loop over `size` elements into ranges, one for each thread that is worth waking."""
+    count = max(1, min(thread_count(), size // _SMALLEST_SHARE))
+    return [(size * part // count, size * (part + 1) // count) for part in range(count)]

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from featurelang.extract.factors import LARGEST_VALUE
+from featurelang.extract.match.factors import LARGEST_VALUE
 from featurelang.language import render_literal
-from featurelang.runtime import Offsets
+from featurelang.runtime import Offsets, offsets_of
 from featurelang.sklearn.inputs import InputError, token_locator
 from featurelang.sparse import index_rows
-from featurelang.table import Column, Table, offsets_of
+from featurelang.table import Column, Table
 
 FIELD, LABEL = "attribute", "label"
 _NUMBERS = (int, float, np.number, np.bool_)

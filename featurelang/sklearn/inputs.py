@@ -13,7 +13,7 @@ from scipy.sparse import issparse
 from sklearn.utils.validation import check_array, validate_data
 
 from featurelang.model import Recipe
-from featurelang.runtime import DataError, Offsets, SpecError, cached_property, nearest
+from featurelang.runtime import DataError, Offsets, SpecError, cached_property, nearest, offsets_of
 from featurelang.table import (
     Column,
     Table,
@@ -22,7 +22,6 @@ from featurelang.table import (
     is_frame,
     listed,
     missing_column,
-    offsets_of,
     record_columns,
 )
 from featurelang.table.python.containers import is_frame_row

@@ -8,7 +8,7 @@ import numpy as np
 
 from featurelang.model import Recipe
 from featurelang.model.recipe import SpecLike
-from featurelang.runtime import Array, Offsets, SpecError
+from featurelang.runtime import Array, Offsets, SpecError, take_runs
 from featurelang.sklearn import dictionaries
 from featurelang.sklearn.inputs import InputError, Inputs, flattened, input_errors
 from featurelang.sklearn.supervised import (
@@ -18,7 +18,7 @@ from featurelang.sklearn.supervised import (
     with_label,
     with_settings,
 )
-from featurelang.table import Table, take_runs
+from featurelang.table import Table
 
 
 class Tagger(Supervised):

@@ -24,11 +24,11 @@ from featurelang.model.corpus import unlabelled_task
 from featurelang.model.known_values import KnownValues
 from featurelang.model.recipe import SpecLike
 from featurelang.plugin import Task, find_candidates
-from featurelang.runtime import Array, Codes, SpecError, State, cached_property, using_threads
+from featurelang.runtime import Array, Codes, SpecError, State, cached_property, offsets_of, using_threads
 from featurelang.sklearn.inputs import InputError, Inputs, input_errors, validated
 from featurelang.sklearn.supervised import with_settings
 from featurelang.sparse import FeatureMatrix
-from featurelang.table import Column, Table, offsets_of
+from featurelang.table import Column, Table
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,33 +1,20 @@
 """The shared numerical core. It knows attributes, labels and counts, never text."""
 
 from featurelang.sparse.assembly import Hits, assemble
-from featurelang.sparse.counts import (
-    END_WORD,
-    MOST_ORDER,
-    BackoffModel,
-    Counts,
-    CountTable,
-    Estimate,
-    HeldOut,
-    LineScorer,
-    Trie,
-    count_ngrams,
-    count_pairs,
-    join_orders,
-    pad_sequences,
-)
-from featurelang.sparse.decoding import WIDEST_BEAM, Constraints, Decoder, NoPathError, Paths, ScoreDecoder
-from featurelang.sparse.events import Events, firing, joint_events, labelling_events
-from featurelang.sparse.explicit import Sparse, column_sizes, equal_rows, feature_vectors
-from featurelang.sparse.joint import JointObjective, MarginObjective
+from featurelang.sparse.chain.constraints import Constraints, NoPathError
+from featurelang.sparse.counts.backoff import MOST_ORDER, BackoffModel, score_stream
+from featurelang.sparse.counts.counting import count_ngrams, join_orders
+from featurelang.sparse.counts.tables import Counts, CountTable, Estimate, HeldOut, count_pairs
+from featurelang.sparse.counts.trie import END_WORD, Trie, pad_sequences
+from featurelang.sparse.decoding.decoders import WIDEST_BEAM, Decoder, Paths, ScoreDecoder
+from featurelang.sparse.decoding.posteriors import Events, firing, joint_events, labelling_events
+from featurelang.sparse.decoding.scorer import Scorer
 from featurelang.sparse.keys import index_rows, join_rows
+from featurelang.sparse.loglinear.explicit import Sparse, column_sizes, equal_rows, feature_vectors
+from featurelang.sparse.loglinear.merging import merge_attributes
+from featurelang.sparse.loglinear.objectives import chain_objective, classifier_objective
+from featurelang.sparse.loglinear.online import Mistake, OnlineModel
+from featurelang.sparse.loglinear.support import at_extremes, contradiction, find_support, reachable
 from featurelang.sparse.lookup import KeyIndex, KeyTable, history_symbols, shift_codes, translate_rows
-from featurelang.sparse.margins import MarginTree, Partition, ProportionalFit
 from featurelang.sparse.matrix import Dataset, FeatureMatrix, Layout
-from featurelang.sparse.merging import merge_attributes
-from featurelang.sparse.objectives import chain_objective, classifier_objective
-from featurelang.sparse.online import Mistake, OnlineModel
-from featurelang.sparse.scorer import Scorer
-from featurelang.sparse.support import at_extremes, contradiction, find_support, reachable
 from featurelang.sparse.vectors import borrowed, prefetch
-from featurelang.sparse.wiring import shares

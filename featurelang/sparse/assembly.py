@@ -5,10 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featurelang.runtime import Array, Codes, Offsets, Singles, kernel
-from featurelang.sparse.matrix import FeatureMatrix
-from featurelang.sparse.scoring import NO_VALUES
-from featurelang.table import owners_of
+from featurelang.runtime import Array, Codes, Offsets, Singles, kernel, owners_of
+from featurelang.sparse.matrix import NO_VALUES, FeatureMatrix
 
 _NO_OFFSETS = np.empty(0, np.int64)
 

@@ -8,9 +8,19 @@ from math import prod
 
 import numpy as np
 
-from featurelang.runtime import Array, Codes, LimitError, Offsets, inline_kernel, kernel
+from featurelang.runtime import (
+    MISSING,
+    Array,
+    Codes,
+    LimitError,
+    Offsets,
+    inline_kernel,
+    kernel,
+    offsets_of,
+    owners_of,
+    take_runs,
+)
 from featurelang.sparse.vectors import borrowed
-from featurelang.table import MISSING, offsets_of, owners_of, take_runs
 
 EMPTY = -1
 _MIX = np.uint64(0x9E3779B97F4A7C15)

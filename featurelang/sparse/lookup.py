@@ -6,12 +6,20 @@ from itertools import pairwise
 
 import numpy as np
 
-from featurelang.runtime import Array, Codes, Offsets, inline_kernel, kernel, parallel_map, thread_count
+from featurelang.runtime import (
+    MISSING,
+    Array,
+    Codes,
+    Offsets,
+    inline_kernel,
+    kernel,
+    parallel_map,
+    thread_count,
+)
 from featurelang.sparse.assembly import assemble, interleave
 from featurelang.sparse.keys import BATCH, EMPTY, differs, filled_slots, first_slots, probe, table_shape
 from featurelang.sparse.matrix import FeatureMatrix
 from featurelang.sparse.vectors import borrowed
-from featurelang.table import MISSING
 
 _TAKEN = -2
 _FEW_SLOTS = 1 << 17

@@ -6,7 +6,12 @@ label is y and whose context is that of i's history, of a's value times the cell
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from featurelang.runtime import Codes, Floats, Offsets, Singles
+
+NO_VALUES = np.empty(0, np.float32)
+"""Stands for the values of a matrix in which all are 1."""
 
 
 @dataclass(slots=True, eq=False)
@@ -26,6 +31,10 @@ class FeatureMatrix:
         span = slice(offsets[0], offsets[-1])
         values = None if self.values is None else self.values[span]
         return FeatureMatrix(offsets - offsets[0], self.attributes[span], values)
+
+
+def arrays_of(matrix: FeatureMatrix) -> tuple[Offsets, Codes, Singles]:
+    return matrix.offsets, matrix.attributes, NO_VALUES if matrix.values is None else matrix.values
 
 
 @dataclass(frozen=True, eq=False)

@@ -256,6 +256,27 @@ def exp(code: _Code, vector: Any) -> Any:
     return builder.fmul(series, builder.bitcast(bits, floats))
 
 
+@inline_kernel
+def exponentiate(lanes: Lanes, scores: Singles, first: int, width: int) -> tuple[float, float]:
+    """Replaces `width` scores by exp(score - the largest). Returns the largest, and the sum."""
+    tops = load(lanes, scores, first)
+    for at in range(first + lane_count(lanes), first + width, lane_count(lanes)):
+        tops = maximum(tops, load(lanes, scores, at))
+    top = largest(tops)
+    sums = splat(lanes, 0)
+    for at in range(first, first + width, lane_count(lanes)):
+        powers = exp(load(lanes, scores, at) - top)
+        store(scores, at, powers)
+        sums += powers
+    return top, total(sums)
+
+
+@inline_kernel
+def rescale(lanes: Lanes, array: Singles, first: int, width: int, factor: float) -> None:
+    for at in range(first, first + width, lane_count(lanes)):
+        store(array, at, load(lanes, array, at) * factor)
+
+
 def _build_borrowed() -> Any:
     from numba import extending, types
 

@@ -2,15 +2,11 @@
 
 from featurelang.table.chunks import Chunk, Chunks, after_blank_line, after_line, after_sequence
 from featurelang.table.column import (
-    MISSING,
     Column,
     Value,
     bags_of,
     code_of_marker,
     missing_column,
-    offsets_of,
-    owners_of,
-    take_runs,
 )
 from featurelang.table.field_names import fold_name, keyed_columns, match_fields
 from featurelang.table.normal_form import compose, normalised, without_blanks

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from featurelang.language.expressions import Marker
-from featurelang.runtime import Array, Codes, Floats, Offsets
+from featurelang.runtime import MISSING, Array, Codes, Floats, Offsets, take_runs
 
 Value = Any
 """A str, a float, a bool, or a tuple of them for a conjunction. A table's own columns hold only str."""
 
-MISSING = -1
 _MANY = 10_000
 
 
@@ -25,26 +24,6 @@ def code_of_marker(marker: Marker) -> int:
 
 def marker_of_code(code: int) -> Marker:
     return Marker(code // 2 if code % 2 == 0 else -code // 2)
-
-
-def offsets_of(lengths: Array) -> Offsets:
-    """Where each run starts, and where the last one ends."""
-    offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.add.accumulate(lengths, dtype=np.int64, out=offsets[1:])
-    return offsets
-
-
-def owners_of(offsets: Array) -> Array:
-    """For each position, the number of the run that it is in."""
-    return np.arange(len(offsets) - 1).repeat(offsets[1:] - offsets[:-1])
-
-
-def take_runs(offsets: Offsets, runs: Array) -> tuple[Offsets, Offsets]:
-    """The positions inside the chosen runs, and the offsets of those runs laid end to end."""
-    starts = offsets[runs]
-    lengths = offsets[runs + 1] - starts
-    taken = offsets_of(lengths)
-    return np.arange(taken[-1]) + np.repeat(starts - taken[:-1], lengths), taken
 
 
 @dataclass(slots=True, eq=False)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from featurelang.language.literals import numeral
-from featurelang.runtime import Array, Codes, Floats, cached_property
-from featurelang.table.column import MISSING, Column
+from featurelang.runtime import MISSING, Array, Codes, Floats, cached_property
+from featurelang.table.column import Column
 from featurelang.table.text.byte_spans import bytes_of, intern_spans
 
 _FEW = 50

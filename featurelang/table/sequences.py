@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from featurelang.runtime import DataError, Offsets, warn
-from featurelang.table.column import MISSING, Column
+from featurelang.runtime import MISSING, DataError, Offsets, warn
+from featurelang.table.column import Column
 
 Locate = Callable[[int], str]
 """From a row to where it came from, for a message."""

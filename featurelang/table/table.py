@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from featurelang.runtime import Array, Codes, Offsets
-from featurelang.table.column import Column, Value, missing_column, offsets_of, take_runs
+from featurelang.runtime import Array, Codes, Offsets, offsets_of, take_runs
+from featurelang.table.column import Column, Value, missing_column
 from featurelang.table.numbers import NumberColumn
 
 

@@ -9,9 +9,8 @@ import numpy as np
 from featurelang.extract import Candidates
 from featurelang.model import Corpus, fit
 from featurelang.plugin import Refit, Selector
-from featurelang.runtime import FeaturelangError
+from featurelang.runtime import FeaturelangError, owners_of
 from featurelang.sparse import FeatureMatrix
-from featurelang.table import owners_of
 from featurelang.testing import samples
 from featurelang.testing.subject import Subject, close
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from featurelang.plugin import Smoother, TableKind, smooth_counts
-from featurelang.runtime import Array
+from featurelang.runtime import Array, offsets_of
 from featurelang.sparse import Counts, CountTable, count_ngrams, count_pairs
-from featurelang.table import Column, offsets_of
+from featurelang.table import Column
 from featurelang.testing import samples
 from featurelang.testing.subject import Subject, close
 

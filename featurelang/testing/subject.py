@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from featurelang.model import Model, Recipe, train
+from featurelang.model import Model, Recipe
 from featurelang.plugin import Registry, default_registry
-from featurelang.plugin.options import NOUNS
+from featurelang.plugin.loading.options import NOUNS
 from featurelang.runtime import Listener, listening
+from featurelang.training import train
 
 
 class ContractError(AssertionError):

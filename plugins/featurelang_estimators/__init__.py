@@ -1,11 +1,11 @@
 """The built-in estimators."""
 
 from featurelang.plugin import Named, hookimpl
-from featurelang_estimators.generative import Hmm, NaiveBayes
-from featurelang_estimators.joint import Joint
-from featurelang_estimators.loglinear import Crf, Maxent
-from featurelang_estimators.neighbours import Knn
-from featurelang_estimators.ngram import Ngram
+from featurelang_estimators.generative.estimators import Hmm, NaiveBayes
+from featurelang_estimators.joint.estimator import Joint
+from featurelang_estimators.loglinear.estimators import Crf, Maxent
+from featurelang_estimators.neighbours.estimator import Knn
+from featurelang_estimators.ngram.estimator import Ngram
 
 
 @hookimpl

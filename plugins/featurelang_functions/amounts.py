@@ -9,8 +9,8 @@ import numpy as np
 
 from featurelang.language import Kind
 from featurelang.plugin import Amounts, Option, Real, Texts, Values
-from featurelang.runtime import Codes, Floats, Offsets, kernel
-from featurelang.table import MISSING, Column, owners_of
+from featurelang.runtime import MISSING, Codes, Floats, Offsets, kernel, owners_of
+from featurelang.table import Column
 
 RealTexts = Annotated[Column, Kind.TEXT, "valued"]
 

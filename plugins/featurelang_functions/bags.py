@@ -7,8 +7,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from featurelang.plugin import Texts, telling_bags, vectorised
+from featurelang.runtime import MISSING, offsets_of
 from featurelang.sparse import index_rows
-from featurelang.table import MISSING, Column, bags_of, offsets_of
+from featurelang.table import Column, bags_of
 from featurelang.table.text import split_characters, split_runs
 from featurelang_functions.text import code_points
 

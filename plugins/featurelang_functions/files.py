@@ -21,11 +21,12 @@ from featurelang.runtime import (
     State,
     checked_array,
     kernel,
+    offsets_of,
     read_text,
     require,
     warn,
 )
-from featurelang.table import Column, Source, offsets_of
+from featurelang.table import Column, Source
 from featurelang_functions.learnt import Vocabulary
 from featurelang_functions.text import at_least_one
 

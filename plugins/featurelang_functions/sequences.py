@@ -6,8 +6,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from featurelang.plugin import Numbers, Option, Texts, Values, sequential
-from featurelang.runtime import Bools, Codes, Offsets, kernel
-from featurelang.table import MISSING, Column, Table, offsets_of, owners_of
+from featurelang.runtime import MISSING, Bools, Codes, Offsets, kernel, offsets_of, owners_of
+from featurelang.table import Column, Table
 from featurelang_functions.text import at_least_one
 
 _MOST_NEIGHBOURS = 500_000_000

@@ -8,8 +8,8 @@ import numpy as np
 
 from featurelang.extract import search_each
 from featurelang.plugin import Option, Tests, Values, vectorised
-from featurelang.runtime import Array
-from featurelang.table import MISSING, Column
+from featurelang.runtime import MISSING, Array
+from featurelang.table import Column
 
 _SEPARATOR = "\0"
 _TRUTHS = (False, True)

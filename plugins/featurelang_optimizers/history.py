@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from featurelang.plugin import PenaltyTerms
-from featurelang.runtime import Array, Floats, Offsets, kernel, parallel_map
-from featurelang.sparse import shares
+from featurelang.runtime import Array, Floats, Offsets, kernel, parallel_map, shares
 from featurelang_optimizers.stopping import dot
 
 _CHUNK = 1024

@@ -15,8 +15,7 @@ import math
 import numpy as np
 
 from featurelang.plugin import Objective
-from featurelang.runtime import Array, kernel, parallel_map
-from featurelang.sparse import shares
+from featurelang.runtime import Array, kernel, parallel_map, shares
 
 _EXACT = 1e-15
 _LEAST_RADIUS = 100.0

@@ -1,18 +1,18 @@
 """The built-in readers."""
 
 from featurelang.plugin import Named, hookimpl
-from featurelang_readers.boundaries import Boundaries
-from featurelang_readers.columns import Columns
-from featurelang_readers.conllu import Conllu
-from featurelang_readers.crfsuite import Crfsuite
-from featurelang_readers.delimited import Csv
-from featurelang_readers.fasttext import FastText
-from featurelang_readers.folders import Folders
-from featurelang_readers.jsonl import Jsonl
-from featurelang_readers.parquet import Parquet
-from featurelang_readers.running_text import Characters, Tokens
-from featurelang_readers.tagged import Tagged
-from featurelang_readers.xlsx import Xlsx
+from featurelang_readers.columns.conllu import Conllu
+from featurelang_readers.columns.plain import Columns
+from featurelang_readers.lines.crfsuite import Crfsuite
+from featurelang_readers.lines.fasttext import FastText
+from featurelang_readers.lines.tagged import Tagged
+from featurelang_readers.records.delimited import Csv
+from featurelang_readers.records.folders import Folders
+from featurelang_readers.records.jsonl import Jsonl
+from featurelang_readers.records.parquet import Parquet
+from featurelang_readers.records.xlsx import Xlsx
+from featurelang_readers.text.boundaries import Boundaries
+from featurelang_readers.text.running_text import Characters, Tokens
 
 
 @hookimpl

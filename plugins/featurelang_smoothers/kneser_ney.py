@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from featurelang.plugin import Smoother, TableKind
-from featurelang.runtime import Floats, notice, parallel_map, using_threads
-from featurelang.sparse import Counts, CountTable, Estimate, shares
+from featurelang.runtime import Floats, notice, parallel_map, shares, using_threads
+from featurelang.sparse import Counts, CountTable, Estimate
 from featurelang_smoothers.discounts import needs_whole_counts
 
 _FALLBACK = (0.5, 1.0, 1.5)

@@ -156,7 +156,7 @@ def test_a_classifier_is_that_of_one_process(client, folder):
 
 
 def test_a_crf_is_that_of_one_process(client, folder, monkeypatch):
-    monkeypatch.setattr("featurelang.model.cluster.shards._MERGED_AT_ONCE", 2)  # A tree of two levels.
+    monkeypatch.setattr("featurelang.cluster.futures._MERGED_AT_ONCE", 2)  # A tree of two levels.
     model, _ = assert_same_training(CRF, files(folder, "tagged"), client)
     assert model.scheme == "BIO"
     again = featurelang.train(CRF, files(folder, "tagged"), cluster=client, start=model)
@@ -245,7 +245,7 @@ def test_the_driver_never_holds_the_corpus(client, folder, tmp_path, monkeypatch
 
 
 def test_a_plugin_file_reaches_the_workers(client, folder, tmp_path, monkeypatch):
-    monkeypatch.setattr("featurelang.plugin.registry._default", default_registry().copy())
+    monkeypatch.setattr("featurelang.plugin.loading.registry._default", default_registry().copy())
     monkeypatch.chdir(folder)
     plugin = tmp_path / "digits.py"
     plugin.write_text(
@@ -306,7 +306,7 @@ def test_a_file_may_not_change(client, tmp_path):
 
 
 def test_a_cluster_needs_workers(client, folder, monkeypatch):
-    monkeypatch.setattr("featurelang.model.cluster.connection.SECONDS_WITHOUT_WORKERS", 0.1)
+    monkeypatch.setattr("featurelang.cluster.connection.SECONDS_WITHOUT_WORKERS", 0.1)
     monkeypatch.setattr(client, "nthreads", dict)
     with pytest.raises(ClusterError, match="has no workers"):
         featurelang.train(CRF, folder / "0.tagged", cluster=client)
@@ -354,7 +354,7 @@ def test_a_worker_may_die_in_training(client, folder, tmp_path):
 
 @pytest.fixture
 def closed_address(monkeypatch):
-    monkeypatch.setattr("featurelang.model.cluster.connection.SECONDS_TO_CONNECT", 0.3)
+    monkeypatch.setattr("featurelang.cluster.connection.SECONDS_TO_CONNECT", 0.3)
     with socket.socket() as reserved:  # Bound, so that nobody else gets the port, but not listening.
         reserved.bind(("127.0.0.1", 0))
         yield f"tcp://127.0.0.1:{reserved.getsockname()[1]}"

@@ -7,7 +7,8 @@ import pytest
 import regex
 
 import featurelang
-from featurelang.extract import patterns, search_each
+from featurelang.extract import search_each
+from featurelang.extract.evaluate import patterns
 from featurelang.runtime import DataError, LimitError, using_threads
 
 

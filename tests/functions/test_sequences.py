@@ -4,7 +4,8 @@ import random
 import numpy as np
 import pytest
 
-from featurelang.table import Column, Table, offsets_of
+from featurelang.runtime import offsets_of
+from featurelang.table import Column, Table
 from featurelang_functions.sequences import phrases, position, window
 
 RNG = random.Random(0)

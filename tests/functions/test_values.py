@@ -8,8 +8,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from featurelang.language import Marker
 from featurelang.plugin import Tally
-from featurelang.runtime import ModelFileError
-from featurelang.table import Column, offsets_of
+from featurelang.runtime import ModelFileError, offsets_of
+from featurelang.table import Column
 from featurelang_functions import amounts
 from featurelang_functions.learnt import Bins, Frequency, Standard, Tfidf
 

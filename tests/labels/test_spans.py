@@ -17,8 +17,8 @@ from featurelang.labels import (
     precision_recall_f1,
     scheme_fits,
 )
-from featurelang.runtime import FeaturelangWarning
-from featurelang.table import Column, offsets_of
+from featurelang.runtime import FeaturelangWarning, offsets_of
+from featurelang.table import Column
 
 LETTERS = {Scheme.BIO: "BI", Scheme.IOB1: "BI", Scheme.IOBES: "BIES", Scheme.BILOU: "BILU"}
 LETTERS |= {Scheme.IOE2: "IE", Scheme.IOE1: "IE"}

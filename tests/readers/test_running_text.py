@@ -128,7 +128,7 @@ def test_only_whitespace_changes_and_offsets_point_into_the_input():
 def test_one_endless_paragraph_is_read_in_chunks(monkeypatch):
     text = "Mr. Lünd said that it was so. He left! " * 1500
     whole = candidates(text, *CONTEXT, labelled=False), split(text)
-    monkeypatch.setattr("featurelang_readers.boundaries._CHUNK", 5003)
+    monkeypatch.setattr("featurelang_readers.text.boundaries._CHUNK", 5003)
     assert len(list(read_all(Boundaries(), text, Request(labelled=False)))) > 5
     assert (candidates(text, *CONTEXT, labelled=False), split(text)) == whole
     check_split(text)

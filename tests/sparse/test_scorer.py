@@ -6,9 +6,9 @@ from scipy.special import log_softmax, logsumexp
 
 from featurelang.runtime import kernel
 from featurelang.sparse import Constraints, Scorer
-from featurelang.sparse.chain import Edges, chain_marginals
-from featurelang.sparse.decoding.viterbi import forbid
-from featurelang.sparse.history import add_history_scores
+from featurelang.sparse.chain.forward_backward import Edges, chain_marginals
+from featurelang.sparse.chain.viterbi import forbid
+from featurelang.sparse.loglinear.history import add_history_scores
 from log_linear_cases import local_features, paths, random_dataset, random_weights
 
 

@@ -81,7 +81,7 @@ class AboveMedian:
 
 @pytest.mark.parametrize("function", [lessened, doubled, AboveMedian])
 def test_a_plugin_may_work_on_arrays_and_leaves_the_data_alone(function, monkeypatch):
-    monkeypatch.setattr("featurelang.plugin.registry._default", default_registry().copy())
+    monkeypatch.setattr("featurelang.plugin.loading.registry._default", default_registry().copy())
     name = featurelang.register_function(function).__name__
     frame = pd.DataFrame({"x": [4.0, 1.0, 3.0, 2.0], "y": list("abab")})
     spelt, spec = frame.astype(str), f"label: y\n{name}(x)\nreal(x)"

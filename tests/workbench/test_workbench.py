@@ -5,7 +5,7 @@ import pytest
 
 import featurelang
 from featurelang import FeaturelangError, Workbench
-from featurelang.model.comparison import trial
+from featurelang.comparison import trial
 from featurelang.runtime import Listener, listening
 
 

@@ -73,7 +73,7 @@ def evaluate(
     if job.as_json:
         job.write_json(found.as_json())
     else:
-        from featurelang.console import render
+        from featurelang.console.views import render
 
         job.draw(render.evaluation(found, by or ""))
 
@@ -187,7 +187,7 @@ def explain(
         for found in islice(explanations, limit):
             job.write_json(vars(found) | {"reasons": [reason._asdict() for reason in found.reasons[:top]]})
         return
-    from featurelang.console import render
+    from featurelang.console.views import render
 
     shown = 0
     for shown, found in enumerate(islice(explanations, limit or _EXPLANATIONS_SHOWN), 1):

@@ -46,7 +46,7 @@ def check(job: Job, spec: Path, data: tuple[Path, ...], settings: tuple[str, ...
     if job.as_json:
         job.write_json(asdict(report))
     else:
-        from featurelang.console import render
+        from featurelang.console.views import render
 
         job.draw(render.spec_report(report))
 
@@ -91,8 +91,8 @@ def train(
     """
     began = perf_counter()
     from featurelang import model
-    from featurelang.console import facts
     from featurelang.console.outputs import NOT_MODELS, check_output, is_device, refuse_extensions, wants_arpa
+    from featurelang.console.views import facts
 
     training, testing = sources(data, here=cluster is None), sources(test)
     recipe = model.Recipe.of(spec, settings).reading(training)
@@ -130,7 +130,7 @@ def train(
         facts.lines(facts.training_facts(fitted) | {"time": f"{seconds:.1f} s", "saved to": str(output)})
     )
     if fitted.gains is not None:
-        from featurelang.console.induction import induction
+        from featurelang.console.views.induction import induction
 
         job.write("")
         job.draw(induction(fitted.induction()))

@@ -68,8 +68,8 @@ def show(
     if job.as_json:
         _show_json(job, model, top, query, given, data)
         return
-    from featurelang.console import distributions, render
-    from featurelang.console.induction import induction
+    from featurelang.console.views import distributions, render
+    from featurelang.console.views.induction import induction
     from featurelang.model import JointModel
 
     top = 20 if top is None else top
@@ -96,7 +96,7 @@ def _distribution(model: "Model", given: str | None) -> "Distribution":
 def _show_json(
     job: Job, model: "Model", top: int | None, query: str | None, given: str | None, data: tuple[Path, ...]
 ) -> None:
-    from featurelang.console.facts import training_json
+    from featurelang.console.views.facts import training_json
     from featurelang.model import JointModel
     from featurelang.plugin import Weighted
 
@@ -190,6 +190,6 @@ def plugins(job: Job, names: tuple[str, ...]) -> None:
         ]
         job.write_json({"plugins": listed, "problems": registry.problems})
     else:
-        from featurelang.console import render
+        from featurelang.console.views import render
 
         job.draw(render.plugins(entries, detailed=names))

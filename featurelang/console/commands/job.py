@@ -98,7 +98,7 @@ class Job:
         self.write(to_json(value))
 
     def draw(self, renderable: "RenderableType") -> None:
-        from featurelang.console.render import new_console
+        from featurelang.console.views.render import new_console
 
         self.reporter.clear()
         console = new_console()

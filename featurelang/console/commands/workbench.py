@@ -79,7 +79,7 @@ def compare(
     if job.as_json:
         job.write_json(found.as_json())
     else:
-        from featurelang.console.comparisons import comparison
+        from featurelang.console.views.comparisons import comparison
 
         job.draw(comparison(found))
 

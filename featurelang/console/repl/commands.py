@@ -11,11 +11,8 @@ from typing import Literal
 from rich.console import RenderableType
 from rich.text import Text
 
-from featurelang.console import render
 from featurelang.console.catalogue import entries_named
 from featurelang.console.commands.job import sources
-from featurelang.console.comparisons import comparison
-from featurelang.console.induction import induction
 from featurelang.console.outputs import (
     NOT_MODELS,
     STANDARD_STREAM,
@@ -24,8 +21,11 @@ from featurelang.console.outputs import (
     wants_arpa,
 )
 from featurelang.console.repl import views
-from featurelang.model.workbench import Workbench
+from featurelang.console.views import render
+from featurelang.console.views.comparisons import comparison
+from featurelang.console.views.induction import induction
 from featurelang.runtime import FeaturelangError, nearest
+from featurelang.workbench import Workbench
 
 Takes = Literal["language", "files", "plugins", "commands", "text"]
 Handler = Callable[[Workbench, str], RenderableType | None]

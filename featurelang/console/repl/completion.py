@@ -11,8 +11,8 @@ from featurelang.console.repl.entries import language_of
 from featurelang.console.text import safe_line
 from featurelang.language import SETTINGS, render, render_field, render_label_value
 from featurelang.model import Recipe
-from featurelang.model.workbench import Workbench
 from featurelang.plugin import KINDS, Entry
+from featurelang.workbench import Workbench
 
 Offers = Iterable[tuple[str, str]]
 """Words, each with a note."""

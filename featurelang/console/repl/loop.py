@@ -14,8 +14,8 @@ from featurelang.console.listener import reporting, say
 from featurelang.console.repl import views
 from featurelang.console.repl.commands import COMMANDS, Quit, find_command, load_data, split_command
 from featurelang.console.repl.entries import entries
-from featurelang.model.workbench import Workbench
 from featurelang.runtime import FeaturelangError, Span, SpecError, decode
+from featurelang.workbench import Workbench
 
 _GREETING = "Type a statement to add it to the spec, or :help for the commands."
 

@@ -17,7 +17,7 @@ from prompt_toolkit.styles import Style
 
 from featurelang.console.repl.completion import WorkbenchCompleter
 from featurelang.console.repl.entries import entries, goes_on, language_of
-from featurelang.model.workbench import Workbench
+from featurelang.workbench import Workbench
 
 _STYLE = {
     "prompt": "bold",

@@ -8,13 +8,13 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from featurelang.console import distributions, plots, render
-from featurelang.console.comparisons import METRIC_NAMES, in_points
-from featurelang.console.render import plain, sections, table
 from featurelang.console.text import counted, number, percent, safe_text
+from featurelang.console.views import distributions, plots, render
+from featurelang.console.views.comparisons import METRIC_NAMES, in_points
+from featurelang.console.views.render import plain, sections, table
 from featurelang.model import JointModel, Model
 from featurelang.model.evaluation.diagnosis import Mistake
-from featurelang.model.workbench import (
+from featurelang.workbench import (
     Answer,
     Continuation,
     Counts,

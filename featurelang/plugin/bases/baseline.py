@@ -7,8 +7,8 @@ import numpy as np
 
 from featurelang.extract import FeatureSet, summed
 from featurelang.plugin.bases.centring import has_bias
-from featurelang.plugin.estimators import Task
-from featurelang.plugin.minimizing import Trained
+from featurelang.plugin.bases.minimizing import Trained
+from featurelang.plugin.contracts.estimators import Task
 from featurelang.runtime import Array, Floats, warn
 from featurelang.sparse import Scorer
 

@@ -10,9 +10,8 @@ import numpy as np
 
 from featurelang.extract import Block, FeatureSet, has_values
 from featurelang.language.expressions import Call
-from featurelang.runtime import Array, Codes, Floats, Offsets, Singles, kernel
+from featurelang.runtime import Array, Codes, Floats, Offsets, Singles, kernel, take_runs
 from featurelang.sparse import FeatureMatrix
-from featurelang.table import take_runs
 
 _COUNT, _SUM, _SQUARES, _LEAST, _AT_LEAST = range(5)
 

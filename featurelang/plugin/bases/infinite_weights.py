@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from featurelang.extract import Candidates
-from featurelang.plugin.estimators import Plan
-from featurelang.plugin.training import Objective
+from featurelang.plugin.contracts.estimators import Plan
+from featurelang.plugin.contracts.optimizers import Objective
 from featurelang.runtime import Array, Bools, Codes, warn
 from featurelang.sparse import Dataset, equal_rows, feature_vectors, find_support
 

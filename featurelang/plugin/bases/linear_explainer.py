@@ -7,10 +7,9 @@ from itertools import chain, pairwise
 import numpy as np
 
 from featurelang.extract import FeatureSet
-from featurelang.plugin.estimators import Evidence
-from featurelang.runtime import Array, Codes, Offsets, Singles
+from featurelang.plugin.contracts.estimators import Evidence
+from featurelang.runtime import Array, Codes, Offsets, Singles, offsets_of, owners_of, take_runs
 from featurelang.sparse import FeatureMatrix, Scorer, history_symbols, index_rows
-from featurelang.table import offsets_of, owners_of, take_runs
 
 _CELLS_AT_ONCE = 1 << 22
 _ROWS_AT_ONCE = 1024

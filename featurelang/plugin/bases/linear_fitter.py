@@ -13,12 +13,12 @@ from featurelang.plugin.bases.baseline import warn_if_below_baseline
 from featurelang.plugin.bases.centring import Centring, has_bias, moments
 from featurelang.plugin.bases.infinite_weights import infinite_weights, report_infinite
 from featurelang.plugin.bases.linear_model import LinearModel
+from featurelang.plugin.bases.map_reduce import ShardedObjective
+from featurelang.plugin.bases.minimizing import Trained, minimize, minimize_objective
 from featurelang.plugin.bases.refitter import Refitter
-from featurelang.plugin.estimators import Fit, Predictor, Task
-from featurelang.plugin.map_reduce import ShardedObjective
-from featurelang.plugin.minimizing import Trained, minimize, minimize_objective
-from featurelang.plugin.online import is_online
-from featurelang.plugin.training import Objective, Optimizer
+from featurelang.plugin.contracts.estimators import Fit, Predictor, Task
+from featurelang.plugin.contracts.online import is_online
+from featurelang.plugin.contracts.optimizers import Objective, Optimizer
 from featurelang.runtime import (
     Array,
     Codes,

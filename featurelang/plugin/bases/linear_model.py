@@ -8,9 +8,19 @@ from featurelang.extract import Examples, FeatureSet, features_state, restore_fe
 from featurelang.language import Expr
 from featurelang.plugin.bases.linear_explainer import LinearExplainer
 from featurelang.plugin.bases.tag_dictionary import TagDictionary
-from featurelang.plugin.estimators import Decoding, Evidence, Labelling, Plan
-from featurelang.plugin.reading import Predictions
-from featurelang.runtime import Array, Codes, Floats, Singles, State, cached_property, checked_array, require
+from featurelang.plugin.contracts.estimators import Decoding, Evidence, Labelling, Plan
+from featurelang.plugin.contracts.readers import Predictions
+from featurelang.runtime import (
+    Array,
+    Codes,
+    Floats,
+    Singles,
+    State,
+    cached_property,
+    checked_array,
+    offsets_of,
+    require,
+)
 from featurelang.sparse import (
     Constraints,
     Dataset,
@@ -20,7 +30,6 @@ from featurelang.sparse import (
     chain_objective,
     classifier_objective,
 )
-from featurelang.table import offsets_of
 
 
 class LinearModel:

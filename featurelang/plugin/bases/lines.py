@@ -8,7 +8,7 @@ from typing import Any, TextIO, cast
 import numpy as np
 
 from featurelang.plugin.bases.reader import BaseReader, chunk_size
-from featurelang.plugin.reading import Predictions, Request
+from featurelang.plugin.contracts.readers import Predictions, Request
 from featurelang.runtime import DataError
 from featurelang.table import Chunk, Chunks, Source, Table, after_line, after_sequence, record_columns
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from featurelang.plugin.reading import Request, Schema, python_table
+from featurelang.plugin.contracts.readers import Request, Schema, python_table
 from featurelang.runtime.text_files import check_encoding
 from featurelang.table import Source, Table
 

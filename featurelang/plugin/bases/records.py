@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TextIO
 import numpy as np
 
 from featurelang.plugin.bases.reader import BaseReader
-from featurelang.plugin.reading import Predictions, Request, Schema
+from featurelang.plugin.contracts.readers import Predictions, Request, Schema
 from featurelang.runtime import Array, DataError, Offsets, nearest
 from featurelang.table import Column, Source, Table, fold_name, starts_by
 

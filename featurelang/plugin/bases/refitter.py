@@ -6,9 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from featurelang.extract import Candidates, Examples, FeatureSet
-from featurelang.plugin.estimators import Task
-from featurelang.plugin.minimizing import Trained
-from featurelang.plugin.training import Objective, Optimizer, Penalty, PenaltyTerms, Report, Solution
+from featurelang.plugin.bases.minimizing import Trained
+from featurelang.plugin.contracts.estimators import Task
+from featurelang.plugin.contracts.optimizers import (
+    Objective,
+    Optimizer,
+    Penalty,
+    PenaltyTerms,
+    Report,
+    Solution,
+)
 from featurelang.runtime import Array, Bools, DataError, FeaturelangError, Floats
 from featurelang.sparse import Events
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from featurelang.extract import Examples, codes_by_value, recoded
 from featurelang.language import Expr, Kind
-from featurelang.plugin.estimators import Decoding, Task
-from featurelang.plugin.map_reduce import reduce_task
-from featurelang.runtime import Array, Bools, SpecError, State, checked_array
+from featurelang.plugin.bases.map_reduce import reduce_task
+from featurelang.plugin.contracts.estimators import Decoding, Task
+from featurelang.runtime import Array, Bools, SpecError, State, checked_array, offsets_of
 from featurelang.sparse import Constraints, ScoreDecoder
-from featurelang.table import Column, Value, merge_values, offsets_of
+from featurelang.table import Column, Value, merge_values
 
 _Seen = tuple[Sequence[Value], Bools, Array]
 """Values, the labels that each had, and how often it had one."""

@@ -10,11 +10,19 @@ from itertools import pairwise
 
 import numpy as np
 
-from featurelang.runtime import Codes, LimitError, Offsets, kernel, parallel_map, progress, using_threads
+from featurelang.runtime import (
+    Codes,
+    LimitError,
+    Offsets,
+    kernel,
+    parallel_map,
+    progress,
+    shares,
+    take_runs,
+    using_threads,
+)
 from featurelang.sparse.counts.tables import Counts, CountTable, HeldOut, spaced
 from featurelang.sparse.counts.trie import END_WORD, MOST_NODES, Trie, pad_sequences
-from featurelang.sparse.wiring import shares
-from featurelang.table import take_runs
 
 # A record is an n-gram's number in the high half, then a flag for a word's first record, then a position.
 _POSITION = 2**31 - 1

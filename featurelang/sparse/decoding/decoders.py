@@ -9,12 +9,12 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from featurelang.runtime import Array, Bools, Codes, Floats, LimitError, Offsets, Singles, parallel_map
-from featurelang.sparse.chain import Edges, chain_marginals
-from featurelang.sparse.decoding.constraints import FREE, Constraints
+from featurelang.sparse.chain.constraints import FREE, Constraints
+from featurelang.sparse.chain.forward_backward import Edges, chain_marginals
+from featurelang.sparse.chain.viterbi import find_best, find_ranked, forbid
 from featurelang.sparse.decoding.local import allowed_mass, bar_dead_ends, normalise, search_beam
-from featurelang.sparse.decoding.viterbi import find_best, find_ranked, forbid
+from featurelang.sparse.decoding.scorer import Scorer
 from featurelang.sparse.matrix import FeatureMatrix
-from featurelang.sparse.scorer import Scorer
 from featurelang.sparse.vectors import lanes_for, padded
 
 Input = TypeVar("Input", FeatureMatrix, Array)

@@ -7,7 +7,7 @@ keeps a few histories at each token, and those histories are the chain's labels.
 import numpy as np
 
 from featurelang.runtime import Bools, Codes, Floats, Offsets, Singles, inline_kernel, kernel
-from featurelang.sparse.history import History, add_history_scores
+from featurelang.sparse.loglinear.history import History, add_history_scores
 from featurelang.sparse.vectors import Lanes, exp, lane_count, largest, load, maximum, splat, store, total
 
 

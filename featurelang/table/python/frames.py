@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from featurelang.runtime import DataError
-from featurelang.table.column import MISSING, Column, offsets_of
+from featurelang.runtime import MISSING, DataError, offsets_of
+from featurelang.table.column import Column
 from featurelang.table.field_names import match_fields
 from featurelang.table.python.records import array_columns
 from featurelang.table.python.values import column_of_texts, column_of_values

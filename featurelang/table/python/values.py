@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from featurelang.language.literals import numeral
-from featurelang.runtime import Array, DataError, Floats
-from featurelang.table.column import Column, offsets_of
+from featurelang.runtime import Array, DataError, Floats, offsets_of
+from featurelang.table.column import Column
 from featurelang.table.normal_form import compose
 from featurelang.table.numbers import NumberColumn
 from featurelang.table.sequences import Locate

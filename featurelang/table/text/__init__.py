@@ -7,6 +7,7 @@ from featurelang.table.text.byte_blocks import (
     count_bytes,
     lowest_bit,
     mask_of,
+    word_at,
 )
 from featurelang.table.text.byte_spans import (
     MOST_BYTES,
@@ -18,7 +19,6 @@ from featurelang.table.text.byte_spans import (
     spans_between,
     splice,
 )
-from featurelang.table.text.lexicon import Lexicon, code_words
 from featurelang.table.text.splitting import (
     find_runs,
     find_words,

@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 
 from featurelang.runtime import (
+    MISSING,
     Array,
     Codes,
     LimitError,
     Offsets,
     inline_kernel,
     kernel,
+    offsets_of,
     parallel_map,
     thread_count,
 )
-from featurelang.table.column import MISSING, Column, offsets_of
+from featurelang.table.column import Column
 from featurelang.table.normal_form import normalised
 from featurelang.table.text.byte_blocks import BLOCK, copy_span, word_at
 

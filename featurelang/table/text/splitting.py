@@ -6,8 +6,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from featurelang.runtime import Array, Bools, Offsets, kernel, parallel_map, thread_count
-from featurelang.table.column import Column, offsets_of
+from featurelang.runtime import Array, Bools, Offsets, kernel, offsets_of, parallel_map, thread_count
+from featurelang.table.column import Column
 from featurelang.table.text.byte_blocks import BLOCK, count_bits, count_bytes, lowest_bit, mask_of
 from featurelang.table.text.byte_spans import (
     Coded,

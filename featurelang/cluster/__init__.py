@@ -1,0 +1,8 @@
+"""Work on a Dask cluster. `distributed` is imported only to connect to one."""
+
+from featurelang.cluster.connection import Cluster, ClusterLike, connected
+from featurelang.cluster.files import sharded_corpus
+from featurelang.cluster.futures import ClusterShards, Place
+from featurelang.cluster.shipping import SentRecipe
+
+__all__ = ["Cluster", "ClusterLike", "ClusterShards", "Place", "SentRecipe", "connected", "sharded_corpus"]

@@ -1,0 +1,190 @@
+"""What a comparison finds, and the paired bootstrap behind its intervals."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
+from typing import Any, Literal
+
+import numpy as np
+
+from featurelang.model.evaluation.judgement import Judgement
+from featurelang.runtime import Array, Bools, Floats, owners_of
+
+Metric = Literal["f1", "accuracy", "perplexity"]
+Verdict = Literal["better", "worse", "unclear"]
+
+_RESAMPLES = 1000
+_FEWEST_UNITS = 10
+_MOST_UNITS = 2000
+# On chunking, a quick fit's scores stray from a full fit's a little less than they vary between resamples.
+_QUICK_WIDENING = 1.5
+
+
+@dataclass(frozen=True)
+class Change:
+    """A variant's figure less the spec's, with a 95% interval if there is enough held-out data for one."""
+
+    difference: float
+    low: float | None
+    high: float | None
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class Contender:
+    """The spec itself, or one variant of it."""
+
+    kind: Literal["spec", "try", "without", "penalty"]
+    statement: str
+    """What was added or left out, as it is written in a spec."""
+    score: float
+    log_loss: float
+    features: int
+    """The mean over the folds."""
+    seconds: float
+    """Spent on training, over all the folds."""
+    change: Change | None = None
+    """None for the spec, and for a variant whose perplexity is over other events."""
+    log_loss_change: Change | None = None
+    quick: bool = False
+    """It was fitted only to within about 2% of its least loss, and its intervals are wider for that."""
+
+    @property
+    def name(self) -> str:
+        return {"spec": "the spec", "without": f"without {self.statement}"}.get(self.kind, self.statement)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    metric: Metric
+    examples: int
+    """How many were held out and scored."""
+    folds: int | None
+    base: Contender
+    variants: Sequence[Contender]
+    repeated: int = 0
+    """How many of the examples also occur in training, going by the fields that the spec reads."""
+
+    @property
+    def best(self) -> Contender:
+        """The one with the best score, of those that compare. Of equals, the one with the least log loss."""
+        sign = 1 if self.metric == "perplexity" else -1
+        comparable = [self.base, *(one for one in self.variants if one.change)]
+        return min(comparable, key=lambda one: (sign * one.score, one.log_loss))
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """How one spec did. The sums have a row for each held-out unit, so that they can be resampled."""
+
+    metric: Metric
+    sums: Floats
+    """The numerator and denominator of the score, and then those of the log loss."""
+    examples: int
+    unknown: int
+    features: float
+    seconds: float
+    quick: bool = False
+    fields: frozenset[str] = frozenset()
+    """Those of a joint model's domain."""
+    repeated: int = 0
+    """The examples that also occur in training."""
+
+    @staticmethod
+    def of(judgement: Judgement, starts: Array, repeated: Bools, features: int, seconds: float) -> "Outcome":
+        def by_unit(terms: Array) -> Floats:
+            owners = owners_of(starts)
+            return np.bincount(owners, terms, len(starts) - 1).astype(np.float64)
+
+        metric: Metric
+        scored = judgement.true.codes >= 0
+        if judgement.predicted is None:
+            if len(judgement.log_probs) > starts[-1]:  # Each sequence has an event for its end.
+                starts = starts + np.arange(len(starts))
+            scored = np.ones(len(judgement.log_probs), bool)
+            metric, columns = "perplexity", [-by_unit(judgement.log_probs), by_unit(scored)] * 2
+        else:
+            metric, columns = "accuracy", [by_unit(judgement.correct & scored), by_unit(scored)]
+            if (spans := judgement.span_counts) is not None:
+                correct, predicted, true = spans.by_sequence.T
+                metric, columns = "f1", [2.0 * correct, predicted + true]
+            columns += [-by_unit(judgement.log_probs), by_unit(judgement.known)]
+        unknown = int((scored & ~judgement.known).sum())
+        sums, seen = np.stack(columns, axis=1), int(by_unit(scored)[repeated].sum())
+        return Outcome(metric, sums, int(scored.sum()), unknown, features, seconds, repeated=seen)
+
+    @staticmethod
+    def pooled(folds: Sequence["Outcome"]) -> "Outcome":
+        return Outcome(
+            folds[0].metric,
+            np.concatenate([fold.sums for fold in folds]),
+            sum(fold.examples for fold in folds),
+            sum(fold.unknown for fold in folds),
+            sum(fold.features for fold in folds) / len(folds),
+            sum(fold.seconds for fold in folds),
+            fields=folds[0].fields,
+            repeated=sum(fold.repeated for fold in folds),
+        )
+
+    def by_group(self, groups: Array) -> "Outcome":
+        """With a row for each group of units. They are not independent, so they are resampled as one."""
+        _, firsts, rows = np.unique(groups, return_index=True, return_inverse=True)
+        sums = np.stack([np.bincount(rows, column) for column in self.sums.T], axis=1)
+        return replace(self, sums=sums[np.argsort(firsts)].astype(np.float64))
+
+    @property
+    def figures(self) -> Floats:
+        """The score and the log loss."""
+        return self._figures(self.sums.sum(axis=0))
+
+    def changes_from(self, base: "Outcome", seed: int) -> tuple[Change, Change]:
+        """Of the score and of the log loss. Both outcomes are resampled with the same units."""
+        with np.errstate(invalid="ignore"):  # Infinite log losses have no difference.
+            differences = (self.figures - base.figures).tolist()
+            lows = highs = [None, None]
+            if len(self.sums) >= _FEWEST_UNITS:
+                resampled = self._resampled(seed) - base._resampled(seed)
+                if self.quick:
+                    centres = np.array(differences)[:, None]
+                    resampled = centres + _QUICK_WIDENING * (resampled - centres)
+                if np.isfinite(resampled[0]).all():
+                    bounds = np.quantile(resampled, [0.025, 0.975], axis=1)
+                    lows, highs = np.where(np.isfinite(bounds), bounds, None).tolist()  # type: ignore[call-overload]
+        score, loss = map(_change, differences, lows, highs, (self.metric != "perplexity", False))
+        return score, loss
+
+    def _resampled(self, seed: int) -> Floats:
+        groups, draws = _draws(len(self.sums), seed)
+        grouped = np.array([np.bincount(groups, column) for column in self.sums.T])
+        return self._figures(np.einsum("cg,rg->cr", grouped, draws))
+
+    def _figures(self, totals: Floats) -> Floats:
+        score, loss = totals[::2] / np.maximum(totals[1::2], 1)
+        with np.errstate(over="ignore"):
+            return np.array([np.exp(score) if self.metric == "perplexity" else score, loss])
+
+
+@lru_cache(maxsize=1)
+def _draws(units: int, seed: int) -> tuple[Array, Floats]:
+    """Each unit's group, and how often each resample draws each group.
+
+    Many units are pooled at random, which leaves the variance of a sum as it is and bounds the work.
+    """
+    random, size = np.random.default_rng(seed), min(units, _MOST_UNITS)
+    drawn = random.integers(size, size=(_RESAMPLES, size)) + size * np.arange(_RESAMPLES)[:, None]
+    counts = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
+    return random.permutation(units) % size, counts.astype(np.float64)
+
+
+def _change(difference: float, low: float | None, high: float | None, more_is_better: bool) -> Change:
+    if math.isinf(difference):  # One model gave a held-out event no probability, which is not noise.
+        rises = difference > 0
+    elif low is None or high is None or low <= 0 <= high:
+        return Change(difference, low, high, "unclear")
+    else:
+        rises = low > 0
+    return Change(difference, low, high, "better" if rises == more_is_better else "worse")

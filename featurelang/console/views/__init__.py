@@ -1,0 +1,1 @@
+"""The library's results as they appear in a terminal."""

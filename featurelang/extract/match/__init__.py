@@ -1,0 +1,1 @@
+"""A set of features: matching them in examples, naming them and storing them."""

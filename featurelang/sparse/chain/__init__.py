@@ -1,0 +1,1 @@
+"""Dynamic programming over a linear chain of label scores."""

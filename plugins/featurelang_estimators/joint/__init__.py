@@ -1,0 +1,1 @@
+"""One distribution over every combination of some fields' values."""

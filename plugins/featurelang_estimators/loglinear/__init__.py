@@ -1,0 +1,1 @@
+"""Conditional log-linear models: maximum entropy and the CRF."""

@@ -1,0 +1,159 @@
+"""A fitted n-gram model, seen through its words."""
+
+from collections.abc import Sequence
+from itertools import repeat
+from typing import BinaryIO
+
+import numpy as np
+
+from featurelang.extract import Examples
+from featurelang.plugin import END_OF_TEXT, UNKNOWN_WORD, Decoding, Predictions, TextScores
+from featurelang.runtime import (
+    Array,
+    Codes,
+    DataError,
+    FeaturelangError,
+    Floats,
+    LimitError,
+    Singles,
+    State,
+    cached_property,
+    checked_array,
+    require,
+)
+from featurelang.sparse import END_WORD, BackoffModel, pad_sequences
+from featurelang.table import Column, Table
+from featurelang_estimators.ngram.arpa_writing import START_OF_TEXT, write_arpa
+from featurelang_estimators.ngram.lexicon import Lexicon
+from featurelang_estimators.ngram.line_scoring import LineScorer
+
+_MOST_PROBABILITIES = 2**28
+
+
+def refuse_markers(tokens: Column, table: Table) -> None:
+    for marker in (START_OF_TEXT, END_OF_TEXT):
+        if marker in tokens.values:
+            for row in np.flatnonzero(tokens.codes == tokens.values.index(marker))[:1]:
+                message = f"{marker} marks an edge of a sequence, so it cannot be a token"
+                raise DataError(message, table.locate(int(row)), "Rename or remove it.")
+
+
+def _positions(examples: Examples) -> Array:
+    """Where each row is in the stream."""
+    lengths = np.diff(examples.starts)
+    return np.arange(examples.table.size) + np.repeat(2 * np.arange(len(lengths)) + 1, lengths)
+
+
+class NgramModel:
+    def __init__(self, model: BackoffModel, vocabulary: list[str], masses: Singles | None = None) -> None:
+        """A joint model's `masses` are log p(history): the empty one's, each node's, then any other's."""
+        self._model = model
+        self._vocabulary = vocabulary
+        self._masses = masses
+        self._start = model.trie.bins
+
+    @property
+    def labels(self) -> Sequence[str]:
+        return self._vocabulary
+
+    @cached_property
+    def _index(self) -> dict[str, int]:
+        return dict(zip(self._vocabulary, range(self._start), strict=True))
+
+    @cached_property
+    def _unknown(self) -> int:
+        """-1 in a closed vocabulary."""
+        return self._vocabulary.index(UNKNOWN_WORD) if UNKNOWN_WORD in self._vocabulary else -1
+
+    def _words(self, values: Sequence[str]) -> Codes:
+        """The word for each value, and last the word for a missing one."""
+        found = map(self._index.get, (*values, UNKNOWN_WORD), repeat(self._unknown))
+        return np.fromiter(found, np.int32, len(values) + 1)
+
+    def _stream(self, tokens: Column, examples: Examples) -> Codes:
+        refuse_markers(tokens, examples.table)
+        return pad_sequences(tokens.codes, self._words(tokens.values), examples.starts, self._start)
+
+    def score_text(self, examples: Examples, tokens: Column) -> TextScores:
+        stream = self._stream(tokens, examples)
+        events = stream != self._start
+        unknown = stream[events] == self._unknown
+        if self._unknown < 0 and unknown.any():
+            row = int(np.argmax(stream[events & (stream != END_WORD)] < 0))
+            token = tokens.take(np.array([row])).decode()[0]
+            message = (
+                "the token is missing" if token is None else f"{token!r} is not in the closed vocabulary"
+            )
+            raise DataError(message, examples.table.locate(row), "Train without closed=true to allow for it.")
+        return TextScores(self._model.score(stream)[events], unknown)
+
+    def line_scorer(self) -> LineScorer:
+        """It leaves a line with an edge mark to the reader."""
+        codes = np.arange(self._start + 1, dtype=np.int32)
+        codes[[END_WORD, -1]] = -1
+        lexicon = Lexicon.of([*self._vocabulary, START_OF_TEXT], codes)
+        return LineScorer(self._model, lexicon, self._unknown)
+
+    def next_tokens(self, history: Sequence[str]) -> tuple[Sequence[str], Floats]:
+        recent = history[max(len(history) - self._model.trie.order, 0) :]
+        stream = np.append(np.int32(self._start), self._words(recent)[:-1])
+        return self._vocabulary, self._model.distributions(self._model.histories(stream)[-1:])[0]
+
+    def joint_probability(self, gram: Sequence[str]) -> float:
+        """Under `joint=true`, the probability of n tokens, or of fewer that begin with `<s>`."""
+        if self._masses is None:
+            raise FeaturelangError(
+                "only a joint model has joint probabilities", hint="Train with joint=true."
+            )
+        order, opens = self._model.trie.order, START_OF_TEXT in gram[:1]
+        if not (len(gram) == order or (opens and 1 < len(gram) < order)):
+            raise DataError(f"an n-gram of this model has {order} tokens, or fewer after {START_OF_TEXT}")
+        stream = self._words(gram)[:-1]
+        if opens:
+            stream[0] = self._start
+        if START_OF_TEXT in gram[1:] or END_OF_TEXT in gram[:-1] or stream.min() < 0:
+            return 0.0
+        history = self._model.trie.find(stream)[len(gram) - 2, -2] if order > 1 else None
+        mass = self._masses[0 if history is None else min(history + 1, len(self._masses) - 1) or -1]
+        return float(np.exp(mass + self._model.score(stream)[-1]))
+
+    def predict(self, examples: Examples, decoding: Decoding) -> Predictions:
+        """The likeliest token at each row, given the true tokens before it."""
+        if decoding.fixed is not None or decoding.forbidden is not None:
+            raise FeaturelangError(
+                "an n-gram model predicts from the true history, so it takes no constraints"
+            )
+        table = examples.table
+        if decoding.probabilities and table.size * self._start > _MOST_PROBABILITIES:
+            message = f"{table.size:,} rows by {self._start:,} words are too many probabilities to hold"
+            raise LimitError(message, hint="Ask for fewer rows at a time.")
+        label = examples.learnt.spec.label
+        assert label is not None
+        stream = self._stream(examples.column(label), examples)
+        histories = self._model.histories(stream)[_positions(examples) - 1]
+        probabilities = self._model.distributions(histories) if decoding.probabilities else None
+        return Predictions(self._vocabulary, self._model.likeliest(histories), probabilities)
+
+    def log_prob(self, examples: Examples, labels: Codes) -> Floats:
+        """A sequence's last row also bears the probability of its end."""
+        words = np.append(np.arange(self._start), self._unknown).astype(np.int32)
+        stream = pad_sequences(labels, words, examples.starts, self._start)
+        positions = _positions(examples)
+        scores = self._model.score(stream)
+        ends = np.where(stream[positions + 1] == END_WORD, scores[positions + 1], 0)
+        return np.where(labels >= 0, scores[positions] + ends, 0)
+
+    def export(self, file: BinaryIO) -> None:
+        write_arpa(self._model, self._vocabulary, file)
+
+    def state(self) -> State:
+        return {**self._model.state(), "vocabulary": self._vocabulary, "masses": self._masses}
+
+    @staticmethod
+    def restore(state: State) -> "NgramModel":
+        model, vocabulary, masses = BackoffModel.restore(state), state["vocabulary"], state["masses"]
+        require(isinstance(vocabulary, list) and set(map(type, vocabulary)) == {str}, "vocabulary")
+        require(len(vocabulary) == model.trie.bins and vocabulary[END_WORD] == END_OF_TEXT, "vocabulary")
+        if masses is not None:
+            masses = checked_array(state, "masses", np.float32, (len(model.backoffs) + 2,))
+        return NgramModel(model, vocabulary, masses)

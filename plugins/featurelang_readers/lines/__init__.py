@@ -1,0 +1,1 @@
+"""Other tools' formats, read a line at a time."""

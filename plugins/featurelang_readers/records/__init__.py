@@ -1,0 +1,1 @@
+"""Formats whose examples are records with named fields."""
