@@ -3,12 +3,12 @@
 from typing import cast
 
 from featurelang.model.distribution import Distribution
-from featurelang.model.model import Model
+from featurelang.model.label_model import LabelModel
 from featurelang.plugin import JointPredictor
 
 
-class JointModel(Model):
-    """One distribution over every combination of some fields' values."""
+class JointModel(LabelModel):
+    """One distribution over every combination of some fields' values. Any one of them can be its label."""
 
     def distribution(self, given: str | None = None) -> Distribution:
         """The whole distribution, or what is left of it where the test `given` holds."""

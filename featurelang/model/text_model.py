@@ -13,10 +13,9 @@ from featurelang.language import Field
 from featurelang.model.answers import Answers
 from featurelang.model.corpus import labels_of
 from featurelang.model.model import Model
-from featurelang.plugin import END_OF_TEXT, LanguageModel, LineKeeper
+from featurelang.plugin import END_OF_TEXT, LanguageModel, LineKeeper, LineScorer, ScoresLines
 from featurelang.runtime import FeaturelangError, Floats, cached_property
 from featurelang.table import Column, Table
-from featurelang_estimators.ngram.line_scoring import LineScorer
 
 
 class ScoredLines(NamedTuple):
@@ -112,9 +111,8 @@ class TextModel(Model):
     @cached_property
     def _line_scorer(self) -> LineScorer | None:
         """None if the reader or the model needs a table. So does any line that it gives no score."""
-        make = getattr(self.predictor, "line_scorer", None)
-        splits = getattr(self.recipe.reader, "splits_at_blanks", False)
-        return make() if make and splits and isinstance(self.recipe.spec.label, Field) else None
+        plain = self.recipe.reader.schema.splits_at_blanks and isinstance(self.recipe.spec.label, Field)
+        return self.predictor.line_scorer() if plain and isinstance(self.predictor, ScoresLines) else None
 
     def _tokens_of(self, text: str | Sequence[str]) -> list[str]:
         """Text as the model's labels, such as lower-cased words."""

@@ -205,6 +205,21 @@ class LanguageModel(Protocol):
         """Every event that may follow the start of a sequence and `history`, and its probability."""
 
 
+class LineScorer(Protocol):
+    """Gives lines of blank-separated tokens their log-probabilities, with no table made of them."""
+
+    def one(self, line: str) -> float:
+        """NaN leaves the line to the reader."""
+
+    def each(self, lines: Sequence[str]) -> list[float] | None:
+        """None leaves them all to the reader."""
+
+
+@runtime_checkable
+class ScoresLines(Protocol):
+    def line_scorer(self) -> LineScorer: ...
+
+
 END_OF_TEXT = "</s>"
 UNKNOWN_WORD = "<unk>"
 

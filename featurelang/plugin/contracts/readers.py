@@ -30,6 +30,8 @@ class Schema:
     sequences: bool = False
     text_separator: str | None = None
     """For running text, whose label is the text itself: what stands between two of its tokens."""
+    splits_at_blanks: bool = False
+    """Whether a line's tokens are just what ASCII blanks part, so that a model may score it unread."""
 
 
 @dataclass(frozen=True)

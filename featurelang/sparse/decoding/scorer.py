@@ -25,7 +25,7 @@ from featurelang.sparse.vectors import Lanes, exponentiate, lanes_for, padded
 _ASSUMED_USES = 6
 _BLOCK_SCORES = 1 << 17
 _INDEXED_ROWS = 256
-"""So few that their slot_index stay in the cache."""
+"""So few that their slot index stays in the cache."""
 
 Weights = tuple[int, Array, Codes, Codes, int, Singles, Singles]
 """The members of `UnitSlots`, the table and the scores of a row with no features."""

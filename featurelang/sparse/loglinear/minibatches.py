@@ -43,7 +43,7 @@ def _revalued(blocks: Blocks, revalue: Revalue) -> Blocks:
 
 
 class Shard:
-    """Rows with their labels and weights. A pass has one `Tables` for each of the objective's weight_tables."""
+    """Rows with their labels and weights. A pass has one `Tables` for each weight table."""
 
     def __init__(self, label_count: int, states: Blocks, labels: Codes, weights: Floats) -> None:
         self.label_count, self.lanes = label_count, lanes_for(label_count)
@@ -106,7 +106,7 @@ class ChainShard(Shard):
         weights: Floats,
         online: bool,
     ) -> None:
-        """The sequences that start at `firsts`. UnitSlots and matrices are those of states, then edges."""
+        """The sequences that start at `firsts`. Slots and matrices are those of states, then edges."""
         rows, starts, width = spans(firsts, lengths), np.append(0, np.cumsum(lengths)), padded(label_count)
         bounds = _cut(lengths, 1 if online else _BLOCK_TOKENS)
         states = _blocks(places[0], matrices[0], rows, starts[bounds], blank_row(label_count))

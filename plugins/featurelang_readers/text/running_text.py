@@ -89,9 +89,7 @@ class _RunningText(BaseReader):
 class Tokens(_RunningText):
     """Running text with one sequence a line, and spaces or tabs between its tokens: word."""
 
-    schema = Schema(("word",), label="word", sequences=True, text_separator=" ")
-    splits_at_blanks = True
-    """So a model may score a line without a table."""
+    schema = Schema(("word",), label="word", sequences=True, text_separator=" ", splits_at_blanks=True)
 
     def split(self, lines: Sequence[str]) -> Column:
         return normalised(split_runs(lines, _NOT_BLANK))
