@@ -17,6 +17,7 @@ from featurelang.extract import Shards, joined
 from featurelang.model.corpus import Corpus, read_labelled, unlabelled_task
 from featurelang.model.recipe import Recipe
 from featurelang.plugin import ShardedObjective, Task
+from featurelang.plugin.contracts.capabilities import is_shardable
 from featurelang.runtime import DataError, SpecError, notice, progress
 from featurelang.table import Source, Table, missing_column
 
@@ -51,8 +52,8 @@ def _files(data: Any) -> list[Source]:
 def _require_shardable(recipe: Recipe) -> None:
     plan = recipe.plan()
     for key, part in (("model", recipe.estimator), ("select", plan.selector)):
-        if part is not None and not getattr(part, "shardable", False):
-            able = [x.name for x in recipe.registry.entries(key) if getattr(x.factory, "shardable", False)]
+        if part is not None and not is_shardable(part):
+            able = [x.name for x in recipe.registry.entries(key) if is_shardable(x.factory)]
             message = (
                 f"{recipe.name_of(key)} needs all the examples in one process, so it cannot use a cluster"
             )

@@ -17,6 +17,7 @@ from featurelang.model.model import Model
 from featurelang.model.recipe import Recipe
 from featurelang.model.training import fit
 from featurelang.plugin import JointPredictor, Optimizer
+from featurelang.plugin.contracts.capabilities import Tolerant
 from featurelang.runtime import as_step
 
 _TIGHT_TOLERANCE = 1e-3
@@ -121,7 +122,6 @@ def _is_large_and_smooth(corpus: Corpus) -> bool:
 
 
 def _ends_near_the_optimum(optimizer: Optimizer | None) -> bool:
-    if optimizer is None or "batches" in optimizer.requires:
+    if not isinstance(optimizer, Tolerant) or "batches" in optimizer.requires:
         return False
-    tolerance = getattr(optimizer, "tolerance", 1)
-    return tolerance is None or tolerance <= _TIGHT_TOLERANCE
+    return optimizer.tolerance is None or optimizer.tolerance <= _TIGHT_TOLERANCE

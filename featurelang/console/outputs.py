@@ -13,6 +13,7 @@ from typing import TextIO, cast
 from featurelang.console.text import safe_text
 from featurelang.model import Recipe
 from featurelang.plugin import Importer
+from featurelang.plugin.contracts.capabilities import extensions_of
 from featurelang.runtime import FeaturelangError, replacing, through_packing
 from featurelang.table import Source
 
@@ -62,7 +63,7 @@ def refuse_extensions(path: Path | None, extensions: Collection[str], contents: 
 
 def refuse_other_format(path: Path | None, recipe: Recipe, as_json: bool) -> None:
     """Predictions keep the input's format, whatever the output is called."""
-    reads = set(getattr(recipe.reader, "extensions", ()))
+    reads = set(extensions_of(recipe.reader))
     if as_json or reads & (JSON | {".parquet"}):
         refuse_extensions(path, TABLES | BINARY_TABLES, "JSON Lines")
     else:

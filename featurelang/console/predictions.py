@@ -8,7 +8,7 @@ import numpy as np
 
 from featurelang.console.text import to_json
 from featurelang.model import LabelModel, Model, TextModel
-from featurelang.plugin import Predictions
+from featurelang.plugin import JsonWriter, Predictions
 from featurelang.runtime import DataError, Offsets
 
 _NUMBERS_AT_ONCE = 100_000
@@ -16,7 +16,7 @@ _NUMBERS_AT_ONCE = 100_000
 
 def labels(model: Model, data: Any, sink: TextIO, as_json: bool, **constraints: Any) -> Iterator[int]:
     reader = model.recipe.reading(data).reader
-    write = getattr(reader, "write_json", None) if as_json else reader.write
+    write = reader.write if not as_json else reader.write_json if isinstance(reader, JsonWriter) else None
     sequences = 0
     for table, found in model.predictions(data, probabilities=write is None, **constraints):
         if write is not None:

@@ -39,3 +39,5 @@ from featurelang.language.syntax import (
     TemplateStatement,
 )
 from featurelang.language.tokens import is_incomplete
+
+__all__: list[str] = []  # All of it is internal.

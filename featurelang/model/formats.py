@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from featurelang.plugin import Predictions, Registry, Request, Schema
+from featurelang.plugin.contracts.capabilities import extensions_of
 from featurelang.runtime import DataError
 from featurelang.table import Source, Table
 
@@ -35,7 +36,7 @@ def reader_named_by(data: Any, registry: Registry) -> str | None:
     readers = {
         extension: entry.name
         for entry in registry.entries("data")
-        for extension in getattr(entry.factory, "extensions", ())
+        for extension in extensions_of(entry.factory)
     }
     sources = [Source.of_path(Path(x)) if isinstance(x, os.PathLike) else x for x in files]
     named = {readers.get(x.extension): x.name for x in sources if isinstance(x, Source)}

@@ -33,6 +33,7 @@ from featurelang.plugin import (
     default_registry,
     is_online,
 )
+from featurelang.plugin.contracts.capabilities import Offering, SequenceReading
 from featurelang.runtime import FeaturelangError, SourceText, SpecError, State, cached_property, read_text
 from featurelang.table import Table
 
@@ -166,7 +167,7 @@ class Recipe:
         )
         named = self.document.settings["model"].names if "model" in self.document.settings else ()
         entries = filter(None, (self.registry.entry("model", name) for name in named))
-        if any(getattr(entry.factory, "reads_sequences", False) for entry in entries):
+        if any(isinstance(x.factory, SequenceReading) and x.factory.reads_sequences for x in entries):
             return replace(spec, sequential=True)
         return spec
 
@@ -297,7 +298,8 @@ class Recipe:
         return None if default is None else self.registry.build_text(key, default)
 
     def _unsuitable(self, optimizer: Optimizer, plan: Plan) -> str | None:
-        if lacking := optimizer.requires - getattr(self.estimator, "offers", frozenset()):
+        offers = self.estimator.offers if isinstance(self.estimator, Offering) else frozenset()
+        if lacking := optimizer.requires - offers:
             return f"needs {' and '.join(sorted(lacking))}, which {self.name_of('model')} cannot give"
         if plan.penalty is not None and (unmet := plan.penalty.needs - optimizer.handles):
             needs = " and ".join(_NEEDS.get(need, need) for need in sorted(unmet))

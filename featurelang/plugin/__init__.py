@@ -1,8 +1,4 @@
-"""The public plugin API: hooks, protocols and the registry.
-
-A plugin may also import the packages `featurelang.runtime`, `.language`, `.table`, `.sparse` and
-`.extract`, but no module inside them.
-"""
+"""Hooks, contracts, base classes and the registry of plugins."""
 
 from featurelang.extract import Tally
 from featurelang.plugin.bases.infinite_weights import report_infinite
@@ -71,6 +67,7 @@ from featurelang.plugin.contracts.optimizers import (
     Solution,
 )
 from featurelang.plugin.contracts.readers import (
+    JsonWriter,
     LineKeeper,
     Predictions,
     Reader,
@@ -93,3 +90,16 @@ from featurelang.plugin.loading.hooks import Named, hookimpl
 from featurelang.plugin.loading.options import OptionInfo, Templates
 from featurelang.plugin.loading.registry import KINDS, Entry, Registry, default_registry, register_function
 from featurelang.sparse import Mistake, OnlineModel
+
+# The stable plugin API, which docs/reference.md describes. The other names are internal.
+__all__ = [
+    "Amounts", "BaseReader", "Batched", "Decodable", "Decoding", "Estimator", "Evidence", "Explainer",
+    "Exporter", "FeatureCounter", "FeatureSums", "Featured", "Fit", "Importer", "Labelling",
+    "LanguageModel", "LineReader", "LinearFitter", "LinearModel", "Mistake", "Named", "Numbers",
+    "Objective", "OnlineModel", "Optimizer", "Option", "PathRanker", "Penalty", "PenaltyTerms", "Plan",
+    "Predictions", "Predictor", "Ranked", "Reader", "Real", "Refit", "Registry", "Report", "Request",
+    "Schema", "Selector", "ShardedObjective", "Smoother", "Solution", "SparingExplainer", "Tally", "Task",
+    "Templates", "Tests", "TextScores", "Texts", "Values", "Weighted", "chunk_size", "default_registry",
+    "find_candidates", "hookimpl", "map_task", "per_sequence", "reduce_task", "register_function",
+    "require_classes", "sequential", "telling_bags", "vectorised",
+]  # fmt: skip

@@ -48,3 +48,10 @@ from featurelang.runtime.threads import (
     thread_count,
     using_threads,
 )
+
+# The stable plugin API, which docs/reference.md describes. The other names are internal.
+__all__ = [
+    "Array", "Bools", "ClusterError", "Codes", "DataError", "FeaturelangError", "FeaturelangWarning",
+    "Floats", "LimitError", "ModelFileError", "Offsets", "PluginError", "SpecError", "State",
+    "checked_array", "decode", "kernel", "notice", "require", "warn",
+]  # fmt: skip

@@ -11,6 +11,7 @@ from featurelang.sparse.decoding.posteriors import Events, firing, joint_events,
 from featurelang.sparse.decoding.scorer import Scorer
 from featurelang.sparse.keys import index_rows, join_rows
 from featurelang.sparse.loglinear.explicit import Sparse, column_sizes, equal_rows, feature_vectors
+from featurelang.sparse.loglinear.levels import choose_levels, place_on_levels, require_non_negative
 from featurelang.sparse.loglinear.merging import merge_attributes
 from featurelang.sparse.loglinear.objectives import chain_objective, classifier_objective
 from featurelang.sparse.loglinear.online import Mistake, OnlineModel
@@ -18,3 +19,6 @@ from featurelang.sparse.loglinear.support import at_extremes, contradiction, fin
 from featurelang.sparse.lookup import KeyIndex, KeyTable, history_symbols, shift_codes, translate_rows
 from featurelang.sparse.matrix import Dataset, FeatureMatrix, Layout
 from featurelang.sparse.vectors import borrowed, prefetch
+
+# The stable plugin API, which docs/reference.md describes. The other names are internal.
+__all__ = ["CountTable", "Estimate", "FeatureMatrix", "Layout", "firing"]

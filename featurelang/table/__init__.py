@@ -21,3 +21,6 @@ from featurelang.table.source import Source
 from featurelang.table.spreadsheets import delimited_text, is_formula
 from featurelang.table.table import Table, concatenate_columns, merge_values
 from featurelang.table.text import MOST_BYTES
+
+# The stable plugin API, which docs/reference.md describes. The other names are internal.
+__all__ = ["Chunks", "Column", "Source", "Table", "normalised"]

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from featurelang.extract import discover
+from featurelang.extract import discover_features
 from featurelang.model import Corpus, Recipe
 from featurelang.model.corpus import unlabelled_task
 from featurelang.plugin import ShardedObjective
@@ -88,7 +88,9 @@ def test_shards_give_the_problem_of_one_table(seed, folder):
         alone = Corpus.of(recipe, whole, other_labels=labels).task
         spread = Corpus.of(recipe, outline, other_labels=labels, shards=shards).task
     templates = [template.expression for template in alone.plan.spec.templates]
-    wanted, found = (discover(task.examples, templates, task.labels, pairs) for task in (alone, spread))
+    wanted, found = (
+        discover_features(task.examples, templates, task.labels, pairs) for task in (alone, spread)
+    )
 
     places = found.features.positions_in(wanted.features)
     assert sorted(places) == list(range(len(wanted.features)))

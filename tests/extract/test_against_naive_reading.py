@@ -8,7 +8,14 @@ from itertools import product
 import numpy as np
 import pytest
 
-from featurelang.extract import Examples, Learnt, TrainingExamples, discover, features_state, restore_features
+from featurelang.extract import (
+    Examples,
+    Learnt,
+    TrainingExamples,
+    discover_features,
+    features_state,
+    restore_features,
+)
 from featurelang.language import check, parse
 from featurelang.model.file.container import read_state, write_state
 from featurelang.plugin import default_registry
@@ -71,12 +78,14 @@ class Case:
 
     @cached_property
     def candidates(self):
-        return self.discover([template.expression for template in self.examples.learnt.spec.templates])
+        return self.discover_features(
+            [template.expression for template in self.examples.learnt.spec.templates]
+        )
 
-    def discover(self, templates, labels=None):
+    def discover_features(self, templates, labels=None):
         labels = labels or self.labels
         codes = np.array([labels.index(self.labels[own[0]]) for own in self.true], np.int32)
-        return discover(self.examples, templates, Column(codes, labels), self.pairs)
+        return discover_features(self.examples, templates, Column(codes, labels), self.pairs)
 
     def compiled(self, features, matrix=None):
         """The values of every weight's feature, as the matrices and the layout give them."""
@@ -203,11 +212,11 @@ def check_names(case, values):
     names = features.names(np.arange(len(features)))
     assert max(Counter(names).values(), default=1) == 1
     for weight in case.rng.sample(range(len(names)), min(len(names), 4)):
-        alone = case.discover(spec.expressions(names[weight]))
+        alone = case.discover_features(spec.expressions(names[weight]))
         assert alone.features.positions_in(features).tolist() == [weight], names[weight]
         np.testing.assert_allclose(case.compiled(alone.features, alone.matrix)[0], values[weight], 1e-5)
 
-    relabelled = case.discover(case.candidates.templates, ["new", *case.labels[::-1]]).features
+    relabelled = case.discover_features(case.candidates.templates, ["new", *case.labels[::-1]]).features
     positions = features.positions_in(relabelled)
     assert (positions >= 0).all() and relabelled.names(positions) == names
 

@@ -106,7 +106,9 @@ def train(
         check_output(write_spec, [*inputs, *filter(None, [start])])
         if write_spec.resolve() == output.resolve():
             raise click.UsageError("--write-spec and the model need files of their own.")
-        if not getattr(recipe.plan().selector, "induces", False):
+        from featurelang.plugin.contracts.capabilities import Inducing
+
+        if not (isinstance(selector := recipe.plan().selector, Inducing) and selector.induces):
             raise click.UsageError("--write-spec needs induced features: add --set 'select: gain(5000)'.")
     save = model.Model.export if wants_arpa(output, recipe) else model.Model.save
     # Read first, so that a mistake in it costs no training and leaves any old model in place.

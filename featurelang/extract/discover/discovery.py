@@ -47,7 +47,7 @@ class Candidates:
 
     def asked_by(self, templates: Sequence[Expr]) -> Bools:
         """For each weight, whether one of these templates has it, whichever asked for it first."""
-        own = discover(self.examples, templates, self.labels, self.pairs).features
+        own = discover_features(self.examples, templates, self.labels, self.pairs).features
         return self.features.positions_in(own) >= 0
 
     def occurrences(self) -> tuple[Offsets, ...]:
@@ -89,7 +89,9 @@ class _Job:
     """That of all the shards, where the examples are on a cluster."""
 
 
-def discover(examples: Examples, templates: Sequence[Expr], labels: Column, pairs: Pairs) -> Candidates:
+def discover_features(
+    examples: Examples, templates: Sequence[Expr], labels: Column, pairs: Pairs
+) -> Candidates:
     """The features of `templates`. A missing label is one that is not known."""
     groups = group_templates(templates, examples.learnt.spec.label)
 

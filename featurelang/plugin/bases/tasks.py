@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from featurelang.extract import Candidates, Pairs, discover
+from featurelang.extract import Candidates, Pairs, discover_features
 from featurelang.language import Field, Template, render, render_literal
 from featurelang.plugin.contracts.estimators import Task
 from featurelang.runtime import DataError, LimitError, SpecError, warn
@@ -36,7 +36,9 @@ def find_candidates(task: Task, pairs: Pairs, size: int | None = None) -> Candid
     `size` is the number of training examples, where the task's own examples only stand for them.
     """
     templates = task.plan.spec.templates
-    candidates = discover(task.examples, [template.expression for template in templates], task.labels, pairs)
+    candidates = discover_features(
+        task.examples, [template.expression for template in templates], task.labels, pairs
+    )
     idle = [templates[number] for number in np.flatnonzero(candidates.template_sizes == 0)]
     if not len(candidates.features):
         raise SpecError("no template fires on the training data", idle[0].span if idle else None)

@@ -91,12 +91,7 @@ class Fit:
 
 
 class Estimator(Protocol):
-    """These class attributes are optional:
-
-    - `offers`: the optimizers' requirements that it meets, if it takes an optimizer.
-    - `shardable`: true if it can fit a task whose rows are on a cluster (see `reduce_task`).
-    - `reads_sequences`: true if it needs whole sequences even where no template has a shift.
-    """
+    """A kind of model: it fits a predictor to a task, and restores one from a file."""
 
     @property
     def settings(self) -> Mapping[str, str | None]:

@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any, BinaryIO, Protocol, TextIO, cast, runtime_checkable
 
 import numpy as np
@@ -72,12 +73,7 @@ class Predictions:
 
 
 class Reader(Protocol):
-    """Reads one format, and writes it back. These members are optional:
-
-    - `extensions`, a class attribute such as `(".csv", ".tsv")`: the file names that settle the reader.
-    - `table_of(data, request) -> Table`: its own reading of Python data.
-    - `write_json(table, predictions, request, sink)`: JSON Lines, in place of one line per example.
-    """
+    """Reads one format, and writes it back."""
 
     @property
     def schema(self) -> Schema: ...
@@ -87,6 +83,20 @@ class Reader(Protocol):
 
     def write(self, table: Table, predictions: Predictions, request: Request, sink: TextIO) -> None:
         """Writes a chunk that was read for prediction back in its own format, with the predictions."""
+
+
+@runtime_checkable
+class PythonReader(Protocol):
+    """A reader with its own reading of Python data."""
+
+    def table_of(self, data: Any, request: Request) -> Table: ...
+
+
+@runtime_checkable
+class JsonWriter(Protocol):
+    """A reader with its own form of `predict --json`, in place of one line for each example."""
+
+    def write_json(self, table: Table, predictions: Predictions, request: Request, sink: TextIO) -> None: ...
 
 
 @runtime_checkable
@@ -200,9 +210,14 @@ def _sources(data: Any) -> list[Source] | None:
     return _sources([data]) if isinstance(data, Source | os.PathLike) else None
 
 
+@cache  # Testing against a protocol costs more than reading a sentence.
+def _reads_python(kind: type) -> bool:
+    return issubclass(kind, PythonReader)
+
+
 def _table_of(reader: Reader, data: Any, request: Request) -> Table:
-    if hasattr(reader, "table_of"):
-        table: Table = reader.table_of(data, request)
+    if _reads_python(type(reader)):
+        table = cast(PythonReader, reader).table_of(data, request)
         _check_shape(table, reader)
         return table
     return python_table(reader.schema, data, request)

@@ -38,10 +38,9 @@ class Refit(Protocol):
 
 
 class Selector(Protocol):
-    """A class attribute `shardable = True` lets it run on a cluster, where the candidates have no rows.
+    """Chooses the features to train.
 
-    It may then use their `occurrences`, `asked_by` and `keep`, and call `refit`.
-    One that sets `gains` on its result says so with a class attribute, `induces = True`.
+    On a cluster the candidates have no rows, but their `occurrences`, `asked_by` and `keep` work.
     """
 
     def select(self, candidates: Candidates, refit: Refit) -> Candidates:

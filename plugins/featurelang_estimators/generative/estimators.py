@@ -9,7 +9,7 @@ import numpy as np
 from featurelang.extract import (
     Candidates,
     FeatureSet,
-    discover,
+    discover_features,
     group_templates,
     has_values,
     most_weights,
@@ -160,7 +160,7 @@ class Hmm(_Generative):
 
 def _values(task: Task) -> Candidates:
     require_classes(task)
-    return discover(task.examples, _emitted(task.plan), task.labels, "seen")
+    return discover_features(task.examples, _emitted(task.plan), task.labels, "seen")
 
 
 def _emitted(plan: Plan) -> list[Expr]:

@@ -6,8 +6,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from featurelang.runtime import Array, Floats, cached_property, kernel
-from featurelang.sparse.loglinear.explicit import Sparse
-from featurelang.sparse.loglinear.levels import choose_levels, place_on_levels, require_non_negative
+from featurelang.sparse import Sparse, choose_levels, place_on_levels, require_non_negative
 from featurelang_estimators.joint.junction_tree import MarginTree
 
 _ROUNDING = 16 * np.finfo(np.float64).eps

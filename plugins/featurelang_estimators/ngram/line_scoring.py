@@ -7,9 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from featurelang.runtime import Deferred, Floats, inline_kernel, kernel, parallel_map
-from featurelang.sparse.counts.backoff import BackoffModel, score_stream
-from featurelang.sparse.counts.trie import END_WORD
-from featurelang.sparse.vectors import borrowed
+from featurelang.sparse import END_WORD, BackoffModel, borrowed, score_stream
 from featurelang.table import compose
 from featurelang.table.text import BLOCK, MOST_BYTES, Spans, encode_texts
 from featurelang_estimators.ngram.lexicon import Lexicon, code_words

@@ -1,0 +1,60 @@
+"""What a plugin may declare beside the contract of its kind.
+
+Each is a class attribute or a property. The core tests a plugin, or its class, with `isinstance`.
+"""
+
+from collections.abc import Collection
+from typing import Protocol, runtime_checkable
+
+
+@runtime_checkable
+class Offering(Protocol):
+    """An estimator that takes an optimizer."""
+
+    offers: frozenset[str]
+    """What its objective can do beyond a value and a gradient. See `Optimizer.requires`."""
+
+
+@runtime_checkable
+class SequenceReading(Protocol):
+    """An estimator that may need whole sequences even where no template has a shift."""
+
+    reads_sequences: bool
+
+
+@runtime_checkable
+class Shardable(Protocol):
+    """An estimator or a selector that may work on a task whose rows are on a cluster. See `reduce_task`."""
+
+    shardable: bool
+
+
+@runtime_checkable
+class Inducing(Protocol):
+    """A selector that may set `gains` on its result."""
+
+    induces: bool
+
+
+@runtime_checkable
+class Tolerant(Protocol):
+    """An optimizer that stops within a share of the least loss."""
+
+    tolerance: float | None
+    """None for its tightest."""
+
+
+@runtime_checkable
+class HasExtensions(Protocol):
+    """A reader that file names can choose."""
+
+    extensions: Collection[str]
+    """Such as `(".csv", ".tsv")`."""
+
+
+def is_shardable(plugin: object) -> bool:
+    return isinstance(plugin, Shardable) and plugin.shardable
+
+
+def extensions_of(reader: object) -> Collection[str]:
+    return reader.extensions if isinstance(reader, HasExtensions) else ()
