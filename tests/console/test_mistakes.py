@@ -65,14 +65,14 @@ def test_the_wrong_file_or_model(run, command, expected):
 
 
 def test_running_out_of_memory(run, monkeypatch):
-    monkeypatch.setattr("featurelang.model.train", lambda *_, **__: bytearray(1 << 62))
+    monkeypatch.setattr("featurelang.training.train", lambda *_, **__: bytearray(1 << 62))
     assert "out of memory" in run.error("train", "topics.fl", "topics.csv")
 
 
 @pytest.mark.parametrize("output", ["absent/model.flm", ".", "topics.csv/model.flm", "x" * 300, "-", "loop"])
 def test_an_unwritable_output_is_found_before_training(run, monkeypatch, output):
     Path("loop").symlink_to("loop")
-    monkeypatch.setattr("featurelang.model.train", lambda *_, **__: pytest.fail("training began"))
+    monkeypatch.setattr("featurelang.training.train", lambda *_, **__: pytest.fail("training began"))
     assert "cannot" in run.error("train", "topics.fl", "topics.csv", "-o", output)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from featurelang.console.commands.job import (
+from featurelang.console.job import (
     FILE,
     NATURAL,
     POSITIVE,

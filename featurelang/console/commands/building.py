@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NoReturn
 import click
 
 from featurelang.console.commands.group import INTERRUPTED
-from featurelang.console.commands.job import (
+from featurelang.console.job import (
     FILE,
     Job,
     as_job,
@@ -93,6 +93,7 @@ def train(
     from featurelang import model
     from featurelang.console.outputs import NOT_MODELS, check_output, is_device, refuse_extensions, wants_arpa
     from featurelang.console.views import facts
+    from featurelang.training import train as fit
 
     training, testing = sources(data, here=cluster is None), sources(test)
     recipe = model.Recipe.of(spec, settings).reading(training)
@@ -114,7 +115,7 @@ def train(
     # Read first, so that a mistake in it costs no training and leaves any old model in place.
     held_out = model.read_labelled(recipe.reading(testing), testing, training=False) if testing else None
     try:
-        fitted = model.train(recipe, training or None, start=start and load_model(start), cluster=cluster)
+        fitted = fit(recipe, training or None, start=start and load_model(start), cluster=cluster)
     except model.Interrupted as interrupted:
         _keep(job, interrupted.model, default if is_device(output) else output)
     save(fitted, output)

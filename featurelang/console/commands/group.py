@@ -8,9 +8,9 @@ from typing import Any, NoReturn
 
 import click
 
+from featurelang.console.job import MISTAKE
 from featurelang.console.text import safe_text
 
-MISTAKE = 2
 INTERRUPTED = 130
 
 

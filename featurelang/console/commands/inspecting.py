@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from featurelang.console.commands.applying import model_argument
-from featurelang.console.commands.job import (
+from featurelang.console.job import (
     FILE,
     NATURAL,
     Job,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from featurelang.console.commands.job import (
+from featurelang.console.job import (
     FILE,
     NATURAL,
     Job,
@@ -61,9 +61,9 @@ def compare(
     """
     if bool(dev) == (folds is not None):
         raise click.UsageError("Give either --dev DATA or --folds K.")
-    from featurelang import model
+    from featurelang import comparison
 
-    found = model.compare(
+    found = comparison.compare(
         spec,
         sources(data),
         dev=sources(dev) or None,

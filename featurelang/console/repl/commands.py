@@ -12,7 +12,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from featurelang.console.catalogue import entries_named
-from featurelang.console.commands.job import sources
+from featurelang.console.job import sources
 from featurelang.console.outputs import (
     NOT_MODELS,
     STANDARD_STREAM,

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from rich.console import RenderableType
 
-from featurelang.console.commands.group import MISTAKE
-from featurelang.console.commands.job import Job
+from featurelang.console.job import MISTAKE, Job
 from featurelang.console.listener import reporting, say
 from featurelang.console.repl import views
 from featurelang.console.repl.commands import COMMANDS, Quit, find_command, load_data, split_command

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from featurelang.table import Source
 
 Callback = Callable[..., None]
+MISTAKE = 2
+"""The exit status for anything that the user can put right."""
 _ENCODING = "featurelang.encoding"
 
 
