@@ -10,6 +10,7 @@ import numpy as np
 from featurelang.cluster import ClusterLike
 from featurelang.comparison.corpora import Corpora
 from featurelang.comparison.jobs import Job, Mapper, run_job
+from featurelang.comparison.metrics import check_metric
 from featurelang.comparison.repeats import input_fields
 from featurelang.comparison.results import Comparison, Contender, Outcome
 from featurelang.comparison.splits import Units
@@ -30,6 +31,7 @@ def compare(
     tries: Iterable[str] = (),
     ablate: bool = False,
     search_penalty: bool = False,
+    score: str | None = None,
     settings: Iterable[str] = (),
     seed: int = 0,
     threads: int | None = None,
@@ -41,6 +43,7 @@ def compare(
     Examples with one value of the field `group` share a fold. Without it, copies of an example do.
     Each of `tries` is one variant: statements that amend the spec. `ablate` adds the spec without each line
     of templates, and `search_penalty` its penalty at other strengths. `seed` fixes folds and intervals.
+    `score` names what to judge by, such as `macro_f1` or `log_loss`, in place of the model's usual score.
     `cluster`, a `distributed.Client` or a scheduler's address, fits the folds and variants.
     """
     if (dev is None) == (folds is None):
@@ -49,6 +52,7 @@ def compare(
         raise FeaturelangError("cross-validation needs at least 2 folds")
     if group is not None and folds is None:
         raise FeaturelangError("a group field divides the data into folds, so it needs a number of them")
+    check_metric(score)
     recipe = Recipe.of(spec, settings).reading(data)
     recipe.plan()
     variants = [attempt(recipe, statements) for statements in ([tries] if isinstance(tries, str) else tries)]
@@ -72,8 +76,9 @@ def compare(
             dealt = units.folds(folds, whole, seed, groups)
             held_out = [dealt == fold for fold in range(folds)]
         shared = (recipe.document, recipe.folder, recipe.implied_reader, recipe.registry, variants, units)
+        scoring = whole.task.labels.values, whole.scheme, score
         jobs = [
-            Job(*shared, part, whole.task.labels.values, whole.scheme, f"fold {number}" if folds else None)
+            Job(*shared, part, *scoring, f"fold {number}" if folds else None)
             for number, part in enumerate(held_out, 1)
         ]
         base, *others = map(Outcome.pooled, zip(*map_jobs(run_job, jobs), strict=True))
@@ -111,7 +116,9 @@ def _is_comparable(name: str, outcome: Outcome, base: Outcome) -> bool:
     if outcome.metric != base.metric:
         message = f"{name} is scored by {outcome.metric}, and the spec by {base.metric}"
         raise FeaturelangError(message, hint="Train and score each on its own.")
-    if outcome.metric != "perplexity":
+    if outcome.is_generative != base.is_generative:
+        raise FeaturelangError(f"{name} and the spec give probabilities to different things")
+    if not outcome.is_generative:
         return True
     if odd := sorted(outcome.fields ^ base.fields):
         message = f"only one of the spec and the variant ({name}) has {', '.join(odd)} in its domain"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,7 @@ class Job:
     """Development data, or which units of `data` to hold out."""
     labels: Sequence[str]
     scheme: Scheme | None
+    metric: str | None
     name: str | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -51,7 +53,8 @@ def run_job(job: Job) -> list[Outcome]:
         base = trial.run(
             Recipe(job.document, job.folder, job.registry or default_registry(), job.implied_reader)
         )
-        return [trial.outcome(base), *map(trial.outcome, trial.run_variants(base.model, job.variants))]
+        runs = chain([base], trial.run_variants(base.model, job.variants))
+        return [trial.outcome(run, job.metric) for run in runs]
     except FeaturelangError as error:
         error.message += f" (in {job.name})" if job.name else ""
         raise

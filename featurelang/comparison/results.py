@@ -1,17 +1,17 @@
 """What a comparison finds, and the paired bootstrap behind its intervals."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
 
+from featurelang.comparison.metrics import METRICS, Sums, by_unit, measured
 from featurelang.model.evaluation.judgement import Judgement
-from featurelang.runtime import Array, Bools, Floats, owners_of
+from featurelang.runtime import Array, Bools, Floats
 
-Metric = Literal["f1", "accuracy", "perplexity"]
 Verdict = Literal["better", "worse", "unclear"]
 
 _RESAMPLES = 1000
@@ -57,7 +57,8 @@ class Contender:
 
 @dataclass(frozen=True)
 class Comparison:
-    metric: Metric
+    metric: str
+    """The name of the score."""
     examples: int
     """How many were held out and scored."""
     folds: int | None
@@ -69,7 +70,7 @@ class Comparison:
     @property
     def best(self) -> Contender:
         """The one with the best score, of those that compare. Of equals, the one with the least log loss."""
-        sign = 1 if self.metric == "perplexity" else -1
+        sign = -1 if METRICS[self.metric].is_share else 1
         comparable = [self.base, *(one for one in self.variants if one.change)]
         return min(comparable, key=lambda one: (sign * one.score, one.log_loss))
 
@@ -81,9 +82,9 @@ class Comparison:
 class Outcome:
     """How one spec did. The sums have a row for each held-out unit, so that they can be resampled."""
 
-    metric: Metric
-    sums: Floats
-    """The numerator and denominator of the score, and then those of the log loss."""
+    metric: str
+    sums: Sums
+    losses: Sums
     examples: int
     unknown: int
     features: float
@@ -93,60 +94,62 @@ class Outcome:
     """Those of a joint model's domain."""
     repeated: int = 0
     """The examples that also occur in training."""
+    is_generative: bool = False
+    """Whether its probabilities are of the data itself, so that they depend on the vocabulary."""
 
     @staticmethod
-    def of(judgement: Judgement, starts: Array, repeated: Bools, features: int, seconds: float) -> "Outcome":
-        def by_unit(terms: Array) -> Floats:
-            owners = owners_of(starts)
-            return np.bincount(owners, terms, len(starts) - 1).astype(np.float64)
-
-        metric: Metric
-        scored = judgement.true.codes >= 0
-        if judgement.predicted is None:
-            if len(judgement.log_probs) > starts[-1]:  # Each sequence has an event for its end.
-                starts = starts + np.arange(len(starts))
-            scored = np.ones(len(judgement.log_probs), bool)
-            metric, columns = "perplexity", [-by_unit(judgement.log_probs), by_unit(scored)] * 2
-        else:
-            metric, columns = "accuracy", [by_unit(judgement.correct & scored), by_unit(scored)]
-            if (spans := judgement.span_counts) is not None:
-                correct, predicted, true = spans.by_sequence.T
-                metric, columns = "f1", [2.0 * correct, predicted + true]
-            columns += [-by_unit(judgement.log_probs), by_unit(judgement.known)]
-        unknown = int((scored & ~judgement.known).sum())
-        sums, seen = np.stack(columns, axis=1), int(by_unit(scored)[repeated].sum())
-        return Outcome(metric, sums, int(scored.sum()), unknown, features, seconds, repeated=seen)
+    def of(
+        judgement: Judgement,
+        metric: str | None,
+        starts: Array,
+        repeated: Bools,
+        features: int,
+        seconds: float,
+    ) -> "Outcome":
+        scored = judgement.scored
+        return Outcome(
+            *measured(judgement, starts, metric),
+            measured(judgement, starts, "log_loss")[1],
+            int(scored.sum()),
+            int((scored & ~judgement.known).sum()),
+            features,
+            seconds,
+            repeated=int(by_unit(scored, starts)[repeated].sum()),
+            is_generative=judgement.predicted is None,
+        )
 
     @staticmethod
     def pooled(folds: Sequence["Outcome"]) -> "Outcome":
         return Outcome(
             folds[0].metric,
-            np.concatenate([fold.sums for fold in folds]),
+            Sums.stacked([fold.sums for fold in folds]),
+            Sums.stacked([fold.losses for fold in folds]),
             sum(fold.examples for fold in folds),
             sum(fold.unknown for fold in folds),
             sum(fold.features for fold in folds) / len(folds),
             sum(fold.seconds for fold in folds),
             fields=folds[0].fields,
+            is_generative=folds[0].is_generative,
             repeated=sum(fold.repeated for fold in folds),
         )
 
     def by_group(self, groups: Array) -> "Outcome":
         """With a row for each group of units. They are not independent, so they are resampled as one."""
         _, firsts, rows = np.unique(groups, return_index=True, return_inverse=True)
-        sums = np.stack([np.bincount(rows, column) for column in self.sums.T], axis=1)
-        return replace(self, sums=sums[np.argsort(firsts)].astype(np.float64))
+        rows = np.argsort(np.argsort(firsts))[rows]
+        return replace(self, sums=self.sums.grouped(rows), losses=self.losses.grouped(rows))
 
     @property
     def figures(self) -> Floats:
         """The score and the log loss."""
-        return self._figures(self.sums.sum(axis=0))
+        return self._figures(Sums.totals)
 
     def changes_from(self, base: "Outcome", seed: int) -> tuple[Change, Change]:
         """Of the score and of the log loss. Both outcomes are resampled with the same units."""
         with np.errstate(invalid="ignore"):  # Infinite log losses have no difference.
             differences = (self.figures - base.figures).tolist()
             lows = highs = [None, None]
-            if len(self.sums) >= _FEWEST_UNITS:
+            if self.sums.units >= _FEWEST_UNITS:
                 resampled = self._resampled(seed) - base._resampled(seed)
                 if self.quick:
                     centres = np.array(differences)[:, None]
@@ -154,18 +157,16 @@ class Outcome:
                 if np.isfinite(resampled[0]).all():
                     bounds = np.quantile(resampled, [0.025, 0.975], axis=1)
                     lows, highs = np.where(np.isfinite(bounds), bounds, None).tolist()  # type: ignore[call-overload]
-        score, loss = map(_change, differences, lows, highs, (self.metric != "perplexity", False))
+        score, loss = map(_change, differences, lows, highs, (METRICS[self.metric].is_share, False))
         return score, loss
 
     def _resampled(self, seed: int) -> Floats:
-        groups, draws = _draws(len(self.sums), seed)
-        grouped = np.array([np.bincount(groups, column) for column in self.sums.T])
-        return self._figures(np.einsum("cg,rg->cr", grouped, draws))
+        groups, draws = _draws(self.sums.units, seed)
+        return self._figures(lambda sums: sums.grouped(groups).totals(draws))
 
-    def _figures(self, totals: Floats) -> Floats:
-        score, loss = totals[::2] / np.maximum(totals[1::2], 1)
-        with np.errstate(over="ignore"):
-            return np.array([np.exp(score) if self.metric == "perplexity" else score, loss])
+    def _figures(self, totals: Callable[[Sums], Floats]) -> Floats:
+        score, loss = METRICS[self.metric], METRICS["log_loss"]
+        return np.array([score.figure(totals(self.sums)), loss.figure(totals(self.losses))])
 
 
 @lru_cache(maxsize=1)

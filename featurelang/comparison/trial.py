@@ -43,7 +43,7 @@ class Trial:
 
     def __post_init__(self) -> None:
         self._corpora = Corpora(self.training.table, self.labels)
-        self._outcomes: WeakKeyDictionary[Run, Outcome] = WeakKeyDictionary()
+        self._outcomes: WeakKeyDictionary[Run, dict[str | None, Outcome]] = WeakKeyDictionary()
         self._repeated = cache(partial(self.held_out.found_in, self.training))
 
     def corpus(self, recipe: Recipe) -> Corpus:
@@ -69,15 +69,17 @@ class Trial:
             return None
         return Run(fit(self.corpus(recipe.amended(_QUICK_OPTIMIZER)), base), time.perf_counter() - began)
 
-    def outcome(self, run: Run) -> Outcome:
-        if run not in self._outcomes:
+    def outcome(self, run: Run, metric: str | None = None) -> Outcome:
+        """By the named score, or else the model's default."""
+        known = self._outcomes.setdefault(run, {})
+        if metric not in known:
             judgement, features = run.model.judge(self.held_out.table), run.model.summary.features
             repeated = self._repeated(input_fields(run.model.recipe))
-            found = Outcome.of(judgement, self.held_out.starts, repeated, features, run.seconds)
+            found = Outcome.of(judgement, metric, self.held_out.starts, repeated, features, run.seconds)
             if isinstance(predictor := run.model.predictor, JointPredictor):
                 found = replace(found, fields=frozenset(predictor.domain.values))
-            self._outcomes[run] = found
-        return self._outcomes[run]
+            known[metric] = found
+        return known[metric]
 
     def run_variants(self, base: Model, variants: Sequence[Variant]) -> Iterator[Run]:
         last = base

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from featurelang.labels.matches import Matches
 from featurelang.labels.schemes import BEGIN, INSIDE, LAST, OUTSIDE, SINGLE, Scheme, parse_tags
-from featurelang.runtime import MISSING, Array, Codes, Offsets
+from featurelang.runtime import MISSING, Codes, Offsets
 from featurelang.table import Column
 
 
@@ -19,27 +20,6 @@ class LabelSpans:
     types: Codes
     type_names: Sequence[str]
     """Bare tags such as B and I have the type ""."""
-
-
-@dataclass(frozen=True, eq=False)
-class SpanCounts:
-    """Rows of three counts: correct, predicted and true spans."""
-
-    type_names: Sequence[str]
-    """Sorted. Each is the type of some predicted or true span."""
-    by_type: Offsets
-    by_sequence: Offsets
-
-    @property
-    def total(self) -> Offsets:
-        return np.asarray(self.by_type.sum(axis=0))
-
-
-def precision_recall_f1(counts: Array) -> Array:
-    """The three scores of each row of span counts. An undefined one is 0."""
-    correct, predicted, true = np.moveaxis(counts, -1, 0)
-    wholes = np.stack([predicted, true, (predicted + true) / 2], axis=-1)
-    return np.asarray(correct[..., None] / np.where(wholes > 0, wholes, 1))
 
 
 def find_spans(scheme: Scheme, labels: Column, starts: Offsets) -> LabelSpans:
@@ -59,7 +39,7 @@ def find_spans(scheme: Scheme, labels: Column, starts: Offsets) -> LabelSpans:
     return LabelSpans(begins, lasts + 1, types[begins], names)
 
 
-def count_spans(scheme: Scheme, true: Column, predicted: Column, starts: Offsets) -> SpanCounts:
+def count_spans(scheme: Scheme, true: Column, predicted: Column, starts: Offsets) -> Matches:
     """Compares two labellings, each with values of its own. Rows with no true label are in no span."""
     predicted = Column(np.where(true.codes < 0, MISSING, predicted.codes), predicted.values)
     both = [find_spans(scheme, labels, starts) for labels in (predicted, true)]
@@ -69,8 +49,5 @@ def count_spans(scheme: Scheme, true: Column, predicted: Column, starts: Offsets
     _, ours, theirs = np.intersect1d(both[0].begins, both[1].begins, assume_unique=True, return_indices=True)
     correct = ours[(both[0].ends[ours] == both[1].ends[theirs]) & (types[0][ours] == types[1][theirs])]
     sequences = [starts.searchsorted(spans.begins, side="right") - 1 for spans in both]
-
-    def tabulate(groups: Sequence[Array], size: int) -> Offsets:
-        return np.stack([np.bincount(g, minlength=size) for g in (groups[0][correct], *groups)], axis=1)
-
-    return SpanCounts(names, tabulate(types, len(names)), tabulate(sequences, len(starts) - 1))
+    found, real = zip(sequences, types, strict=True)
+    return Matches(names, len(starts) - 1, (found[0][correct], found[1][correct]), found, real)

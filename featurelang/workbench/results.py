@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from featurelang.comparison.results import Metric
 from featurelang.model.evaluation.diagnosis import Mistake
 from featurelang.model.joint_model import JointModel
 from featurelang.runtime import SpecError
@@ -81,5 +80,5 @@ class Point:
 
 @dataclass(frozen=True)
 class Curve:
-    metric: Metric
+    metric: str
     points: Sequence[Point]

@@ -3,12 +3,14 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from featurelang.comparison import Comparison
 from featurelang.comparison.comparing import summarise
+from featurelang.comparison.metrics import check_metric
 from featurelang.comparison.trial import fit_fairly
 from featurelang.comparison.variants import (
     Variant,
@@ -63,6 +65,7 @@ class Workbench:
         self._state = _State(_checked(Recipe.of(spec, settings, registry)), Data())
         self._earlier: list[_State] = []
         self._tried: str | None = None
+        self._metric: str | None = None
         self._saved = {self.spec}
 
     @property
@@ -179,6 +182,11 @@ class Workbench:
             notice(f"Training has the same inputs as {repeated:,} of the held-out examples.")
         return run.model.evaluate(bench.trial.held_out.table, by=by)
 
+    def judge_by(self, score: str | None) -> None:
+        """Sets the score of later comparisons and curves, such as `macro_f1`. None is the usual one."""
+        check_metric(score)
+        self._metric = score
+
     def attempt(self, statements: str, exact: bool = False) -> Comparison:
         """What the statements would change on the held-out data. The spec stays as it is.
 
@@ -187,10 +195,11 @@ class Workbench:
         variant = attempt(self.recipe, statements)
         bench = self._bench([variant])
         trial, base = bench.trial, bench.run(self.recipe)
+        before = trial.outcome(base, self._metric)
         quick = None if exact else trial.run_quickly(base.model, variant)
         run = quick or bench.run(replace(self.recipe, document=variant.document))
-        outcome = replace(trial.outcome(run), quick=quick is not None)
-        compared = summarise(trial.outcome(base), [variant], [outcome], folds=None, seed=0)
+        outcome = replace(trial.outcome(run, self._metric), quick=quick is not None)
+        compared = summarise(before, [variant], [outcome], folds=None, seed=0)
         self._tried = statements
         return compared
 
@@ -218,11 +227,12 @@ class Workbench:
     def _compare(self, variants: Sequence[Variant]) -> Comparison:
         bench = self._bench(variants)
         base = bench.run(self.recipe)
-        outcomes = list(map(bench.trial.outcome, bench.trial.run_variants(base.model, variants)))
-        return summarise(bench.trial.outcome(base), variants, outcomes, folds=None, seed=0)
+        runs = chain([base], bench.trial.run_variants(base.model, variants))
+        before, *outcomes = (bench.trial.outcome(run, self._metric) for run in runs)
+        return summarise(before, variants, outcomes, folds=None, seed=0)
 
     def curve(self) -> Curve:
-        return learning_curve(self._bench(), self.recipe)
+        return learning_curve(self._bench(), self.recipe, self._metric)
 
     def _bench(self, variants: Sequence[Variant] = ()) -> Bench:
         self._training_table()

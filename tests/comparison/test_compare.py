@@ -6,6 +6,7 @@ import pytest
 
 import featurelang
 from featurelang import FeaturelangError, FeaturelangWarning, compare
+from featurelang.comparison.metrics import Sums
 from featurelang.comparison.penalty_path import scaled_penalty
 from featurelang.comparison.results import Outcome
 from featurelang.model import Recipe
@@ -70,6 +71,43 @@ def test_scores_are_those_of_separate_trainings(spec, make, statement, metric):
         assert (contender.features, found.examples) == (model.summary.features, scores.examples)
 
 
+@pytest.mark.parametrize("score", ["f1", "macro_f1", "precision", "recall", "accuracy", "log_loss"])
+def test_a_chosen_score_is_that_of_eval(score):
+    spec, data, dev = "label: tag\nword[1]", chunks(60, 1), chunks(40, 2)
+    found = compare(spec, data, dev=dev, tries="word", score=score)
+    expected = getattr(featurelang.train(spec, data).evaluate(dev), score)
+    assert (found.metric, found.base.score) == (score, pytest.approx(expected, rel=1e-3))
+    assert found.best.statement == "word" and found.best.change.verdict == "better"
+
+
+def test_macro_f1_pools_folds_whose_labels_differ():
+    from sklearn.metrics import f1_score
+
+    data = [{"y": y, "x": y.replace("b", "c"), "n": str(n)} for n, y in enumerate("a" * 9 + "b" + "c" * 20)]
+    found = compare("label: y\nx", data, folds=5, group="n", score="macro_f1")
+    expected = f1_score([x["y"] for x in data], [x["x"] for x in data], average="macro")
+    assert found.base.score == pytest.approx(expected)
+    assert featurelang.train("label: y\nx", data).evaluate(data).macro_f1 == pytest.approx(expected)
+
+
+def test_a_score_that_does_not_apply_is_refused():
+    with pytest.raises(FeaturelangError, match="no score macro"):
+        compare(ROWS, rows(40), folds=2, score="macro")
+    with pytest.raises(FeaturelangError, match="no perplexity") as refusal:
+        compare(ROWS, rows(40), folds=2, score="perplexity")
+    assert "accuracy, macro_f1, log_loss" in refusal.value.hint
+
+
+def test_a_workbench_keeps_its_score():
+    bench = featurelang.Workbench(ROWS)
+    bench.load(rows(200))
+    assert bench.attempt("clue").metric == "accuracy"
+    bench.judge_by("log_loss")
+    tuned = bench.tune()
+    assert tuned.best.score == min(one.log_loss for one in [tuned.base, *tuned.variants])
+    assert bench.attempt("clue").metric == bench.curve().metric == "log_loss"
+
+
 def test_a_gain_a_loss_and_no_change_are_told_apart():
     found = compare(ROWS + "clue\n", rows(400), folds=4, tries=["clue"], ablate=True)
     verdicts = {one.name: one.change.verdict for one in found.variants}
@@ -87,8 +125,7 @@ def test_the_interval_is_that_of_a_paired_difference(size):
     first = chance.random(size) < 0.7
     second = first ^ (chance.random(size) < 0.1)
     base, variant = (
-        Outcome("accuracy", np.stack([right, np.ones(size)] * 2, axis=1), size, 0, 0, 0)
-        for right in (first, second)
+        Outcome("accuracy", *[Sums.of(right, np.ones(size))] * 2, size, 0, 0, 0) for right in (first, second)
     )
     change = variant.changes_from(base, seed=0)[0]
     differences = second.astype(float) - first

@@ -33,6 +33,7 @@ dev_option = click.option("--dev", type=FILE, multiple=True, metavar="DATA", hel
 )
 @click.option("--ablate", is_flag=True, help="A variant without each line of templates.")
 @click.option("--search-penalty", is_flag=True, help="Variants with stronger and weaker penalties.")
+@click.option("--score", metavar="NAME", help="What to judge by, such as macro_f1 or log_loss.")
 @click.option("--seed", type=NATURAL, default=0, metavar="N", help="Fixes the folds and the intervals.")
 @cluster_option
 @set_option
@@ -51,6 +52,7 @@ def compare(
     tries: tuple[str, ...],
     ablate: bool,
     search_penalty: bool,
+    score: str | None,
     seed: int,
     cluster: str | None,
     settings: tuple[str, ...],
@@ -72,6 +74,7 @@ def compare(
         tries=tries,
         ablate=ablate,
         search_penalty=search_penalty,
+        score=score,
         settings=settings,
         seed=seed,
         cluster=cluster,

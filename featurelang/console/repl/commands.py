@@ -185,6 +185,16 @@ def evaluate(bench: Workbench, argument: str) -> RenderableType:
     return render.evaluation(bench.evaluate(argument or None), argument)
 
 
+@command("score", "[NAME]")
+def score(bench: Workbench, argument: str) -> RenderableType:
+    """Choose what :try, :tune and the like judge by.
+
+    NAME is f1, macro_f1, precision, recall, accuracy, log_loss or perplexity. Without it, the usual score.
+    """
+    bench.judge_by(argument or None)
+    return render.plain(f"Comparisons now go by {argument or 'the usual score'}.")
+
+
 @command("try", "STATEMENT", "language")
 def attempt(bench: Workbench, argument: str) -> RenderableType:
     """See what a template or a setting would change.

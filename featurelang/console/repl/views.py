@@ -8,9 +8,10 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from featurelang.comparison.metrics import METRICS
 from featurelang.console.text import counted, number, percent, safe_text
 from featurelang.console.views import distributions, plots, render
-from featurelang.console.views.comparisons import METRIC_NAMES, in_points
+from featurelang.console.views.comparisons import in_points
 from featurelang.console.views.render import plain, sections, table
 from featurelang.model import JointModel, Model
 from featurelang.model.evaluation.diagnosis import Mistake
@@ -150,7 +151,7 @@ def counts(found: Counts) -> RenderableType:
 
 
 def curve(found: Curve) -> RenderableType:
-    metric, points = METRIC_NAMES[found.metric], found.points
+    metric, points = METRICS[found.metric].title, found.points
     rows = [(number(x.examples), in_points(found.metric, x.score), f"{x.log_loss:.4f}") for x in points]
     scores = plots.Axis(metric, [x.score for x in points], spelled=lambda x: in_points(found.metric, x))
     figures: RenderableType = table(("examples", metric, "log loss"), rows, left=0)

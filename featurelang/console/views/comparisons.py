@@ -6,28 +6,29 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from featurelang.comparison import Change, Comparison, Contender
+from featurelang.comparison.metrics import METRICS
 from featurelang.console.text import counted, number
 from featurelang.console.views import render
 
-METRIC_NAMES = {"f1": "F1", "accuracy": "accuracy", "perplexity": "perplexity"}
 _STYLES = {"better": "green", "worse": "red", "unclear": ""}
 
 
 def in_points(metric: str, value: float, sign: str = "") -> str:
-    """A share in percentage points, and a perplexity as it is."""
-    return f"{value * (1 if metric == 'perplexity' else 100):{sign},.2f}"
+    """A share in percentage points, and any other score as it is."""
+    decimals = 4 if metric == "log_loss" else 2
+    return f"{value * (100 if METRICS[metric].is_share else 1):{sign},.{decimals}f}"
 
 
 def comparison(found: Comparison) -> RenderableType:
     everyone = [found.base, *found.variants]
     columns: dict[str, list[object]] = {
         "": [one.name for one in everyone],
-        METRIC_NAMES[found.metric]: [in_points(found.metric, one.score) for one in everyone],
+        METRICS[found.metric].title: [in_points(found.metric, one.score) for one in everyone],
     }
     if found.variants:
         columns["change "] = [_change(found.metric, one.change) for one in everyone]
         columns["95% interval"] = [_interval(found.metric, one.change) for one in everyone]
-    if found.metric != "perplexity":
+    if METRICS[found.metric].is_share:
         columns["log loss"] = [_marked(f"{one.log_loss:.4f}", one.log_loss_change) for one in everyone]
     columns["features"] = [number(one.features) for one in everyone]
     columns["secs"] = [f"{one.seconds:.1f}" for one in everyone]

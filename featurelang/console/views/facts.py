@@ -64,6 +64,8 @@ def evaluation_facts(found: "Evaluation") -> Facts:
     if found.f1 is not None:
         parts = f"precision {percent(found.precision)}, recall {percent(found.recall)}"
         facts["span F1"] = f"{percent(found.f1)} ({parts})"
+    if found.macro_f1 is not None:
+        facts["macro F1"] = percent(found.macro_f1)
     if found.perplexity is not None:
         facts["perplexity"] = number(found.perplexity)
         if found.unknown and found.perplexity_known is not None:

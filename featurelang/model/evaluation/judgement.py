@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from featurelang.extract import Examples, codes_by_value, recoded
-from featurelang.labels import Scheme, SpanCounts, count_spans, scheme_fit, warn_of_strays
+from featurelang.labels import Matches, Scheme, count_spans, macro_f1, scheme_fit, warn_of_strays
 from featurelang.language import Expr, Kind, render_literal
 from featurelang.model.corpus import labels_of
 from featurelang.model.evaluation.scores import Evaluation, Scores
 from featurelang.model.fitted import Fitted
 from featurelang.plugin import JointPredictor, LanguageModel
-from featurelang.runtime import Array, Bools, Codes, DataError, Floats, cached_property, warn
+from featurelang.runtime import Array, Bools, Codes, DataError, Floats, cached_property, owners_of, warn
 from featurelang.sparse import Hits
 from featurelang.table import Column, Table
 
@@ -38,16 +38,40 @@ class Judgement:
         return np.asarray(recoded(self.true, codes_by_value(self.predicted.values)) == self.predicted.codes)
 
     @cached_property
-    def span_counts(self) -> SpanCounts | None:
+    def scored(self) -> Bools:
+        """The rows that count."""
+        return np.ones(len(self.log_probs), bool) if self.predicted is None else self.true.codes >= 0
+
+    def matches(self, starts: Array) -> Matches | None:
+        """What `f1` is over, if the model has one, in the sequences or examples that begin at `starts`."""
         if self.scheme is None or self.predicted is None or self.examples.table.starts is None:
             return None
-        return count_spans(self.scheme, self.true, self.predicted, self.examples.starts)
+        return count_spans(self.scheme, self.true, self.predicted, starts)
+
+    def label_matches(self, starts: Array) -> Matches | None:
+        """As `matches`, for the label of each row."""
+        if self.predicted is None:
+            return None
+        names, rows = sorted({*self.true.values, *self.predicted.values}), self.scored
+        true, predicted = (recoded(x, codes_by_value(names))[rows] for x in (self.true, self.predicted))
+        owners, right = owners_of(starts)[rows], true == predicted
+        return Matches(
+            names, len(starts) - 1, (owners[right], true[right]), (owners, predicted), (owners, true)
+        )
 
     def evaluation(self, by: Expr | None = None) -> Evaluation:
-        found = self._over(np.arange(len(self.log_probs)))
-        if self.predicted is not None:
-            found = replace(found, **self._by_label(self.predicted))
-        if (spans := self.span_counts) is not None:
+        found, table = self._over(np.arange(len(self.log_probs))), self.examples.table
+        starts = np.array([0, table.size]) if table.starts is None else table.starts
+        spans, labels = self.matches(starts), self.label_matches(starts)
+        if labels is not None:
+            counts = zip(labels.type_names, labels.by_type, strict=True)
+            found = replace(
+                found,
+                macro_f1=float(macro_f1((spans or labels).by_type)),
+                labels={name: Scores.of(own) for name, own in counts if own.any()},
+                unseen_labels=_counts(self.true, self.scored & ~self.known),
+            )
+        if spans is not None:
             total = Scores.of(spans.total)
             types = dict(zip(spans.type_names, map(Scores.of, spans.by_type), strict=True))
             found = replace(
@@ -69,17 +93,6 @@ class Judgement:
         accuracy = float(self.correct[rows].sum() / labelled) if labelled else None
         log_loss = -float(self.log_probs[rows].sum() / known.sum()) if known.any() else None
         return Evaluation(labelled, accuracy, log_loss, unlabelled=len(rows) - labelled)
-
-    def _by_label(self, predicted: Column) -> dict[str, Any]:
-        labelled = self.true.codes >= 0
-        true, guessed = _counts(self.true, labelled), _counts(predicted, labelled)
-        right = _counts(self.true, self.correct)
-        counts = {
-            name: np.array([own.get(name, 0) for own in (right, guessed, true)])
-            for name in sorted({*true, *guessed})
-        }
-        unseen = _counts(self.true, labelled & ~self.known)
-        return {"labels": {name: Scores.of(own) for name, own in counts.items()}, "unseen_labels": unseen}
 
     def _by_value(self, by: Expr) -> dict[str, Evaluation]:
         column = self.examples.column(by)

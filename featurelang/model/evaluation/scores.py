@@ -37,6 +37,8 @@ class Evaluation:
     """This, `recall` and `f1` are over spans."""
     recall: float | None = None
     f1: float | None = None
+    macro_f1: float | None = None
+    """The mean F1 of the span types, or else of the labels."""
     perplexity: float | None = None
     perplexity_known: float | None = None
     """Without the unknown words."""
@@ -64,6 +66,7 @@ class Evaluation:
                 ("precision", self.precision, ".2%"),
                 ("recall", self.recall, ".2%"),
                 ("accuracy", self.accuracy, ".2%"),
+                ("macro F1", self.macro_f1, ".2%"),
                 ("perplexity", self.perplexity, ",.2f"),
                 ("without unknown words", self.perplexity_known if self.unknown else None, ",.2f"),
                 ("unknown words", self.unknown, ","),
