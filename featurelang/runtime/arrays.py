@@ -15,6 +15,10 @@ Floats = NDArray[np.float64]
 MISSING = -1
 """The code of no value."""
 
+# In float32 lanes.
+NARROWEST_VECTOR = 8
+WIDEST_VECTOR = 32
+
 
 def offsets_of(lengths: Array) -> Offsets:
     """Where each run starts, and where the last one ends."""

@@ -1,19 +1,24 @@
-"""All that touches Numba directly. Importing this module imports Numba."""
+"""Compiling kernels and intrinsics: all that touches Numba's internals. Importing it imports Numba."""
 
+import operator
 import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, wraps
 from pickle import UnpicklingError
 from types import FunctionType
 from typing import Any
 
 import numba
 import numpy.ma  # noqa: F401  Else Numba imports it later, outside the lock that a fork waits for.
+from llvmlite import ir
+from numba import extending, types
+from numba.core import cgutils
 from numba.core.caching import FunctionCache
 from numba.core.sigutils import normalize_signature
 
+from featurelang.runtime.arrays import NARROWEST_VECTOR, WIDEST_VECTOR
 from featurelang.runtime.events import notice
 
 # Reassociation lets sums vectorise. Infinities and NaN keep their meaning.
@@ -76,3 +81,118 @@ def compiled(function: FunctionType, inline: bool, lock: threading.RLock) -> Cal
         except RuntimeError:
             _notice_once("Compiling the kernels. To keep them, set NUMBA_CACHE_DIR to a writable folder.")
     return dispatcher  # type: ignore[no-any-return]
+
+
+class _Vector(types.Type):  # type: ignore[misc]
+    def __init__(self, count: int) -> None:
+        self.count = count
+        super().__init__(f"float32x{count}")
+
+
+@extending.register_model(_Vector)
+class _VectorModel(extending.models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: _Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(ir.FloatType(), vector.count))
+
+
+def _lane_count(kinds: Any) -> int:
+    """The width of the first vector or `lanes` tuple among these types, or else 1."""
+    found = next((x for x in kinds if isinstance(x, (_Vector, types.UniTuple))), _Vector(1))
+    if isinstance(found, _Vector):
+        return found.count
+    return min(len(found) * NARROWEST_VECTOR, WIDEST_VECTOR)
+
+
+class Code:
+    """Writes the LLVM instructions of one call of an intrinsic. An `argument` is a place in that call."""
+
+    ir = ir
+    bit, byte, word = map(ir.IntType, (1, 8, 64))
+
+    def __init__(self, context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        self._context, self.builder = context, builder
+        self.kinds, self.arguments = signature.args, arguments
+        self.count = _lane_count(self.kinds)
+        self.floats = ir.VectorType(ir.FloatType(), self.count)
+        self.integers = ir.VectorType(ir.IntType(32), self.count)
+
+    def _array(self, kind: Any, value: Any) -> Any:
+        return self._context.make_array(kind)(self._context, self.builder, value)
+
+    def vector(self, argument: int) -> Any:
+        """An argument as a vector of float32. A number fills every lane."""
+        kind, value = self.kinds[argument], self.arguments[argument]
+        if isinstance(kind, _Vector):
+            return value
+        return self.repeated(self._context.cast(self.builder, value, kind, types.float32), self.count)
+
+    def repeated(self, number: Any, count: int) -> Any:
+        first = self.builder.insert_element(ir.VectorType(number.type, count)(None), number, self.word(0))
+        return self.builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), count)(None))
+
+    def stored_vector(self, argument: int) -> Any:
+        """The type of a vector of an array's elements."""
+        return ir.VectorType(self._context.get_data_type(self.kinds[argument].dtype), self.count)
+
+    def address(self, argument: int, kind: Any) -> Any:
+        """A pointer to a `kind` in an array, at the position that the next argument gives."""
+        data = self._array(self.kinds[argument], self.arguments[argument]).data
+        return self.builder.bitcast(self.builder.gep(data, [self.arguments[argument + 1]]), kind.as_pointer())
+
+    def padded_load(self, kind: Any, size: int) -> Any:
+        """`size` bytes from the first two arguments, a text and a position, with zeros past its end."""
+        builder, source, padded = self.builder, self.address(0, kind), cgutils.alloca_once(self.builder, kind)
+        length = self._array(self.kinds[0], self.arguments[0]).nitems
+        left, before = builder.sub(length, self.arguments[1]), builder.block
+        with builder.if_then(builder.icmp_signed("<", left, self.word(size)), likely=False):
+            builder.store(kind(None), padded)
+            some = builder.select(builder.icmp_signed(">", left, self.word(0)), left, self.word(0))
+            cgutils.raw_memcpy(builder, padded, source, some, 1)
+            near_end = builder.block
+        chosen = builder.phi(source.type)
+        chosen.add_incoming(source, before)
+        chosen.add_incoming(padded, near_end)
+        return builder.load(chosen, align=1)
+
+    def uncounted(self, kind: Any, value: Any) -> Any:
+        """An array, or tuples of them, with no reference count."""
+        if isinstance(kind, types.Array):
+            array = self._array(kind, value)
+            array.meminfo = array.meminfo.type(None)
+            return array._getvalue()
+        for place, member in enumerate(kind if isinstance(kind, types.BaseTuple) else ()):
+            part = self.uncounted(member, self.builder.extract_value(value, place))
+            value = self.builder.insert_value(value, part, place)
+        return value
+
+
+def compiled_intrinsic(write: Callable[..., Any], result: str) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        value = write(Code(context, builder, signature, arguments), *arguments)
+        return context.get_dummy_value() if value is None else value
+
+    @wraps(write)  # Numba reads the number of arguments from the signature.
+    def typer(_: Any, *given: Any) -> Any:
+        kinds = [types.int64 if isinstance(kind, types.Integer) else kind for kind in given]
+        special = {"vector": _Vector(_lane_count(kinds)), "same": kinds[0]}
+        return (special[result] if result in special else getattr(types, result))(*kinds), lower
+
+    return extending.intrinsic(typer)
+
+
+def _define_on_vectors(operation: Any, instruction: str) -> None:
+    @extending.type_callable(operation)  # type: ignore[untyped-decorator]
+    def typer(context: Any) -> Any:
+        return lambda left, right: left if isinstance(left, _Vector) else None
+
+    def lower(*call: Any) -> Any:
+        code = Code(*call)
+        return getattr(code.builder, instruction)(code.vector(0), code.vector(1))
+
+    for right in (_Vector, types.Number):
+        extending.lower_builtin(operation, _Vector, right)(lower)
+
+
+for _name in ("add", "sub", "mul"):
+    _define_on_vectors(getattr(operator, _name), f"f{_name}")
+    _define_on_vectors(getattr(operator, f"i{_name}"), f"f{_name}")

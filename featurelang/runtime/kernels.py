@@ -98,3 +98,20 @@ def kernel(function: Function) -> Function:
 def inline_kernel(function: Function) -> Function:
     """A small helper that is compiled into each kernel that calls it."""
     return cast(Function, _deferred_kernel(function, inline=True))
+
+
+def intrinsic(result: str) -> Callable[[Callable[..., Any]], Any]:
+    """An operation for kernels, whose LLVM instructions come from `write(code, *arguments)`.
+
+    `result` names a Numba type, or is "vector", or is "same" for the type of the first argument.
+    """
+
+    def defer(write: Callable[..., Any]) -> Deferred:
+        def build() -> Any:
+            from featurelang.runtime.compiler import compiled_intrinsic
+
+            return compiled_intrinsic(write, result)
+
+        return Deferred(build, write)
+
+    return defer

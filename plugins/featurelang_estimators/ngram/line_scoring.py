@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any, NoReturn
 
 import numpy as np
 
-from featurelang.runtime import Deferred, Floats, inline_kernel, kernel, parallel_map
+from featurelang.runtime import Floats, parallel_map
+from featurelang.runtime.kernels import Deferred, inline_kernel, intrinsic, kernel
 from featurelang.sparse import END_WORD, BackoffModel, borrowed, score_stream
 from featurelang.table import compose
 from featurelang.table.text import BLOCK, MOST_BYTES, Spans, encode_texts
@@ -55,37 +57,22 @@ class LineScorer:
         return totals.tolist() if all(parallel_map(score, range(0, len(lines), _LINES))) else None
 
 
-def _build_array_at() -> Any:
-    from numba import extending, types
-
-    def typer(_: Any, address: Any, size: Any, element: Any) -> Any:
-        kind = types.Array(element.dtype, 1, "C")
-
-        def lower(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-            array, step = context.make_array(kind)(context, builder), given[1].type(kind.dtype.bitwidth // 8)
-            data = builder.inttoptr(given[0], array.data.type)
-            context.populate_array(
-                array, data=data, shape=[given[1]], strides=[step], itemsize=step, meminfo=None
-            )
-            return array._getvalue()
-
-        return kind(types.int64, types.int64, element), lower
-
-    return extending.intrinsic(typer)
+@intrinsic("voidptr")
+def _pointer(code: Any, address: Any) -> Any:
+    return code.builder.inttoptr(address, code.byte.as_pointer())
 
 
-_array_at = Deferred(_build_array_at)
-"""`(address, size, type)` views memory that someone else keeps alive."""
+_carray = Deferred(lambda: import_module("numba").carray)
 
 
 @inline_kernel
 def _unpacked(packed: bytes) -> Any:
     """The model's parts, the lexicon's, and the unknown word."""
     own = borrowed(np.frombuffer(packed, np.int64))
-    trie = _array_at(own[0], own[1], np.int32), _array_at(own[2], own[3], np.int32), own[12], own[13]
-    logs = _array_at(own[4], own[5], np.float32), _array_at(own[6], own[7], np.float32)
-    slots = _array_at(own[8], own[9], np.uint64).reshape(own[9] // 4, 4)
-    return trie + logs, slots, _array_at(own[10], own[11], np.uint8), own[14]
+    trie = _carray(_pointer(own[0]), own[1], np.int32), _carray(_pointer(own[2]), own[3], np.int32)
+    logs = _carray(_pointer(own[4]), own[5], np.float32), _carray(_pointer(own[6]), own[7], np.float32)
+    slots = _carray(_pointer(own[8]), (own[9] // 4, 4), np.uint64)
+    return (*trie, own[12], own[13], *logs), slots, _carray(_pointer(own[10]), own[11], np.uint8), own[14]
 
 
 @kernel
