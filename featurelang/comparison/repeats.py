@@ -97,7 +97,8 @@ def _unit_hashes(columns: list[Column], starts: Offsets) -> Array:
 
 
 def _row_hashes(column: Column) -> Array:
-    return _mixed(column.codes) if column.offsets is None else _run_hashes(column.codes, column.offsets)
+    codes = column.codes if column.amounts is None else _mixed(column.codes) ^ column.amounts.view(np.uint64)
+    return _mixed(codes) if column.offsets is None else _run_hashes(codes, column.offsets)
 
 
 def _run_hashes(items: Array, offsets: Offsets) -> Array:

@@ -50,6 +50,7 @@ def refuse_sentences_as_tokens(data: object, table: Table, inputs: Sequence[str]
         or len(inputs) != 1
         or inputs[0] not in known.single_words
         or inputs[0] not in table.columns
+        or table.columns[inputs[0]].offsets is not None
     ):
         return
     tokens = table.columns[inputs[0]].values

@@ -1,6 +1,7 @@
 """Hooks, contracts, base classes and the registry of plugins."""
 
 from featurelang.extract import Tally
+from featurelang.plugin.bases.attribute_weights import AttributeWeights
 from featurelang.plugin.bases.infinite_weights import report_infinite
 from featurelang.plugin.bases.linear_explainer import evidence_by_name
 from featurelang.plugin.bases.linear_fitter import LinearFitter, fit_of, history_depth, negative_feature

@@ -8,7 +8,11 @@ if find_spec("sklearn") is None:
         name="sklearn",
     )
 
+from featurelang.sklearn import metrics, scorers
 from featurelang.sklearn.classifier import Classifier
 from featurelang.sklearn.inputs import InputError
 from featurelang.sklearn.tagger import Tagger
 from featurelang.sklearn.vectorizer import Vectorizer
+
+CRF = Tagger
+"""Its name in sklearn-crfsuite."""

@@ -24,6 +24,7 @@ from featurelang.table import (
     missing_column,
     record_columns,
 )
+from featurelang.table.python.attributes import unwrapped
 from featurelang.table.python.containers import is_frame_row
 from featurelang.table.python.records import array_columns, row_columns
 from featurelang.table.python.values import column_of_values
@@ -87,7 +88,7 @@ def _sequences(sequences: Any, name: str) -> list[Any]:
     hint = "Give a list of sequences, each a list with an item for each token. For one, write [sequence]."
     if is_frame(sequences) or isinstance(sequences, str | os.PathLike | Mapping):
         raise InputError(f"{name} is a {type(sequences).__name__}", hint=hint)
-    own = listed(sequences)
+    own = list(map(unwrapped, listed(sequences)))
     for number, sequence in enumerate(own):
         if isinstance(sequence, str | Mapping) or not hasattr(sequence, "__len__"):
             raise InputError(f"sequence {number + 1} of {name} is a {type(sequence).__name__}", hint=hint)

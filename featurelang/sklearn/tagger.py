@@ -1,6 +1,8 @@
 """A tagger for sequences."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, Self
 
@@ -8,9 +10,11 @@ import numpy as np
 
 from featurelang.model import Recipe
 from featurelang.model.recipe import SpecLike
-from featurelang.runtime import Array, Offsets, SpecError, take_runs
+from featurelang.plugin import AttributeWeights, LinearModel
+from featurelang.runtime import Array, Offsets, SpecError, listening, take_runs
 from featurelang.sklearn import dictionaries
-from featurelang.sklearn.inputs import InputError, Inputs, flattened, input_errors
+from featurelang.sklearn.crfsuite_options import ALGORITHMS, settings_of
+from featurelang.sklearn.inputs import InputError, Inputs, flattened, input_errors, token_locator
 from featurelang.sklearn.supervised import (
     Supervised,
     checked_weights,
@@ -18,15 +22,26 @@ from featurelang.sklearn.supervised import (
     with_label,
     with_settings,
 )
-from featurelang.table import Table
+from featurelang.sklearn.training_log import Printer, TrainingLog, development_scores
+from featurelang.table import ATTRIBUTE, Table, without_zeros
+from featurelang.table.python.attributes import attribute_column
+
+
+class Sequences(list[list[Any]]):
+    """A list for each sequence. NumPy takes it as one dimension, which `cross_val_predict` needs."""
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.fromiter(self, object, len(self))
+
+    def tolist(self) -> list[list[Any]]:
+        return list(self)
 
 
 class Tagger(Supervised):
     """Labels each token of each sequence. X and y are lists of sequences.
 
-    The parameters are those of `Classifier`, and the model is a CRF unless one is named. `c1` and `c2`
-    give the penalty `l1(c1) + l2(c2)`. With no spec, each token is a dict of its features, as for
-    sklearn-crfsuite, whose `all_possible_states` and `all_possible_transitions` then apply.
+    It has the parameters of `Classifier`, and the model is a CRF unless one is named. The others are
+    sklearn-crfsuite's. With no spec, each token is a dict of its features, as it is there.
     """
 
     def __init__(
@@ -43,6 +58,19 @@ class Tagger(Supervised):
         c2: float | None = None,
         all_possible_states: bool = False,
         all_possible_transitions: bool = False,
+        algorithm: str | None = None,
+        max_iterations: int | None = None,
+        min_freq: float | None = None,
+        num_memories: int | None = None,
+        epsilon: float | None = None,
+        delta: float | None = None,
+        pa_type: int | None = None,
+        c: float | None = None,
+        error_sensitive: bool | None = None,
+        averaging: bool | None = None,
+        variance: float | None = None,
+        gamma: float | None = None,
+        verbose: bool = False,
         threads: int | None = None,
     ) -> None:
         self.spec = spec
@@ -56,15 +84,43 @@ class Tagger(Supervised):
         self.c2 = c2
         self.all_possible_states = all_possible_states
         self.all_possible_transitions = all_possible_transitions
+        self.algorithm = algorithm
+        self.max_iterations = max_iterations
+        self.min_freq = min_freq
+        self.num_memories = num_memories
+        self.epsilon = epsilon
+        self.delta = delta
+        self.pa_type = pa_type
+        self.c = c
+        self.error_sensitive = error_sensitive
+        self.averaging = averaging
+        self.variance = variance
+        self.gamma = gamma
+        self.verbose = verbose
         self.threads = threads
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """`sample_weight` has a number for each sequence."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, X_dev: Any = None, y_dev: Any = None) -> Self:
+        """`sample_weight` has a number for each sequence. Scores on `X_dev` go to `training_log_`."""
         self._refuse_ignored_parameters()
+        if (X_dev is None) != (y_dev is None):
+            raise InputError("give both X_dev and y_dev, or neither")
+        with listening(Printer()) if self.verbose else nullcontext():
+            self._fit(X, y, sample_weight)
+        self.training_log_ = TrainingLog.of(self.model_)
+        if X_dev is not None:
+            best, starts = self._best_labels(X_dev)
+            truth = _cut(_flat_labels(y_dev, starts).tolist(), starts)
+            scores = development_scores(truth, _cut(best.tolist(), starts))
+            self.training_log_.last_iteration.update(scores)
+            if self.verbose:
+                print("On X_dev:", ", ".join(f"{name} {score:.4f}" for name, score in scores.items()))
+        return self
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
         inputs = None
         with input_errors():
             if self.spec is None:
-                table = dictionaries.attribute_table(*flattened(X, "X"))
+                table = _attribute_table(X)
             else:
                 recipe, label = with_label(self._configured(Recipe.of(self.spec)))
                 inputs = Inputs.of(recipe, self.fields, label)
@@ -82,24 +138,30 @@ class Tagger(Supervised):
             recipe, label = self._configured(Recipe.of(text)), dictionaries.LABEL
             if "penalty" not in recipe.document.settings and recipe.takes_penalty:
                 recipe = recipe.amended("penalty: l2(1)")
-            if self.select is None and not self.all_possible_states:
-                table = dictionaries.with_traces_of_zeros(table, labels)
-            table = dictionaries.without_zeros(table)
+            column = table.columns[ATTRIBUTE]
+            if "select" not in recipe.document.settings and not self.all_possible_states:
+                column = dictionaries.with_traces_of_zeros(column, labels)
+            table = replace(table, columns={ATTRIBUTE: without_zeros(column)})
         self._train(recipe, table, label, labels, weights)
         self.classes_ = np.array(classes.tolist())
         self._inputs = inputs and inputs.narrowed(self.model_.request.fields)
-        return self
 
     def predict(self, X: Any) -> list[list[Any]]:
         """The likeliest labels of each sequence."""
         best, starts = self._best_labels(X)
         return _cut(best.tolist(), starts)
 
+    def predict_single(self, xseq: Any) -> list[Any]:
+        return self.predict([xseq])[0]
+
     def predict_marginals(self, X: Any) -> list[list[dict[Any, float]]]:
         """For each token of each sequence, the probability of every label."""
         table = self._table(X)
         classes, rows = self.classes_.tolist(), self._probabilities(table).tolist()
         return _cut([dict(zip(classes, row, strict=True)) for row in rows], _starts(table))
+
+    def predict_marginals_single(self, xseq: Any) -> list[dict[Any, float]]:
+        return self.predict_marginals([xseq])[0]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of tokens that get their true label."""
@@ -108,9 +170,48 @@ class Tagger(Supervised):
         weights = checked_weights(sample_weight, len(starts) - 1, "sequences")
         return float(np.average(right, weights=None if weights is None else weights.repeat(np.diff(starts))))
 
+    @property
+    def state_features_(self) -> dict[tuple[str, Any], float]:
+        """The weight of each pair of an attribute and a label, unless it is 0."""
+        own, labels = self._attribute_weights(), self._own_labels()
+        names = map(own.attributes.__getitem__, own.state_attributes.tolist())
+        pairs = zip(names, labels[own.state_labels].tolist(), strict=True)
+        return dict(zip(pairs, own.state_weights.tolist(), strict=True))
+
+    @property
+    def transition_features_(self) -> dict[tuple[Any, Any], float]:
+        """The weight of each pair of a label and the next, unless it is 0."""
+        weights, labels = self._attribute_weights().transitions[:-1], self._own_labels()
+        return {(labels[a], labels[b]): float(weights[a, b]) for a, b in np.argwhere(weights).tolist()}
+
+    @property
+    def attributes_(self) -> list[str]:
+        """Those that have a weight."""
+        return list(self._attribute_weights().attributes)
+
+    @property
+    def num_attributes_(self) -> int:
+        return len(self._attribute_weights().attributes)
+
+    @property
+    def size_(self) -> int:
+        """Of the model file, in bytes."""
+        self._require_fitted()
+        return len(bytes(self.model_))
+
+    def _attribute_weights(self) -> AttributeWeights:
+        self._require_fitted()
+        if self._inputs is not None or not isinstance(self.model_.predictor, LinearModel):
+            raise AttributeError("only a log-linear model of feature dicts has this. Use model_.weights().")
+        return AttributeWeights.of(self.model_.predictor)
+
+    def _own_labels(self) -> Array:
+        """The model's labels as the user's objects."""
+        return self.classes_.astype(object)[self._places]
+
     def _refuse_ignored_parameters(self) -> None:
-        if self.penalty is not None and (self.c1, self.c2) != (None, None):
-            raise SpecError("give penalty, or c1 and c2, not both")
+        if isinstance(self.spec, str) and self.spec in ALGORITHMS:
+            raise SpecError("the first argument is a spec", hint=f"Write algorithm={self.spec!r}.")
         if self.spec is None and self.fields is not None:
             raise SpecError("fields names the items of tuples for a spec, and there is no spec")
         if self.all_possible_states and self.spec is None and self.model is not None:
@@ -124,10 +225,7 @@ class Tagger(Supervised):
     def _configured(self, recipe: Recipe) -> Recipe:
         if "model" not in recipe.document.settings:
             recipe = recipe.amended("model: crf")
-        if (self.c1, self.c2) != (None, None):
-            c1, c2 = float(self.c1 or 0), float(1 if self.c2 is None else self.c2)
-            recipe = recipe.amended(f"penalty: l1({c1!r}) + l2({c2!r})")
-        return with_settings(recipe, self)
+        return with_settings(Recipe.of(recipe, settings_of(vars(self))), self)
 
     def _best_labels(self, X: Any) -> tuple[Array, Offsets]:
         """The user's own label for each token, and where each sequence starts."""
@@ -138,7 +236,8 @@ class Tagger(Supervised):
         self._require_fitted()
         with input_errors():
             if self._inputs is None:
-                return dictionaries.without_zeros(dictionaries.attribute_table(*flattened(X, "X")))
+                table = _attribute_table(X)
+                return replace(table, columns={ATTRIBUTE: without_zeros(table.columns[ATTRIBUTE])})
             return self._inputs.sequences(X, fitting=False)
 
     def __sklearn_tags__(self) -> Any:
@@ -148,13 +247,19 @@ class Tagger(Supervised):
         return tags
 
 
+def _attribute_table(X: Any) -> Table:
+    tokens, starts = flattened(X, "X")
+    locate = token_locator(starts)
+    return Table({ATTRIBUTE: attribute_column(tokens, locate)}, len(tokens), starts, locate)
+
+
 def _starts(table: Table) -> Offsets:
     assert table.starts is not None
     return table.starts
 
 
 def _cut(items: list[Any], starts: Offsets) -> list[list[Any]]:
-    return [items] if len(starts) == 2 else [items[first:end] for first, end in pairwise(starts.tolist())]
+    return Sequences([items] if len(starts) == 2 else [items[a:b] for a, b in pairwise(starts.tolist())])
 
 
 def _flat_labels(y: Any, starts: Offsets) -> Array:

@@ -103,4 +103,7 @@ def _concatenate_codes(parts: list[Column]) -> Column:
     offsets = None
     if any(part.offsets is not None for part in parts):
         offsets = offsets_of(np.concatenate([_run_lengths(part.offsets, len(part)) for part in parts]))
-    return Column(np.concatenate(codes), values, offsets)
+    amounts = None
+    if any(part.amounts is not None for part in parts):
+        amounts = np.concatenate([np.ones(len(x.codes)) if x.amounts is None else x.amounts for x in parts])
+    return Column(np.concatenate(codes), values, offsets, amounts)

@@ -29,7 +29,6 @@ def featurelang_functions() -> Named:
         "log": amounts.log,
         "count": amounts.count,
         "share": amounts.share,
-        "valued": amounts.valued,
         "tfidf": learnt.Tfidf,
         "vector": files.Vector,
         "frequency": learnt.Frequency,

@@ -1,18 +1,10 @@
 """Functions that give features real values."""
 
-import math
-import re
-from contextlib import suppress
-from typing import Annotated
-
 import numpy as np
 
-from featurelang.language import Kind
-from featurelang.plugin import Amounts, Option, Real, Texts, Values
-from featurelang.runtime import MISSING, Codes, Floats, Offsets, kernel, owners_of
+from featurelang.plugin import Amounts, Option, Real, Values
+from featurelang.runtime import MISSING, Codes, Floats, Offsets, kernel
 from featurelang.table import Column
-
-RealTexts = Annotated[Column, Kind.TEXT, "valued"]
 
 
 @kernel
@@ -73,24 +65,3 @@ def share(x: Values) -> Amounts:
         sizes = np.diff(x.offsets)
         shares /= np.repeat(sizes, sizes)
     return Column(x.codes, x.values, x.offsets, shares)
-
-
-def _name_and_value(attribute: str) -> tuple[str, float]:
-    name, value = attribute, 1.0
-    if found := re.fullmatch(r"((?:[^\\:]|\\.)*):(.*)", attribute):
-        with suppress(ValueError):
-            if math.isfinite(number := float(found[2] or 1)):
-                name, value = found[1], number
-    return re.sub(r"\\([:\\])", r"\1", name), value
-
-
-def valued(x: Texts) -> RealTexts:
-    """Reads name:0.5 as the name with that value, as CRFsuite does. A bare name has 1, and repeats add up."""
-    pairs = list(map(_name_and_value, x.values))
-    names = x.with_values(name for name, _ in pairs)
-    amounts = np.array([*(value for _, value in pairs), 0.0])[np.maximum(x.codes, -1)]
-    if x.offsets is not None:
-        keys = owners_of(x.offsets) * (len(names.values) + 1) + np.maximum(names.codes, -1)
-        groups = np.unique(keys, return_inverse=True)[1]
-        amounts = np.bincount(groups, amounts).astype(np.float64)[groups]
-    return Column(names.codes, names.values, x.offsets, amounts)

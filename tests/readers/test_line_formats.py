@@ -1,13 +1,10 @@
 """The formats of CRFsuite, fastText and word/TAG text."""
 
-import numpy as np
 import pytest
 
 import featurelang
 from featurelang.plugin import Request, read_all
 from featurelang.runtime import DataError
-from featurelang.table import Column
-from featurelang_functions.amounts import valued
 from featurelang_readers import Crfsuite, FastText, Tagged
 from reader_support import read, written
 
@@ -15,9 +12,11 @@ ITEMS = "B\tw=Ana\tcap\nO\tw=10\\:30\tlen:5\tcap\tcap:0.5\n\n\\:\tw=é\tlen:-1.5
 
 
 def test_values_and_escapes_of_attributes():
-    found = valued(Column.of([r"a\:b", "c:2", "c", "d:x", "c:-1", r"e\\:3", None], np.array([0, 4, 6, 7])))
-    assert found.decode() == ["a:b", "c", "c", "d:x", "c", "e\\", None]
-    assert found.amounts.tolist() == [1, 3, 3, 1, -1, 3, 0]
+    text = "X\ta\\:b\tc:2\tc\td:x\nX\tc:-1\te\\\\:3\tf:0\nX\n"
+    (table,) = read_all(Crfsuite(), text, Request())
+    found = table.columns["attribute"]
+    assert found.decode() == ["a:b", "c", "d:x", "c", "e\\"]
+    assert (found.amounts.tolist(), found.offsets.tolist()) == ([1, 3, 1, -1, 3], [0, 3, 5, 5])
 
 
 def test_crfsuite_data_gives_the_model_of_crfsuite(tmp_path):
@@ -33,7 +32,7 @@ def test_crfsuite_data_gives_the_model_of_crfsuite(tmp_path):
             trainer.append([item], [label])
     trainer.train(str(tmp_path / "model.crfsuite"))
     tagger.open(str(tmp_path / "model.crfsuite"))
-    spec = "data: crfsuite\nmodel: maxent(pairs=all)\npenalty: l2(0.5)\nvalued(attributes)"
+    spec = "data: crfsuite\nmodel: maxent(pairs=all)\npenalty: l2(0.5)\nattribute"
     ours = featurelang.train(spec, ITEMS).predict_proba(ITEMS)
     for item, found in zip(sequences[0][0] + sequences[1][0], ours, strict=True):
         tagger.set([item])

@@ -50,7 +50,7 @@ CASES = {
         + WORD.format(1, "là", "A"),
         ("form", "upos"),
     ),
-    "crfsuite": (Crfsuite, "N\tcafé\tb\nV\test\n\nA\tlà\n", ("attributes", "label")),
+    "crfsuite": (Crfsuite, "N\tcafé\tb\nV\test\n\nA\tlà\n", ("attribute", "label")),
     "fasttext": (FastText, "__label__N le café\n\n__label__A là\n", ("text", "label")),
     "tagged": (Tagged, "café/N est/V\n\nlà/A\n", ("word", "tag")),
     "tokens": (Tokens, "le café\nest\n\nlà\n", ("word",)),

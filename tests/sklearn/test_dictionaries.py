@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from featurelang.sklearn import InputError, Tagger
-from featurelang.sklearn.dictionaries import FIELD, attribute_table
+from featurelang.table.python.attributes import attribute_column
 
 KEYS = ["a", "a:b", "b", "c", "a:b:c"]
 VALUES = ["b", "b:c", "c", np.str_("d"), True, False, 0.5, -1, np.float32(2), np.bool_(True)]
@@ -30,7 +30,7 @@ def summed(token):
 def test_codes_and_amounts():
     chance = random.Random(0)
     tokens = [random_token(chance) for _ in range(500)]
-    column = attribute_table(tokens, np.array([0, 500])).columns[FIELD]
+    column = attribute_column(tokens, str)
     offsets, names, amounts = column.offsets, column.decode(), column.amounts
     for token, first, end in zip(tokens, offsets[:-1], offsets[1:], strict=True):
         assert list(zip(names[first:end], amounts[first:end], strict=True)) == list(summed(token).items())
@@ -45,7 +45,7 @@ def test_tagging_dicts_agrees_with_the_model_on_a_table(options):
     y = [[len(token) % 3 for token in sentence] for sentence in X]
     tagger = Tagger(**options).fit(X[:30], y[:30])
     X[-1] = [{"a": {"b": "c"}, b"c": 2, "new": "x"}]
-    ranked = tagger.model_.best_paths(tagger._table(X), 2)
+    ranked = tagger.model_.best_paths(X, 2)
     for found in (tagger.predict(X), pickle.loads(pickle.dumps(tagger)).predict(X)):
         for labels, paths in zip(found, ranked, strict=True):
             best = [path.labels for path in paths if path.probability > paths[0].probability - 1e-5]
