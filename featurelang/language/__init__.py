@@ -1,6 +1,6 @@
 """Spec text to a checked spec: syntax, types and diagnostics. No numerics."""
 
-from featurelang.language.checker import check, named_files, with_label_values
+from featurelang.language.checker import check, named_files
 from featurelang.language.crfpp import convert_crfpp
 from featurelang.language.document import Document, parse
 from featurelang.language.expressions import (

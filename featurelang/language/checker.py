@@ -1,6 +1,6 @@
 """A document to a checked spec: the settings that hold expressions, and the rules for whole templates."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from featurelang.language.expressions import (
     Member,
     WrittenSet,
     fields_of,
+    walk,
 )
 from featurelang.language.limits import check_shift, collector_paused
 from featurelang.language.literals import quote, render_field, render_label_value
@@ -93,21 +94,10 @@ def check(
     )
 
 
-def with_label_values(spec: Spec, values: Collection[str]) -> Spec | None:
-    """What `check` would give if it knew the label's values too. None if that takes a new check."""
-    scope = spec.expressions
-    if not isinstance(scope, _Scope) or scope.expander.names_labels:
-        return None
-    expander = replace(scope.expander, label_values=dict.fromkeys(values))
-    return replace(spec, expressions=replace(scope, expander=expander))
-
-
 def named_files(spec: Spec) -> list[tuple[str, Span]]:
     """Each file that the spec's expressions name, as written, and where it is first named."""
-    roots = [spec.label, spec.weight, *(template.expression for template in spec.templates)]
-    roots += [constraint.expression for constraint in spec.constraints]
     files: dict[str, Span] = {}
-    for node in _nodes(root for root in roots if root):
+    for node in spec.nodes:
         if isinstance(node, FileSet) and node.span:
             files.setdefault(node.file, node.span)
         elif isinstance(node, Call):
@@ -116,17 +106,6 @@ def named_files(spec: Spec) -> list[tuple[str, Span]]:
                 if parameter.option is Path and isinstance(given, Constant) and given.value and span:
                     files.setdefault(str(given.value), span)
     return list(files.items())
-
-
-def _nodes(roots: Iterable[Expr]) -> Iterator[Expr]:
-    """Like `Expr.walk`, but by identity, which spares hashing every node of a long spec."""
-    pending, seen = list(roots)[::-1], set()
-    while pending:
-        node = pending.pop()
-        if id(node) not in seen:
-            seen.add(id(node))
-            yield node
-            pending += node.contents[::-1]
 
 
 def _reads_sequence(node: Expr) -> bool:
@@ -182,7 +161,7 @@ class _Scope:
 
     def _inspect(self, expressions: list[Expr], span: Span, reads: _Reads) -> None:
         """Applies the rules that hold only once every shift is in place."""
-        for node in _nodes(expressions):
+        for node in walk(expressions):
             if isinstance(node, Field | Label | Call):
                 check_shift(node.offset, span)
                 reads.sequential = reads.sequential or _reads_sequence(node)
@@ -202,7 +181,6 @@ class _Scope:
 
     def _check_values(self, operand: Expr, values: Iterable[object], span: Span | None) -> None:
         if isinstance(operand, Label):
-            self.expander.names_labels = True
             known, absence = self.expander.label_values, "the label is never {} in the data"
         elif isinstance(operand, Field):
             known, absence = self.domain.get(operand.name), "{} is not in this field's domain"
@@ -222,13 +200,10 @@ def _check_unused_definitions(scope: _Scope, unlabelled: Expander) -> None:
     used = {*scope.expander.expanded, *unlabelled.expanded}
     definitions = unlabelled.callees.definitions.values()
     unused = [one for one in definitions if not one.parameters and one.name not in used]
-    if not unused:
-        return
     scope.sizes.check([definition.body for definition in unused])
     lenient = replace(scope.expander, fields=None, sequences=None)
     for definition in unused:
         lenient.definition(definition)
-    scope.expander.names_labels |= lenient.names_labels
 
 
 def _only(setting: Setting, expander: Expander) -> Expr:

@@ -45,8 +45,6 @@ class Expander:
     """Where to keep parts by their text, as the lines of a long spec repeat them. The first span stands."""
     expanded: dict[str, list[Expr]] = field(default_factory=dict, init=False)
     """The definitions without parameters that have been used."""
-    names_labels: bool = field(default=False, init=False)
-    """Whether anything so far would have to be checked against `label_values`."""
 
     def expand(self, node: Node, bound: Bindings) -> list[Expr]:
         """One expression for each choice from the ranges in the node."""
@@ -175,7 +173,6 @@ class Expander:
         is_definition = word in self.callees.definitions
         if not (is_definition or word in (self.fields or ())) or is_number(word):
             return word
-        self.names_labels = True
         if self.label_values is not None:
             if word in self.label_values:
                 return word

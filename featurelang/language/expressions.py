@@ -4,7 +4,7 @@ Definitions and ranges are expanded, shifts are pushed down to the fields, conve
 and the label is a node of its own. Two nodes are equal when they mean the same, wherever they stood.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from typing import Any, Literal
@@ -101,13 +101,7 @@ class Expr:
 
     def walk(self) -> Iterator["Expr"]:
         """Itself and every distinct node under it, those inside learnt sets too."""
-        seen, pending = {self}, [self]
-        while pending:
-            node = pending.pop()
-            yield node
-            fresh = [child for child in dict.fromkeys(node.contents) if child not in seen]
-            seen.update(fresh)
-            pending += reversed(fresh)
+        return walk([self])
 
     @cached_property
     def label_offsets(self) -> frozenset[int]:
@@ -149,9 +143,7 @@ class Field(Expr):
     clashes: bool = field(default=False, kw_only=True, compare=False, repr=False)
     """Its bare name would be read as a function."""
 
-    @property
-    def kind(self) -> Kind:
-        return Kind.TEXT
+    kind = Kind.TEXT
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,9 +153,7 @@ class Label(Expr):
     offset: int
     source: Expr = field(compare=False)
 
-    @property
-    def kind(self) -> Kind:
-        return Kind.TEXT
+    kind = Kind.TEXT
 
 
 @dataclass(frozen=True, eq=False)
@@ -263,9 +253,7 @@ class SetExpr(Expr):
     name: str | None = field(default=None, kw_only=True, compare=False)
     """The definition that stands for it, to print it by."""
 
-    @property
-    def kind(self) -> Kind:
-        return Kind.SET
+    kind = Kind.SET
 
     @property
     def children(self) -> tuple[Expr, ...]:
@@ -296,6 +284,16 @@ class LearntSet(SetExpr):
     @property
     def contents(self) -> tuple[Expr, ...]:
         return (self.element, self.condition)
+
+
+def walk(roots: Iterable[Expr]) -> Iterator[Expr]:
+    """Every distinct node of some expressions, each before those under it."""
+    seen, pending = set(), list(roots)[::-1]
+    while pending:
+        if (node := pending.pop()) not in seen:
+            seen.add(node)
+            yield node
+            pending += node.contents[::-1]
 
 
 def fields_of(expression: Expr | None) -> tuple[str, ...]:

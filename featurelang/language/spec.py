@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from featurelang.language.expressions import Expr
-from featurelang.runtime import SourceText, Span
+from featurelang.language.expressions import Expr, walk
+from featurelang.runtime import SourceText, Span, cached_property
 
 
 @dataclass(frozen=True)
@@ -44,3 +44,9 @@ class Spec:
     """Whether it has a shift or a sequence function."""
     expressions: Callable[[str], tuple[Expr, ...]]
     """Checks more text in this spec's scope, as a template is checked: one expression, or a range of them."""
+
+    @cached_property
+    def nodes(self) -> tuple[Expr, ...]:
+        """Every distinct node of its expressions."""
+        stated = [x.expression for x in self.templates] + [x.expression for x in self.constraints]
+        return tuple(walk(filter(None, [self.label, self.weight, *stated])))

@@ -114,7 +114,8 @@ class Corpus:
             scheme = _scheme(task)
         if plan.spec.templates and plan.spec.domain is None:  # A domain may declare labels that never occur.
             events = (END_OF_TEXT, UNKNOWN_WORD) if is_text else ()
-            recipe, plan = recipe.labelled(list(dict.fromkeys([*labels, *other_labels, *events])), plan)
+            recipe = replace(recipe, label_values=list(dict.fromkeys([*labels, *other_labels, *events])))
+            plan = recipe.plan(plan.learnt.states)
             task = replace(task, plan=plan, examples=task.examples.under(plan.learnt))
         return Corpus(recipe, _weighted(task), scheme, values)
 

@@ -17,7 +17,6 @@ from featurelang.language import (
     fields_of,
     named_files,
     parse,
-    with_label_values,
 )
 from featurelang.language.expressions import Convert
 from featurelang.model.formats import PythonData, reader_named_by
@@ -99,30 +98,13 @@ class Recipe:
 
     def knowing(self, table: Table) -> "Recipe":
         """With the fields of this data, and whether it has sequences."""
-        known = replace(
+        return replace(
             self,
             fields=table.field_names,
             label_values=None,
             sequences=table.starts is not None,
             decimal_marks={**self.decimal_marks, **table.decimal_marks},
         )
-        known._reuse(_file_reader=self._file_reader)
-        if known._known_of_the_data == self._known_of_the_data and self.label_values is None:
-            known._reuse(spec=self.spec)  # Not the estimator, which may keep what it fits to this data.
-        return known
-
-    def labelled(self, values: Collection[str], plan: Plan) -> tuple["Recipe", Plan]:
-        """With the label's values, and its own `plan` brought up to date. Most specs name none of them."""
-        known = replace(self, label_values=values)
-        known._reuse(_file_reader=self._file_reader)
-        if (spec := with_label_values(self.spec, values)) is None:
-            return known, known.plan(plan.learnt.states)
-        known._reuse(spec=spec, estimator=self.estimator)
-        return known, replace(plan, learnt=Learnt(spec, self.registry.functions, plan.learnt.states))
-
-    def _reuse(self, **known: Any) -> None:
-        """Gives cached properties the values that they would work out again."""
-        vars(self).update(known)
 
     @cached_property
     def _file_reader(self) -> Reader | None:
@@ -143,26 +125,19 @@ class Recipe:
     def reader(self) -> Reader:
         return self._file_reader or PythonData(Schema(sequences=self.spec.sequential or bool(self.sequences)))
 
-    @property
-    def _known_of_the_data(self) -> tuple[list[str] | None, bool | None]:
-        """Its fields, and whether it has sequences."""
-        schema = self._file_reader.schema if self._file_reader else None
-        sequences = self.sequences
-        if sequences is None and schema is not None and schema.fields is not None:
-            sequences = schema.sequences
-        fields = self.fields if self.fields is not None or schema is None else schema.fields
-        return None if fields is None else [name for name in fields if name != "_"], sequences
-
     @cached_property
     def spec(self) -> Spec:
-        fields, sequences = self._known_of_the_data
+        schema = self._file_reader.schema if self._file_reader else Schema()
+        fields, sequences = schema.fields if self.fields is None else self.fields, self.sequences
+        if sequences is None and schema.fields is not None:
+            sequences = schema.sequences
         spec = check(
             self.document,
             self.registry.signatures,
             folder=self.folder,
-            fields=fields,
+            fields=None if fields is None else [name for name in fields if name != "_"],
             label_values=self.label_values,
-            default_label=self._file_reader.schema.label if self._file_reader else None,
+            default_label=schema.label,
             sequences=sequences,
         )
         named = self.document.settings["model"].names if "model" in self.document.settings else ()
@@ -219,7 +194,8 @@ class Recipe:
         whole = (
             self.spec.sequential or self.reader.schema.text_separator is not None or not self.spec.templates
         )
-        numbers = self._fields_read_as_numbers
+        converted = (node.operand for node in self.spec.nodes if isinstance(node, Convert))
+        numbers = frozenset(operand.name for operand in converted if isinstance(operand, Field))
         label, texts = names[0] if names else None, frozenset(fields) - numbers
         return Request(
             fields,
@@ -230,15 +206,6 @@ class Recipe:
             numbers=numbers,
             texts=texts,
             decimal_marks={} if training else self.decimal_marks,
-        )
-
-    @cached_property
-    def _fields_read_as_numbers(self) -> frozenset[str]:
-        wholes = [self.spec.weight, self.spec.label, *(x.expression for x in self.spec.templates)]
-        wholes += [x.expression for x in self.spec.constraints]
-        nodes = (node for whole in wholes if whole is not None for node in whole.walk())
-        return frozenset(
-            x.operand.name for x in nodes if isinstance(x, Convert) and isinstance(x.operand, Field)
         )
 
     def prediction_plan(self, states: State | None = None) -> Plan:
