@@ -20,7 +20,7 @@ def corpora():
 def no_notice_of_compiling():
     """It would reach whichever test is first on a cold cache. tests/runtime checks it apart."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("featurelang.runtime.compiler._notice_once", lambda message: None)
+        patch.setattr("featurelang.runtime.ahead.missed", lambda: None)
         yield
 
 

@@ -1,12 +1,14 @@
 """Compiling kernels and intrinsics: all that touches Numba's internals. Importing it imports Numba."""
 
 import operator
+import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache, wraps
+from functools import wraps
 from pickle import UnpicklingError
+from pkgutil import resolve_name
 from types import FunctionType
 from typing import Any
 
@@ -14,38 +16,72 @@ import numba
 import numpy.ma  # noqa: F401  Else Numba imports it later, outside the lock that a fork waits for.
 from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils
-from numba.core.caching import FunctionCache
+from numba.core import caching, cgutils
 from numba.core.sigutils import normalize_signature
 
+from featurelang.runtime import ahead
 from featurelang.runtime.arrays import NARROWEST_VECTOR, WIDEST_VECTOR
-from featurelang.runtime.events import notice
 
 # Reassociation lets sums vectorise. Infinities and NaN keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 _CUT_SHORT = (EOFError, UnpicklingError)
-_notice_once = cache(notice)
 
 
-class _KernelCache(FunctionCache):  # type: ignore[misc]
+def _folder_cache(locator: Any) -> Any:
+    """Numba's cache in one kind of folder. Unlike Numba's own, it can read a folder that it cannot write."""
+
+    class Locator(locator):  # type: ignore[misc]
+        @classmethod
+        def from_function(cls, function: FunctionType, file: str) -> Any:
+            return cls(function, file)
+
+    class Files(caching.CompileResultCacheImpl):  # type: ignore[misc]
+        _locator_classes = (Locator,)
+
+    class Cache(caching.FunctionCache):  # type: ignore[misc]
+        _impl_class = Files
+
+    return Cache
+
+
+# Older versions of Numba begin these names with an underscore.
+_CHOSEN_FOLDER, *_USUAL_FOLDERS = (
+    _folder_cache(getattr(caching, f"{name}CacheLocator", None) or getattr(caching, f"_{name}CacheLocator"))
+    for name in ("UserProvided", "InTree", "UserWide")
+)
+
+
+class _KernelCache(caching.NullCache):  # type: ignore[misc]
+    """Loads from the first folder that has a kernel, and saves to the first that takes it."""
+
+    def __init__(self, function: FunctionType) -> None:
+        self._function = function
+
+    def _folders(self) -> Iterator[Any]:
+        if os.path.exists(self._function.__code__.co_filename):
+            for folder in [_CHOSEN_FOLDER] if numba.config.CACHE_DIR else _USUAL_FOLDERS:
+                yield folder(self._function)
+
     def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            loaded = super().load_overload(signature, context)
-        except _CUT_SHORT:
-            loaded = None
-        # Two processes that save at once can leave Numba's index pointing at each other's code.
-        if loaded is not None and loaded.signature.args == tuple(normalize_signature(signature)[0]):
-            return loaded
-        _notice_once("Compiling the kernels that this job needs. They are kept for later runs.")
+        for folder in self._folders():
+            with suppress(OSError, *_CUT_SHORT):
+                loaded = folder.load_overload(signature, context)
+                # Two processes that save at once can leave Numba's index pointing at each other's code.
+                if loaded is not None and loaded.signature.args == signature:
+                    return loaded
+        ahead.missed()
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(OSError):  # A full disk costs the next run time, and this one nothing.
-            try:
-                super().save_overload(signature, compiled)
-            except _CUT_SHORT:  # Numba reads its index before adding to it.
-                self.flush()
-                super().save_overload(signature, compiled)
+        for folder in self._folders():
+            with suppress(OSError):
+                try:
+                    folder.save_overload(signature, compiled)
+                except _CUT_SHORT:  # Numba reads its index before adding to it.
+                    folder.flush()
+                    folder.save_overload(signature, compiled)
+                return
+        ahead.cannot_keep()
 
 
 @contextmanager
@@ -64,23 +100,48 @@ def _interrupts_held() -> Iterator[None]:
             signal.raise_signal(signal.SIGINT)
 
 
-@contextmanager
-def _undisturbed(lock: threading.RLock) -> Iterator[None]:
-    with lock, _interrupts_held():
-        yield
-
-
-def compiled(function: FunctionType, inline: bool, lock: threading.RLock) -> Callable[..., Any]:
+def compiled(function: FunctionType, name: str, inline: bool, lock: threading.RLock) -> Callable[..., Any]:
     """`function` as a Numba function, which holds `lock` whenever it loads or compiles code."""
     options = {"nogil": True, "error_model": "numpy", "fastmath": _FAST_MATH, "no_cfunc_wrapper": True}
     dispatcher: Any = numba.njit(function, inline="always" if inline else "never", **options)
-    dispatcher.compile = _undisturbed(lock)(dispatcher.compile)
+    load_or_compile = dispatcher.compile
+
+    def compile_version(signature: Any) -> Any:
+        # Numba would compile one version for a constant argument, and another for a variable.
+        kinds = tuple(map(types.unliteral, normalize_signature(signature)[0]))
+        with lock, _interrupts_held(), ahead.turn_of(name, list(map(_described, kinds))):
+            return load_or_compile(kinds)
+
+    dispatcher.compile = compile_version
+    dispatcher.compile_described = lambda arguments: compile_version(tuple(map(_type_of, arguments)))
     if not inline:
-        try:
-            dispatcher._cache = _KernelCache(function)
-        except RuntimeError:
-            _notice_once("Compiling the kernels. To keep them, set NUMBA_CACHE_DIR to a writable folder.")
+        dispatcher._cache = _KernelCache(function)
     return dispatcher  # type: ignore[no-any-return]
+
+
+def _described(kind: Any) -> Any:
+    """The type of an argument as a JSON value."""
+    if isinstance(kind, types.Array):
+        return f"{kind.dtype} {kind.ndim} {kind.layout}{'' if kind.mutable else ' read-only'}"
+    if isinstance(kind, types.BaseNamedTuple):
+        return {
+            f"{kind.instance_class.__module__}:{kind.instance_class.__name__}": list(map(_described, kind))
+        }
+    return list(map(_described, kind)) if isinstance(kind, types.BaseTuple) else str(kind).partition("(")[0]
+
+
+def _type_of(described: Any) -> Any:
+    """The inverse of `_described`."""
+    if isinstance(described, list):
+        return types.BaseTuple.from_types(list(map(_type_of, described)))
+    if isinstance(described, dict):
+        ((name, members),) = described.items()
+        return types.BaseTuple.from_types(list(map(_type_of, members)), resolve_name(name))
+    if described == "readonly bytes":
+        return numba.typeof(b"")
+    element, *shape = described.split()
+    kind = types.boolean if element == "bool" else getattr(types, element)
+    return types.Array(kind, int(shape[0]), shape[1], readonly=len(shape) > 2) if shape else kind
 
 
 class _Vector(types.Type):  # type: ignore[misc]

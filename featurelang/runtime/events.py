@@ -1,12 +1,17 @@
 """How the library speaks without printing: notices, warnings and progress go to a listener."""
 
 import logging
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from time import monotonic
 
 from featurelang.runtime.errors import Span, describe
+
+COMPILING = "Compiling kernels"
+_SECONDS_BETWEEN_LOGS = 3.0
 
 
 class FeaturelangWarning(UserWarning):
@@ -14,7 +19,9 @@ class FeaturelangWarning(UserWarning):
 
 
 class Listener:
-    """Receives events. This one logs notices, raises Python warnings and ignores progress."""
+    """Receives events. This one logs notices and the progress of compiling, and raises Python warnings."""
+
+    _last_logged = -math.inf
 
     def notice(self, message: str) -> None:
         logging.getLogger("featurelang").info(message)
@@ -24,6 +31,10 @@ class Listener:
 
     def progress(self, stage: str, done: int, total: int | None, detail: str) -> None:
         """A step of long work is finished. `total` is None when it is not known."""
+        if stage == COMPILING and monotonic() - self._last_logged >= _SECONDS_BETWEEN_LOGS:
+            self._last_logged = monotonic()
+            # At the lowest level that Python shows unasked, as the wait would otherwise look like a hang.
+            logging.getLogger("featurelang").warning("featurelang is compiling kernels: %d done", done)
 
 
 _DEFAULT = Listener()

@@ -82,7 +82,7 @@ def _dispatcher(function: FunctionType, deferred: Deferred, inline: bool) -> Any
     twin = FunctionType(function.__code__, scope, function.__name__, function.__defaults__)
     # Numba's cache notices edits to the kernel's own file only, so the name covers the rest.
     twin.__qualname__ += f"_{sum(deferred.checksums):x}"
-    return compiled(twin, inline, _building)
+    return compiled(twin, f"{function.__module__}:{function.__name__}", inline, _building)
 
 
 def _deferred_kernel(function: Any, inline: bool) -> Deferred:

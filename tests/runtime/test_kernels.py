@@ -79,6 +79,42 @@ def test_kernels_run_with_no_writable_cache(tmp_path):
     assert value == "2.0" and "NUMBA_CACHE_DIR" in messages
 
 
+def test_a_cache_that_cannot_be_written_is_still_read(tmp_path):
+    run(tmp_path, 2, NUMBA_CACHE_DIR="kept")
+    # Permissions would not stop a user who may write anywhere.
+    refusing = """import tempfile
+def refuse(*arguments, **options):
+    raise PermissionError
+tempfile.TemporaryFile = refuse
+"""
+    (tmp_path / "callee.py").rename(tmp_path / "sitecustomize.py").write_text(refusing)
+    assert run(tmp_path, 2, NUMBA_CACHE_DIR="kept", PYTHONPATH=".") == (["2.0"], "")
+    values, messages = run(tmp_path, 3, NUMBA_CACHE_DIR="kept", PYTHONPATH=".")
+    assert values == ["3.0"] and "FeaturelangWarning: the compiled kernels cannot be saved" in messages
+
+
+def test_python_shows_that_it_compiles_without_being_asked(tmp_path):
+    (tmp_path / "caller.py").write_text(CALLER.replace('logging.basicConfig(level="INFO")', ""))
+    assert run(tmp_path, 2) == (["2.0"], "featurelang is compiling kernels: 0 done\n")
+    assert run(tmp_path, 2) == (["2.0"], "")
+
+
+def test_a_constant_argument_needs_no_version_of_its_own(tmp_path):
+    more = """
+@kernel
+def twice(number):
+    return 2 * number
+
+@kernel
+def both(number):
+    return twice(1) + twice(number)
+
+print(both(3), len(twice.resolve().signatures))
+"""
+    (tmp_path / "caller.py").write_text(CALLER.replace("print(scaled(np.ones(1)))", more))
+    assert run(tmp_path, 2)[0] == ["8", "1"]
+
+
 def test_ctrl_c_while_llvm_calls_back_is_neither_lost_nor_a_crash(tmp_path):
     interrupting = """
 import signal
