@@ -15,9 +15,11 @@ from featurelang.comparison.repeats import input_fields
 from featurelang.comparison.results import Comparison, Contender, Outcome
 from featurelang.comparison.splits import Units
 from featurelang.comparison.spreading import cluster_mapper
+from featurelang.comparison.thresholds import threshold_path
 from featurelang.comparison.variants import Variant, ablations, attempt, penalty_path
 from featurelang.model.corpus import read_labelled
 from featurelang.model.recipe import Recipe, SpecLike
+from featurelang.model.training import takes_threshold
 from featurelang.runtime import FeaturelangError, each_message_once, using_threads, warn
 
 
@@ -31,6 +33,7 @@ def compare(
     tries: Iterable[str] = (),
     ablate: bool = False,
     search_penalty: bool = False,
+    search_threshold: bool = False,
     score: str | None = None,
     settings: Iterable[str] = (),
     seed: int = 0,
@@ -42,7 +45,8 @@ def compare(
 
     Examples with one value of the field `group` share a fold. Without it, copies of an example do.
     Each of `tries` is one variant: statements that amend the spec. `ablate` adds the spec without each line
-    of templates, and `search_penalty` its penalty at other strengths. `seed` fixes folds and intervals.
+    of templates, and `search_penalty` its penalty at other strengths. `search_threshold` adds a tagger's span
+    threshold at other values, with no further fit. `seed` fixes folds and intervals.
     `score` names what to judge by, such as `macro_f1` or `log_loss`, in place of the model's usual score.
     `cluster`, a `distributed.Client` or a scheduler's address, fits the folds and variants.
     """
@@ -58,10 +62,13 @@ def compare(
     variants = [attempt(recipe, statements) for statements in ([tries] if isinstance(tries, str) else tries)]
     variants += ablations(recipe) if ablate else []
     variants += penalty_path(recipe) if search_penalty else []
+    variants += threshold_path(recipe) if search_threshold else []
     mapper = nullcontext(map_jobs) if cluster is None else cluster_mapper(cluster, recipe, variants)
     with using_threads(threads), each_message_once(), mapper as map_jobs:
         table = read_labelled(recipe, data, training=True, every_field=True)
         whole, units = Corpora(table).units(recipe, variants)
+        if search_threshold and not takes_threshold(whole):
+            raise FeaturelangError("only a tagger whose labels mark spans among O has a threshold to search")
         held_out: list[Any]
         if folds is None:
             scored = read_labelled(recipe.reading(dev), dev, training=False, every_field=True)

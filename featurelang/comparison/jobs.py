@@ -63,4 +63,9 @@ def run_job(job: Job) -> list[Outcome]:
 def _portable(units: Units) -> Units:
     """Without the reader's closures, so that rows go by their numbers."""
     table = units.table
-    return replace(units, table=Table(dict(table.columns), table.size, table.starts, fields=table.fields))
+    return replace(
+        units,
+        table=Table(
+            dict(table.columns), table.size, table.starts, fields=table.fields, unmarked=table.unmarked
+        ),
+    )

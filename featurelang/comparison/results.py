@@ -35,7 +35,7 @@ class Change:
 class Contender:
     """The spec itself, or one variant of it."""
 
-    kind: Literal["spec", "try", "without", "penalty"]
+    kind: Literal["spec", "try", "without", "penalty", "threshold"]
     statement: str
     """What was added or left out, as it is written in a spec."""
     score: float

@@ -10,6 +10,7 @@ from featurelang.comparison.corpora import Corpora
 from featurelang.comparison.repeats import input_fields
 from featurelang.comparison.results import Outcome
 from featurelang.comparison.splits import Units
+from featurelang.comparison.thresholds import rethresholded
 from featurelang.comparison.variants import Variant
 from featurelang.labels import Scheme
 from featurelang.model.corpus import Corpus
@@ -86,7 +87,10 @@ class Trial:
         for done, variant in enumerate(variants):
             recipe = replace(base.recipe, document=variant.document)
             with as_step("Comparing", done, len(variants)):
-                run = self.run(recipe, last if variant.follows else base)
+                if variant.kind == "threshold":
+                    run = Run(rethresholded(base, recipe), 0.0)
+                else:
+                    run = self.run(recipe, last if variant.follows else base)
             last = run.model
             yield run
 

@@ -20,7 +20,7 @@ _WEAKER = (0.3, 0.1, 0.03, 0.01)
 
 @dataclass(frozen=True, eq=False)
 class Variant:
-    kind: Literal["try", "without", "penalty"]
+    kind: Literal["try", "without", "penalty", "threshold"]
     statement: str
     document: Document
     follows: bool = False

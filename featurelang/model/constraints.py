@@ -60,7 +60,8 @@ def _given_labels(examples: Examples, labels: Sequence[str]) -> Codes:
 class Constrainer:
     def __init__(self, labels: Sequence[str], scheme: Scheme | None) -> None:
         self._labels = labels
-        self.default = Decoding(forbidden=None if scheme is None else forbidden_transitions(scheme, labels))
+        forbidden = None if scheme is None else forbidden_transitions(scheme, labels)
+        self.default = Decoding(forbidden=forbidden, scheme=scheme)
 
     def decodings(self, probabilities: bool, fixed: Any, forbidden: Iterable[tuple[str, str]]) -> Decodings:
         decoding = replace(self.default, probabilities=True) if probabilities else self.default

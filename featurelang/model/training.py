@@ -13,7 +13,8 @@ from featurelang.model.model import Model
 from featurelang.model.recipe import Recipe, SpecLike
 from featurelang.model.summary import Summary
 from featurelang.plugin import Estimator, FeatureCounter, Featured, Task, find_candidates
-from featurelang.runtime import FeaturelangError
+from featurelang.plugin.contracts.capabilities import SpanThresholding
+from featurelang.runtime import FeaturelangError, SpecError
 
 
 class Interrupted(KeyboardInterrupt):
@@ -24,10 +25,21 @@ class Interrupted(KeyboardInterrupt):
         self.model = model
 
 
+def takes_threshold(corpus: Corpus) -> bool:
+    """Whether its model could predict more spans or fewer."""
+    recipe, labels = corpus.recipe, corpus.task.labels.values
+    marks_spans = corpus.scheme is not None and recipe.spec.sequential and "O" in labels
+    return marks_spans and isinstance(recipe.estimator, SpanThresholding)
+
+
 def fit(corpus: Corpus, start: Model | None = None) -> Model:
     if start is not None and "optimizer" not in corpus.recipe.estimator.settings:
         message = f"{corpus.recipe.name_of('model')} cannot start from another model, as it has no optimizer"
         raise FeaturelangError(message, hint="Train it on the old and the new data together.")
+    estimator = corpus.recipe.estimator
+    if isinstance(estimator, SpanThresholding) and estimator.span_threshold and not takes_threshold(corpus):
+        message = "a threshold needs a tagger whose labels mark spans, as B-PER, I-PER and O would"
+        raise SpecError(message, corpus.task.plan.spans.get("model"), "Remove threshold=.")
     task = corpus.task if start is None else replace(corpus.task, start=start.predictor)
     fitted = corpus.recipe.estimator.fit(task)
     size = task.examples.size

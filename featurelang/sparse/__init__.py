@@ -2,6 +2,7 @@
 
 from featurelang.sparse.assembly import Hits, assemble
 from featurelang.sparse.chain.constraints import Constraints, NoPathError
+from featurelang.sparse.chain.spans import ScoredSpans, SpanRules
 from featurelang.sparse.counts.backoff import MOST_ORDER, BackoffModel, score_stream
 from featurelang.sparse.counts.counting import count_ngrams, join_orders
 from featurelang.sparse.counts.tables import Counts, CountTable, Estimate, HeldOut, count_pairs

@@ -32,6 +32,9 @@ class Table:
     """The user gave one record or one flat sequence, and expects one answer, not a list of them."""
     decimal_marks: Mapping[str, str] = field(default_factory=dict)
     """For fields whose numbers the file wrote otherwise than Python does: "," or "."."""
+    unmarked: Column | None = None
+    """Where BIO labels were made from offsets: for each sequence, a bag of the types of the true spans that
+    they could not mark."""
 
     @property
     def field_names(self) -> tuple[str, ...]:
@@ -48,11 +51,13 @@ class Table:
             locate=lambda row: self.locate(int(rows[row])),
             original=None,
             single=False,
+            unmarked=None,
         )
 
     def take_sequences(self, sequences: Array) -> "Table":
         assert self.starts is not None
-        return self.take_rows(*take_runs(self.starts, sequences))
+        unmarked = None if self.unmarked is None else self.unmarked.take(sequences)
+        return replace(self.take_rows(*take_runs(self.starts, sequences)), unmarked=unmarked)
 
     @staticmethod
     def concatenate(tables: Sequence["Table"]) -> "Table":
@@ -73,7 +78,9 @@ class Table:
 
         fields = tuple(dict.fromkeys(name for table in tables for name in table.fields))
         marks = {name: mark for table in tables for name, mark in table.decimal_marks.items()}
-        return Table(columns, int(firsts[-1]), starts, locate, fields, decimal_marks=marks)
+        bags = [table.unmarked for table in tables if table.unmarked is not None]
+        unmarked = concatenate_columns(bags) if len(bags) == len(tables) else None
+        return Table(columns, int(firsts[-1]), starts, locate, fields, decimal_marks=marks, unmarked=unmarked)
 
 
 def _column_or_missing(table: Table, name: str) -> Column:

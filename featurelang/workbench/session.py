@@ -11,6 +11,7 @@ import numpy as np
 from featurelang.comparison import Comparison
 from featurelang.comparison.comparing import summarise
 from featurelang.comparison.metrics import check_metric
+from featurelang.comparison.thresholds import threshold_path
 from featurelang.comparison.trial import fit_fairly
 from featurelang.comparison.variants import (
     Variant,
@@ -31,7 +32,7 @@ from featurelang.model.model import Model
 from featurelang.model.recipe import Recipe, SpecLike
 from featurelang.model.spec_files import write_spec
 from featurelang.model.text_model import TextModel
-from featurelang.model.training import fit
+from featurelang.model.training import fit, takes_threshold
 from featurelang.plugin import KINDS, Registry, SentenceSplitter
 from featurelang.runtime import DataError, FeaturelangError, Span, SpecError, notice, warn
 from featurelang.table import Table
@@ -219,8 +220,12 @@ class Workbench:
         return self._compare(ablations(self.recipe))
 
     def tune(self) -> Comparison:
-        """The penalty at other strengths. `keep` then takes the best."""
-        compared = self._compare(penalty_path(self.recipe))
+        """Other strengths of the penalty, and other span thresholds. `keep` then takes the best."""
+        thresholds = (
+            threshold_path(self.recipe) if takes_threshold(self._bench().trial.corpus(self.recipe)) else []
+        )
+        penalties = penalty_path(self.recipe) if self.recipe.takes_penalty or not thresholds else []
+        compared = self._compare([*penalties, *thresholds])
         self._tried = compared.best.statement or f"penalty: {self.recipe.name_of('penalty')}"
         return compared
 

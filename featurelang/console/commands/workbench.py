@@ -33,6 +33,7 @@ dev_option = click.option("--dev", type=FILE, multiple=True, metavar="DATA", hel
 )
 @click.option("--ablate", is_flag=True, help="A variant without each line of templates.")
 @click.option("--search-penalty", is_flag=True, help="Variants with stronger and weaker penalties.")
+@click.option("--search-threshold", is_flag=True, help="Variants that predict more spans, and fewer.")
 @click.option("--score", metavar="NAME", help="What to judge by, such as macro_f1 or log_loss.")
 @click.option("--seed", type=NATURAL, default=0, metavar="N", help="Fixes the folds and the intervals.")
 @cluster_option
@@ -52,6 +53,7 @@ def compare(
     tries: tuple[str, ...],
     ablate: bool,
     search_penalty: bool,
+    search_threshold: bool,
     score: str | None,
     seed: int,
     cluster: str | None,
@@ -74,6 +76,7 @@ def compare(
         tries=tries,
         ablate=ablate,
         search_penalty=search_penalty,
+        search_threshold=search_threshold,
         score=score,
         settings=settings,
         seed=seed,

@@ -224,7 +224,7 @@ def ablate(bench: Workbench, argument: str) -> RenderableType:
 
 @command("tune")
 def tune(bench: Workbench, argument: str) -> RenderableType:
-    """Score stronger and weaker penalties."""
+    """Score other penalties, and other span thresholds."""
     return comparison(bench.tune())
 
 

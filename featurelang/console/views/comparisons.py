@@ -68,12 +68,16 @@ def _conclusions(found: Comparison) -> list[Text]:
         (variant,) = found.variants
         quick = [Text("This was a quick fit. For a full one, use :confirm.", "dim")] if variant.quick else []
         return [_verdict(variant), *quick]
-    path = [one for one in found.variants if one.kind == "penalty"]
+    return [*_best_on_path(found, "penalty"), *_best_on_path(found, "threshold")]
+
+
+def _best_on_path(found: Comparison, kind: str) -> list[Text]:
+    path = [one for one in found.variants if one.kind == kind]
     if not path:
         return []
     best = Comparison(found.metric, found.examples, found.folds, found.base, path).best
     if best is found.base:
-        return [Text("The spec's own penalty scores best.")]
+        return [Text(f"The spec's own {kind} scores best.")]
     edge = ", at the end of the search" if best in (path[0], path[-1]) else ""
     noise = "" if best.change and best.change.verdict == "better" else " The gain may be noise."
     return [Text.assemble("Best is ", render.plain(best.statement, "bold"), f"{edge}.{noise}")]

@@ -46,7 +46,7 @@ class Judgement:
         """What `f1` is over, if the model has one, in the sequences or examples that begin at `starts`."""
         if self.scheme is None or self.predicted is None or self.examples.table.starts is None:
             return None
-        return count_spans(self.scheme, self.true, self.predicted, starts)
+        return count_spans(self.scheme, self.true, self.predicted, starts, self.examples.table.unmarked)
 
     def label_matches(self, starts: Array) -> Matches | None:
         """As `matches`, for the label of each row."""

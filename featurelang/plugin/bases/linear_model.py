@@ -7,6 +7,7 @@ import numpy as np
 from featurelang.extract import Examples, FeatureSet, features_state, restore_features
 from featurelang.language import Expr
 from featurelang.plugin.bases.linear_explainer import LinearExplainer
+from featurelang.plugin.bases.span_decoding import SpanDecoder
 from featurelang.plugin.bases.tag_dictionary import TagDictionary
 from featurelang.plugin.contracts.estimators import Decoding, Evidence, Labelling, Plan
 from featurelang.plugin.contracts.readers import Predictions
@@ -42,24 +43,34 @@ class LinearModel:
         chain: bool = False,
         beam: int = 10,
         dictionary: TagDictionary | None = None,
+        threshold: float | None = None,
     ) -> None:
-        """`chain` normalises over whole sequences; otherwise each row is normalised given its history."""
+        """`chain` normalises over whole sequences; otherwise each row is normalised given its history.
+
+        With a `threshold` it predicts the spans that are at least so likely, not the likeliest labelling.
+        """
+        self._threshold = threshold
         self.features = features
         self.weights = weights
         self._chain, self._beam, self._dictionary = chain, beam, dictionary
 
     @staticmethod
     def restore(
-        plan: Plan, state: State, chain: bool = False, beam: int = 10, dictionary: Expr | None = None
+        plan: Plan,
+        state: State,
+        chain: bool = False,
+        beam: int = 10,
+        dictionary: Expr | None = None,
+        threshold: float | None = None,
     ) -> "LinearModel":
         """The model that gave this `state`. `dictionary` is the key of its tag dictionary, if it has one."""
         features = restore_features(plan.learnt, state["features"])
         require(all(block.side.depth <= 1 for block in features.blocks) or not chain, "history")
         weights = checked_array(state, "weights", np.float32, (len(features),), (-1e30, 1e30))
-        if dictionary is None:
-            return LinearModel(features, weights, chain, beam)
-        restored = TagDictionary.restore(dictionary, state["dictionary"], len(features.labels))
-        return LinearModel(features, weights, chain, beam, restored)
+        restored = None
+        if dictionary is not None:
+            restored = TagDictionary.restore(dictionary, state["dictionary"], len(features.labels))
+        return LinearModel(features, weights, chain, beam, restored, threshold)
 
     @property
     def labels(self) -> Sequence[str]:
@@ -80,7 +91,7 @@ class LinearModel:
     def predict(self, examples: Examples, decoding: Decoding) -> Predictions:
         matrix, constraints = self._matrix(examples), self._constraints(examples, decoding)
         free = constraints.fixed is None and constraints.allowed is None and constraints.forbidden is None
-        if free and not self.features.layout.depth:
+        if free and not (self.features.layout.depth or decoding.spans):
             logs = self.scorer.log_probabilities(matrix)
             best = logs.argmax(axis=1).astype(np.int32)
             return Predictions(self.labels, best, np.exp(logs) if decoding.probabilities else None)
@@ -88,7 +99,14 @@ class LinearModel:
         marginals = (
             self._decoder.marginals(matrix, starts, constraints)[0] if decoding.probabilities else None
         )
-        return Predictions(self.labels, self._decoder.best_path(matrix, starts, constraints), marginals)
+        if decoding.scheme is None or not (self._threshold or decoding.spans):
+            return Predictions(self.labels, self._decoder.best_path(matrix, starts, constraints), marginals)
+        by_spans = SpanDecoder(self._decoder, decoding.scheme, self.labels, matrix, starts, constraints)
+        if self._threshold:
+            best = by_spans.path_above(self._threshold)
+        else:
+            best = self._decoder.best_path(matrix, starts, constraints)
+        return Predictions(self.labels, best, marginals, by_spans.spans_of(best) if decoding.spans else None)
 
     def best_paths(self, examples: Examples, decoding: Decoding, count: int) -> list[list[Labelling]]:
         constraints = self._constraints(examples, decoding)

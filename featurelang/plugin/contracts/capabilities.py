@@ -23,6 +23,13 @@ class SequenceReading(Protocol):
 
 
 @runtime_checkable
+class SpanThresholding(Protocol):
+    """An estimator with the option `threshold`, which changes how spans are decoded and nothing else."""
+
+    span_threshold: float | None
+
+
+@runtime_checkable
 class Shardable(Protocol):
     """An estimator or a selector that may work on a task whose rows are on a cluster. See `reduce_task`."""
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, BinaryIO, NamedTuple, Protocol, runtime_checkable
 
 from featurelang.extract import Candidates, Examples, Learnt
+from featurelang.labels import Scheme
 from featurelang.language.spec import Spec
 from featurelang.plugin.contracts.optimizers import Optimizer, Penalty
 from featurelang.plugin.contracts.readers import Predictions, Schema
@@ -55,6 +56,10 @@ class Decoding:
     """For each row, the label that it must get, or -1."""
     forbidden: Bools | None = None
     """`[a, b]` says that b may not follow a. A last row is the start, and a last column the end."""
+    scheme: Scheme | None = None
+    """How the labels mark spans, if they do. It asks for nothing by itself."""
+    spans: bool = False
+    """Asks for `Predictions.spans`. A predictor that knows no span's probability may leave them out."""
 
 
 class Predictor(Protocol):

@@ -11,6 +11,7 @@ from typing import Any, BinaryIO, Protocol, TextIO, cast, runtime_checkable
 
 import numpy as np
 
+from featurelang.labels import LabelSpans
 from featurelang.runtime import Array, Codes, DataError, PluginError, notice, warn
 from featurelang.table import NumberColumn, Source, Table, table_from_python
 
@@ -70,6 +71,8 @@ class Predictions:
     """Indices into `labels`."""
     probabilities: Array | None = None
     """Rows by labels, when they were asked for."""
+    spans: LabelSpans | None = None
+    """Those that `best` marks, when they were asked for."""
 
 
 class Reader(Protocol):

@@ -11,6 +11,7 @@ import numpy as np
 from featurelang.runtime import Array, Bools, Codes, Floats, LimitError, Offsets, Singles, parallel_map
 from featurelang.sparse.chain.constraints import FREE, Constraints
 from featurelang.sparse.chain.forward_backward import Edges, chain_marginals
+from featurelang.sparse.chain.spans import ScoredSpans, SpanRules, likely_spans
 from featurelang.sparse.chain.viterbi import find_best, find_ranked, forbid
 from featurelang.sparse.decoding.local import allowed_mass, bar_dead_ends, normalise, search_beam
 from featurelang.sparse.decoding.scorer import Scorer
@@ -165,6 +166,27 @@ class _Search(ABC, Generic[Input]):
             return log_z if lattice.log_z is None else lattice.log_z
 
         return result, np.concatenate(self._map(solve, x, starts, constraints))
+
+    def spans(
+        self,
+        x: Input,
+        starts: Offsets,
+        rules: SpanRules,
+        least: float,
+        asked: Offsets,
+        constraints: Constraints = FREE,
+    ) -> ScoredSpans:
+        """The spans with a probability from `least` up, and those `asked` for. See `likely_spans`."""
+
+        def solve(block: _Block) -> ScoredSpans:
+            lattice = self._lattice(x, block, constraints, True)
+            states, edges, labels, _ = lattice
+            if labels is None:
+                labels = np.tile(np.arange(lattice.size, dtype=np.int32), (len(states), 1))
+            found = likely_spans(states, edges, labels, block.starts, rules, least, asked[block.rows])
+            return found._replace(begins=found.begins + block.first, ends=found.ends + block.first)
+
+        return ScoredSpans(*map(np.concatenate, zip(*self._map(solve, x, starts, constraints), strict=True)))
 
 
 class ScoreDecoder(_Search[Array]):

@@ -26,6 +26,9 @@ from featurelang.runtime import DataError, Singles, SpecError, State
 from featurelang.sparse import WIDEST_BEAM
 from featurelang_estimators.loglinear.language_model import LinearLanguageModel, with_end_events
 
+_LEAST_THRESHOLD = 0.001
+"""It bounds how many spans may cover a token."""
+
 
 def require_templates(plan: Plan, longest_history: int | None = None) -> None:
     spec = plan.spec
@@ -44,13 +47,23 @@ class _LogLinear:
     chain = False
     shardable = True
 
-    def __init__(self, pairs: Pairs | None, beam: int, dictionary: Templates, dictionary_cutoff: int) -> None:
+    def __init__(
+        self,
+        pairs: Pairs | None,
+        beam: int,
+        dictionary: Templates,
+        dictionary_cutoff: int,
+        threshold: float | None,
+    ) -> None:
         if not 1 <= beam <= WIDEST_BEAM:
             raise ValueError(f"beam must be from 1 to {WIDEST_BEAM}")
         if len(dictionary) > 1 or any(key.label_offsets or key.valued for key in dictionary):
             raise ValueError("dictionary must be one expression of the input, such as dictionary=word")
         if dictionary_cutoff < 1:
             raise ValueError("dictionary_cutoff must be at least 1")
+        if threshold is not None and not _LEAST_THRESHOLD <= threshold <= 1:
+            raise ValueError(f"threshold must be from {_LEAST_THRESHOLD} to 1")
+        self.span_threshold = threshold
         self._pairs, self._beam = pairs, beam
         self._dictionary, self._dictionary_cutoff = dictionary, dictionary_cutoff
 
@@ -88,7 +101,8 @@ class _LogLinear:
             raise
 
     def restore(self, plan: Plan, state: State) -> Predictor:
-        model = LinearModel.restore(plan, state, self.chain, self._beam, *self._dictionary)
+        key = next(iter(self._dictionary), None)
+        model = LinearModel.restore(plan, state, self.chain, self._beam, key, self.span_threshold)
         return LinearLanguageModel(model.features, model.weights, plan.learnt) if _is_text(plan) else model
 
     def _prepared(self, task: Task) -> Task:
@@ -117,7 +131,7 @@ class _LogLinear:
     ) -> Predictor:
         if _is_text(plan):
             return LinearLanguageModel(features, weights, plan.learnt)
-        return LinearModel(features, weights, self.chain, self._beam, dictionary)
+        return LinearModel(features, weights, self.chain, self._beam, dictionary, self.span_threshold)
 
 
 def _require_history(task: Task) -> None:
@@ -148,8 +162,9 @@ class Maxent(_LogLinear):
         beam: int = 10,
         dictionary: Templates = (),
         dictionary_cutoff: int = 5,
+        threshold: float | None = None,
     ) -> None:
-        super().__init__(pairs, beam, dictionary, dictionary_cutoff)
+        super().__init__(pairs, beam, dictionary, dictionary_cutoff, threshold)
 
 
 class Crf(_LogLinear):
@@ -164,8 +179,9 @@ class Crf(_LogLinear):
         pairs: Literal["all", "seen"] | None = None,
         dictionary: Templates = (),
         dictionary_cutoff: int = 5,
+        threshold: float | None = None,
     ) -> None:
-        super().__init__(pairs, 1, dictionary, dictionary_cutoff)
+        super().__init__(pairs, 1, dictionary, dictionary_cutoff, threshold)
 
     def check(self, plan: Plan) -> None:
         super().check(plan)
