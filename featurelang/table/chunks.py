@@ -85,8 +85,7 @@ class Chunks:
         self._filler = b" " if keep_positions else b""
         self._pending: list[bytes] = []
         self._line = 1
-        self._uncounted = b""
-        """The chunk just given. Its lines are counted only if the number of a later one is needed."""
+        """The number of the first line that is pending."""
 
     def put_back(self, rest: bytes) -> None:
         """Makes the end of the chunk just given the start of the next one."""
@@ -101,7 +100,7 @@ class Chunks:
                 self._pending.append(block)
                 held += len(block)
                 if held > MOST_BYTES:
-                    where = f"{self._source.name}:{self._next_line()}"
+                    where = f"{self._source.name}:{self._line}"
                     raise LimitError("one line, record or sequence is longer than 1 GB", where)
                 # Text with no place to cut is looked at again only once it has doubled: linear time.
                 if left_over > _BLOCK and held < 2 * left_over:
@@ -121,15 +120,9 @@ class Chunks:
             yield self._chunk(data, last=True)
 
     def _chunk(self, data: bytes, last: bool) -> Chunk:
-        chunk = Chunk(data, self._source.name, self._next_line(), last)
-        self._uncounted = data
+        chunk = Chunk(data, self._source.name, self._line, last)
+        self._line += data.count(b"\n")
         return chunk
-
-    def _next_line(self) -> int:
-        """The number of the first line that is pending."""
-        self._line += self._uncounted.count(b"\n")
-        self._uncounted = b""
-        return self._line
 
     def _blocks(self, stream: BinaryIO, is_pipe: bool) -> Iterator[bytes]:
         """UTF-8 with plain line ends."""
@@ -168,7 +161,7 @@ class Chunks:
         try:
             return decoder.decode(raw, not raw)
         except UnicodeError as error:
-            line = self._next_line() + sum(part.count(b"\n") for part in self._pending)
+            line = self._line + sum(part.count(b"\n") for part in self._pending)
             hint = (
                 ENCODING_HINT if self._source.text is None else "Remove the lone surrogate from the string."
             )

@@ -10,7 +10,7 @@ from featurelang.table.normal_form import compose
 
 
 def fold_name(name: object) -> str:
-    """What two found of one field name share."""
+    """What two spellings of one field name share."""
     return compose(str(name)).strip().casefold()
 
 

@@ -72,19 +72,19 @@ def as_numbers(numbers: Floats) -> Column:
 
 
 class NumberColumn(Column):
-    """One column of a grid of numbers, where NaN is missing. `code` makes its codes and values on demand.
+    """A column held as plain numbers, where NaN is missing. `code` makes its codes and values on demand.
 
-    The grid may be the user's own array.
+    `view` may lie in the user's own array, so it is not for a plugin to have.
     """
 
-    __slots__ = ("_code", "grid", "place")
+    __slots__ = ("_code", "view")
 
     def __new__(cls, *_: Any, **fields: Any) -> Any:
         # `dataclasses.replace` passes a plain column's fields.
         return Column(**fields) if fields else object.__new__(cls)
 
-    def __init__(self, grid: Floats, place: int, code: Callable[[Floats], Column] = as_numerals, /) -> None:
-        self.grid, self.place, self._code = grid, place, code
+    def __init__(self, view: Floats, code: Callable[[Floats], Column] = as_numerals, /) -> None:
+        self.view, self._code = view, code
         self.offsets = self.amounts = None
 
     def __getattr__(self, name: str) -> Any:
@@ -95,17 +95,12 @@ class NumberColumn(Column):
         return getattr(coded, name)
 
     def __len__(self) -> int:
-        return len(self.grid)
+        return len(self.view)
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._code in (as_numerals, as_numbers):
-            return NumberColumn, (self.view[:, None], 0, self._code)
+            return NumberColumn, (self.view, self._code)
         return Column, (self.codes, self.values)
-
-    @property
-    def view(self) -> Floats:
-        """The numbers where they lie, so not for a plugin to have."""
-        return self.grid[:, self.place]
 
     def numbers(self) -> Floats:
         return self.view.copy()
@@ -115,14 +110,14 @@ class NumberColumn(Column):
 
     def take(self, rows: Array) -> Column:
         # Coding the taken numbers afresh would not do: callers read the codes with this column's values.
-        return NumberColumn(self.view[rows, None], 0, lambda _: Column.take(self, rows))
+        return NumberColumn(self.view[rows], lambda _: Column.take(self, rows))
 
     @staticmethod
     def joined(parts: Sequence["NumberColumn"], join: Callable[[], Column]) -> Column:
         """The parts end to end. `join` does the same to their codes and values."""
         codings = {part._code for part in parts}
         code = codings.pop() if codings in ({as_numerals}, {as_numbers}) else lambda _: join()
-        return NumberColumn(np.concatenate([part.view for part in parts])[:, None], 0, code)
+        return NumberColumn(np.concatenate([part.view for part in parts]), code)
 
 
 def number_in(text: str) -> float:

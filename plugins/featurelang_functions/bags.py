@@ -11,7 +11,6 @@ from featurelang.runtime import MISSING, offsets_of
 from featurelang.sparse import index_rows
 from featurelang.table import Column, bags_of
 from featurelang.table.text import split_characters, split_runs
-from featurelang_functions.text import code_points
 
 _LONGEST_NGRAM = 100
 _TEXTS_AT_ONCE = 1024
@@ -36,7 +35,8 @@ def words(text: list[str]) -> Texts:
     """The bag of runs of letters, marks, digits and underscores."""
     unusual = [value for value in text if not value.isascii()]
     for first in range(0, len(unusual), _TEXTS_AT_ONCE):
-        points = code_points("".join(unusual[first : first + _TEXTS_AT_ONCE]))
+        joined = "".join(unusual[first : first + _TEXTS_AT_ONCE])
+        points = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), "<u4")
         points = points[points >= 128]
         _classify(np.unique(points[~_classified[points]]).tolist())
     return split_runs(text, _in_word)

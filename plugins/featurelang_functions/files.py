@@ -97,12 +97,11 @@ class Lookup:
         results = state["results"]
         require(isinstance(results, list) and set(map(type, results)) <= {str}, "table entries")
         codes = checked_array(state, "codes", np.int32, (len(self._keys),), within=(0, len(results)))
-        self._results = np.array([*results, None], dtype=object)
-        self._codes = np.append(codes, len(results))  # An unknown key finds the last.
+        self._results = np.array([*results, None], object)[np.append(codes, -1)]  # None for an unknown key.
 
     @vectorised
     def __call__(self, text: list[str]) -> list[str | None]:
-        found: list[str | None] = self._results[self._codes[self._keys.find(text)]].tolist()
+        found: list[str | None] = self._results[self._keys.find(text)].tolist()
         return found
 
 

@@ -2,26 +2,21 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
 
 import numpy as np
 
 from featurelang.extract import search_each
 from featurelang.plugin import Option, Tests, Values, vectorised
-from featurelang.runtime import MISSING, Array
+from featurelang.runtime import MISSING
 from featurelang.table import Column
 
-_SEPARATOR = "\0"
+_REPEAT = re.compile(r"(.)(?=\1)", re.DOTALL)
 _TRUTHS = (False, True)
 
 
 def at_least_one(name: str, value: int) -> None:
     if value < 1:
         raise ValueError(f"{name} must be 1 or more, not {value}")
-
-
-def code_points(text: str) -> Array:
-    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
 
 
 @vectorised
@@ -64,36 +59,16 @@ _SHAPE_OF_CATEGORY |= dict.fromkeys(("Mn", "Mc", "Me"), "")
 _SHAPES = _Shapes()
 
 
-def _joined(texts: list[str], together: Callable[[str], str], alone: Callable[[str], str]) -> list[str]:
-    """Transforms all the texts in one call of `together`, unless one of them holds the separator."""
-    joined = _SEPARATOR.join(texts)
-    if joined.count(_SEPARATOR) == len(texts) - 1:
-        return together(joined).split(_SEPARATOR)
-    return [alone(value) for value in texts]
-
-
-def _shape(text: str) -> str:
-    return text.translate(_SHAPES)
-
-
 @vectorised
 def shape(text: list[str]) -> list[str]:
     """X for each capital, x for a small letter, c for a letter with no case and d for a digit."""
-    return _joined(text, _shape, _shape)
-
-
-def _squeeze(text: str, separated: bool = False) -> str:
-    points = code_points(text)
-    keep = points == ord(_SEPARATOR) if separated else np.zeros(len(points), np.bool_)
-    keep[:1] = True
-    keep[1:] |= points[1:] != points[:-1]
-    return points[keep].tobytes().decode("utf-32-le", "surrogatepass")
+    return [value.translate(_SHAPES) for value in text]
 
 
 @vectorised
 def squeeze(text: list[str]) -> list[str]:
     """The text with each run of one character cut to a single one."""
-    return _joined(text, lambda joined: _squeeze(joined, separated=True), _squeeze)
+    return [_REPEAT.sub("", value) for value in text]
 
 
 @vectorised

@@ -128,9 +128,7 @@ def test_the_text_stays_as_it_was_spelt():
     column = table_of(Csv(), 'n\n1.50\n""\n1.5\n02\n', ("n",), numbers=frozenset("n")).columns["n"]
     assert isinstance(column, NumberColumn)
     np.testing.assert_array_equal(column.numbers(), [1.5, np.nan, 1.5, 2])
-    both = concatenate_columns(
-        [column.take(np.array([3, 1])), NumberColumn(np.array([[0.0, 2.0]]), 1), column]
-    )
+    both = concatenate_columns([column.take(np.array([3, 1])), NumberColumn(np.array([2.0])), column])
     np.testing.assert_array_equal(both.numbers(), [2, np.nan, 2, 1.5, np.nan, 1.5, 2])
     texts = ["02", None, "2", "1.50", None, "1.5", "02"]
     assert pickle.loads(pickle.dumps(both)).decode() == replace(both, amounts=None).decode() == texts

@@ -113,7 +113,7 @@ def plain_numbers(texts: Column) -> Column | None:
     if not isinstance(texts, NumberColumn):
         return None
     numbers = np.ascontiguousarray(texts.view)
-    return None if np.isinf(numbers).any() else NumberColumn(numbers[:, None], 0, as_numbers)
+    return None if np.isinf(numbers).any() else NumberColumn(numbers, as_numbers)
 
 
 def numbers_in(texts: Column) -> Column:

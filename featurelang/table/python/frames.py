@@ -1,8 +1,6 @@
 """pandas, Polars and Arrow tables. None of those libraries is imported unless the user's data needs it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -10,12 +8,7 @@ import numpy as np
 from featurelang.runtime import MISSING, DataError, offsets_of
 from featurelang.table.column import Column
 from featurelang.table.field_names import match_fields
-from featurelang.table.python.records import array_columns
-from featurelang.table.python.values import column_of_texts, column_of_values
-from featurelang.table.text.byte_spans import MOST_BYTES, code_spans, spans_between
-
-_MANY_COLUMNS = 8
-"""From here on, taking pandas' columns one by one costs more than taking them together."""
+from featurelang.table.python.values import column_of_values
 
 
 def is_frame(data: object) -> bool:
@@ -27,17 +20,10 @@ def frame_columns(
 ) -> tuple[dict[str, Column], tuple[str, ...]]:
     """The wanted fields that the frame has, and the names of all its fields."""
     header = list(frame.column_names if hasattr(frame, "column_names") else frame.columns)
-    places, is_pandas = match_fields(header, wanted), hasattr(frame, "iloc")
-    floats = _pandas_floats(frame, places, locate) if is_pandas and len(places) >= _MANY_COLUMNS else {}
-    columns = {}
-    for name, index in places.items():
+    convert, columns = _pandas_column if hasattr(frame, "iloc") else _arrow_column, {}
+    for name, index in match_fields(header, wanted).items():
         try:
-            if name in floats:
-                columns[name] = floats[name]
-            elif is_pandas:
-                columns[name] = _pandas_column(frame[header[index]], name, locate)
-            else:
-                columns[name] = _arrow_column(frame[header[index]], name, locate)
+            columns[name] = convert(frame[header[index]], name, locate)
         except DataError:
             if wanted is not None:
                 raise
@@ -49,21 +35,7 @@ def _recode(codes: Any, values: list[Any], name: str, locate: Callable[[int], st
     distinct = column_of_values(values, name, lambda value: locate(int(np.argmax(codes == value))))
     if distinct.offsets is not None:
         return None
-    column = Column(codes.astype(np.int32), distinct.values)
-    return (
-        column
-        if len(distinct.values) == len(values)
-        else replace(column, codes=column.translate(distinct.codes))
-    )
-
-
-def _pandas_floats(frame: Any, places: dict[str, int], locate: Callable[[int], str]) -> dict[str, Column]:
-    """The columns of doubles, as one grid."""
-    kinds = frame.dtypes.tolist()
-    own = {name: at for name, at in places.items() if kinds[at] == np.float64}
-    indices = list(own.values())
-    grid = (frame if indices == list(range(len(kinds))) else frame.take(indices, axis=1)).to_numpy(np.float64)
-    return array_columns(grid, dict(zip(own, count())), locate)
+    return Column(Column(codes.astype(np.int32), values).translate(distinct.codes), distinct.values)
 
 
 def _pandas_column(series: Any, name: str, locate: Callable[[int], str]) -> Column:
@@ -72,30 +44,11 @@ def _pandas_column(series: Any, name: str, locate: Callable[[int], str]) -> Colu
         return column_of_values(series.to_numpy(f"f{dtype.itemsize}", na_value=np.nan), name, locate)
     if isinstance(dtype, np.dtype) and dtype.kind in "iuO":
         return column_of_values(series.to_numpy(), name, locate)
-    if getattr(dtype, "storage", None) == "pyarrow" and dtype.name in ("str", "string"):
-        return _arrow_texts(series.array.__arrow_array__())
     if dtype.kind != "O" or dtype.name in ("str", "string", "category"):
         codes, values = series.factorize()
         if (column := _recode(codes, values.tolist(), name, locate)) is not None:
             return column
     return column_of_values(series.tolist(), name, locate)
-
-
-def _arrow_texts(array: Any) -> Column:
-    """Codes an Arrow array of text where it lies."""
-    import pyarrow as pa
-
-    array = array if array.type == pa.large_string() else array.cast(pa.large_string())
-    array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
-    _, offsets, data = array.buffers()
-    if array.null_count or not len(array) or data is None or data.size > MOST_BYTES:
-        coded = array.dictionary_encode()
-        return column_of_texts(
-            coded.indices.fill_null(MISSING).to_numpy().copy(), coded.dictionary.to_pylist()
-        )
-    bounds = np.frombuffer(offsets, np.int64, len(array) + 1, 8 * array.offset)
-    column = code_spans(memoryview(data).toreadonly(), spans_between(bounds[:-1], bounds[1:]))
-    return column_of_texts(column.codes, list(column.values))
 
 
 def _arrow_column(series: Any, name: str, locate: Callable[[int], str]) -> Column:
@@ -104,8 +57,8 @@ def _arrow_column(series: Any, name: str, locate: Callable[[int], str]) -> Colum
     array = pa.chunked_array([series] if isinstance(series, pa.Array) else series)
     if pa.types.is_floating(array.type):
         return column_of_values(array.to_numpy(), name, locate)
-    if array.type in (pa.string(), pa.large_string(), pa.string_view()):
-        return _arrow_texts(array)
+    if array.type in (pa.string(), pa.string_view()):  # Its chunks may not fit in one array of that type.
+        array = array.cast(pa.large_string())
     if pa.types.is_dictionary(array.type):
         parts = [part.dictionary.to_pylist() for part in array.chunks]
         bases = offsets_of(np.array([len(part) for part in parts], np.int64))

@@ -16,7 +16,7 @@ def array_columns(array: Array, places: Mapping[str, int], locate: Locate) -> di
     """The named columns of an array of two dimensions. Doubles are not copied."""
     if 2 * len(places) > array.shape[1] and are_floats(array):
         grid = as_doubles(array)
-        return {name: NumberColumn(grid, place) for name, place in places.items()}
+        return {name: NumberColumn(grid[:, place]) for name, place in places.items()}
     return {name: column_of_values(array[:, place], name, locate) for name, place in places.items()}
 
 

@@ -83,7 +83,7 @@ def column_of_values(items: Sequence[Any] | Array, name: str, locate: Locate) ->
     """A field's Python values as a column of text, or of bags where some are lists."""
     if isinstance(items, np.ndarray):
         if are_floats(items) and items.ndim == 1:
-            return NumberColumn(as_doubles(items)[:, None], 0)
+            return NumberColumn(as_doubles(items))
         items = _python_values(items)
     with suppress(TypeError):
         return _column_of_scalars(items)
@@ -120,7 +120,7 @@ def _column_of_scalars(items: Sequence[Any]) -> Column:
         with suppress(OverflowError):
             numbers = np.array(items, np.float64)
             if int not in kinds or not (np.abs(numbers) >= _EXACT).any():
-                return NumberColumn(numbers[:, None], 0)
+                return NumberColumn(numbers)
     if len(kinds - {str}) > 1:  # True, 1 and 1.0 are one key of a dict.
         return Column.of(map(text_of, items))
     coded = Column.of(items)

@@ -25,12 +25,10 @@ Spans = Codes
 """A contiguous array of (start, end) rows, in bytes."""
 
 Coded = tuple[Codes, Array, Spans]
-"""A code for each span, the distinct texts with a NUL (or, if long, several) after each, and their spans."""
+"""A code for each span, the distinct texts with a NUL after each, and their spans."""
 
 MOST_BYTES = 1 << 30
 _SPANS_FOR_A_THREAD = 80_000
-_LONG_TEXT = 300
-"""From this many bytes on, texts are quicker decoded one by one than split apart."""
 _MIXER, _OTHER_MIXER = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB4F)
 _KEY = 16
 _KEY_MASKS = np.array([divmod(256**length - 1, 1 << 64)[::-1] for length in range(_KEY)], np.uint64)
@@ -38,7 +36,7 @@ _FIRST_BITS = 14
 _EVERY = np.empty(0, np.int64)
 
 
-def bytes_of(data: bytes | memoryview) -> Array:
+def bytes_of(data: bytes) -> Array:
     """What kernels take for text."""
     if len(data) > MOST_BYTES:
         raise LimitError("one text or sequence is longer than 1 GB", hint="Cut it into shorter ones.")
@@ -60,13 +58,13 @@ def spans_between(starts: Array, ends: Array) -> Spans:
     return spans
 
 
-def code_spans(data: bytes | memoryview, spans: Spans, picks: Offsets | None = None) -> Column:
+def code_spans(data: bytes, spans: Spans, picks: Offsets | None = None) -> Column:
     """The text of each span, or of those that `picks` numbers, coded in order of first appearance."""
     return decoded(intern_on_threads(bytes_of(data), spans, picks))
 
 
 def code_texts(
-    data: bytes | memoryview, spans: Spans, picks: Offsets | None = None, missing: Collection[str] = ()
+    data: bytes, spans: Spans, picks: Offsets | None = None, missing: Collection[str] = ()
 ) -> Column:
     """`code_spans` in NFC, with the given marks as missing values."""
     column = normalised(code_spans(data, spans, picks))
@@ -109,11 +107,9 @@ def merge_coded(parts: Sequence[Coded]) -> Coded:
 def decoded(coded: Coded) -> Column:
     """Only the distinct values become Python strings."""
     codes, distinct, spans = coded
-    view, texts = distinct.data, []
-    if len(view) < _LONG_TEXT * len(spans):
-        texts = str(view, "utf-8", "surrogatepass").split("\0")
-        texts.pop()
-    if len(texts) != len(spans):  # Or some hold a NUL of their own.
+    view = distinct.data
+    texts = str(view, "utf-8", "surrogatepass").split("\0")[:-1]
+    if len(texts) != len(spans):  # Some hold a NUL of their own.
         places = zip(*spans.T.tolist(), strict=True)
         texts = [str(view[start:end], "utf-8", "surrogatepass") for start, end in places]
     return Column(codes, texts)
@@ -217,23 +213,16 @@ def _intern(text: Array, spans: Spans, picks: Offsets, codes: Codes) -> tuple[Ar
         for code in range(count):
             keys[code, 0], keys[code, 1], keys[code, 2] = fewer[code, 0], fewer[code, 1], fewer[code, 2]
         done, count = _fill(text, spans, picks, codes, done, count, bits, keys)
-    size = count
-    for code in range(count):
-        size += int(np.int32(keys[code, 2]))
-    # Python decodes ASCII a word at a time only from a word's start.
-    padding = 7 if size >= _LONG_TEXT * count else 0
     places = np.empty((count, 2), np.int32)
     size = 0
     for code in range(count):
         places[code, 0], places[code, 1] = size, size + np.int32(keys[code, 2])
-        size = places[code, 1] + 1 + padding & ~padding
+        size = places[code, 1] + 1
     distinct = np.empty(size + BLOCK, np.uint8)
     for code in range(count):
         start = int(np.int64(keys[code, 2] >> np.uint64(32)))
         end = start + places[code, 1] - places[code, 0]
-        at = copy_span(text, start, end, distinct, places[code, 0])
-        for index in range(8):
-            distinct[np.uint64(at + index)] = 0
+        distinct[copy_span(text, start, end, distinct, places[code, 0])] = 0
     return distinct[:size], places
 
 

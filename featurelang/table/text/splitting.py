@@ -17,6 +17,7 @@ from featurelang.table.text.byte_spans import (
     encode_texts,
     intern_spans,
     merge_coded,
+    spans_between,
 )
 
 _SMALLEST_BATCH = 1 << 18
@@ -79,9 +80,9 @@ def find_runs(data: bytes, regions: Spans, inside: Bools) -> tuple[Spans, Offset
 
 
 def _find_characters(data: bytes, regions: Spans) -> tuple[Spans, Offsets]:
-    spans = np.empty((len(data), 2), np.int32)
-    offsets = np.empty(len(regions) + 1, np.int64)
-    return spans[: _mark_characters(bytes_of(data), regions, spans, offsets)], offsets
+    """The regions lie end to end, and cover `data`."""
+    bounds = np.append(np.flatnonzero(bytes_of(data) & 0xC0 != 0x80), len(data))
+    return spans_between(bounds[:-1], bounds[1:]), bounds.searchsorted(np.append(0, regions[:, 1]))
 
 
 def _split(texts: Sequence[str], find: Finder) -> Column:
@@ -169,16 +170,3 @@ def _find_runs(text: Array, regions: Spans, inside: Bools, edges: Array, offsets
         count += np.uint64(was_inside)
         offsets[region + 1] = count >> np.uint64(1)
     return int(np.int64(count))
-
-
-@kernel
-def _mark_characters(text: Array, regions: Spans, spans: Spans, offsets: Offsets) -> int:
-    count = offsets[0] = 0
-    for region in range(len(regions)):
-        for position in range(regions[region, 0], regions[region, 1]):
-            if text[position] & 0xC0 != 0x80:
-                spans[count, 0] = position
-                count += 1
-            spans[count - 1, 1] = position + 1
-        offsets[region + 1] = count
-    return count

@@ -6,7 +6,7 @@ import numpy as np
 
 from featurelang.extract import Examples, FeatureSet, Learnt, features_state, restore_features
 from featurelang.language import fields_of
-from featurelang.plugin import Decoding, Domain, Evidence, Labelling, Predictions, evidence_by_name
+from featurelang.plugin import Domain, Evidence, evidence_by_name
 from featurelang.runtime import (
     Array,
     Codes,
@@ -19,11 +19,11 @@ from featurelang.runtime import (
 )
 from featurelang.sparse import Sparse
 from featurelang.table import Column
-from featurelang_estimators import independent
+from featurelang_estimators.independent import IndependentModel
 from featurelang_estimators.joint import cells as joint_cells
 
 
-class JointTable:
+class JointTable(IndependentModel):
     def __init__(
         self,
         domain: Domain,
@@ -63,7 +63,7 @@ class JointTable:
         }
 
     @property
-    def labels(self) -> Sequence[str]:
+    def labels(self) -> Sequence[str]:  # type: ignore[override]
         return () if self._learnt.spec.label is None else self._cell_labels.values
 
     def feature_names(self, indices: Array, with_label: bool = True) -> list[str]:
@@ -76,15 +76,6 @@ class JointTable:
         return np.where(
             (places < 0).any(axis=0), -1, np.ravel_multi_index(tuple(places), self.domain.shape, "clip")
         )
-
-    def predict(self, examples: Examples, decoding: Decoding) -> Predictions:
-        return independent.predictions(self.labels, self._posteriors(examples), examples, decoding)
-
-    def best_paths(self, examples: Examples, decoding: Decoding, count: int) -> list[list[Labelling]]:
-        return independent.best_paths(self._posteriors(examples), examples, decoding, count)
-
-    def log_prob(self, examples: Examples, labels: Codes) -> Floats:
-        return independent.label_logs(self._posteriors(examples), labels)
 
     def expectations(self, examples: Examples, labels: Codes, weights: Floats | None) -> tuple[Array, Array]:
         places = joint_cells.training_places(self.domain, examples)

@@ -10,12 +10,9 @@ import numpy as np
 
 from featurelang.extract import Candidates, Examples, FeatureSet, features_state, restore_features
 from featurelang.plugin import (
-    Decoding,
     Evidence,
     Fit,
-    Labelling,
     Plan,
-    Predictions,
     Predictor,
     Task,
     find_candidates,
@@ -34,7 +31,7 @@ from featurelang.runtime import (
 )
 from featurelang.sparse import FeatureMatrix
 from featurelang.table import Column
-from featurelang_estimators import independent
+from featurelang_estimators.independent import IndependentModel
 from featurelang_estimators.loglinear.estimators import require_templates
 from featurelang_estimators.neighbours.search import Index, Measure, Nearest
 
@@ -108,7 +105,7 @@ class Knn:
         return Neighbours(self, features, matrix, Column(codes, names), weights, state["places"])
 
 
-class Neighbours:
+class Neighbours(IndependentModel):
     def __init__(
         self,
         options: Knn,
@@ -124,15 +121,6 @@ class Neighbours:
         self.labels: Sequence[str] = labels.values
         self._prior = np.bincount(labels.codes, weights, len(labels.values)) / weights.sum()
         self._searched: WeakKeyDictionary[Examples, Nearest] = WeakKeyDictionary()
-
-    def predict(self, examples: Examples, decoding: Decoding) -> Predictions:
-        return independent.predictions(self.labels, self._probabilities(examples), examples, decoding)
-
-    def best_paths(self, examples: Examples, decoding: Decoding, count: int) -> list[list[Labelling]]:
-        return independent.best_paths(self._probabilities(examples), examples, decoding, count)
-
-    def log_prob(self, examples: Examples, labels: Codes) -> Floats:
-        return independent.label_logs(self._probabilities(examples), labels)
 
     def explain(self, examples: Examples, path: Codes, rows: Array) -> Iterator[Sequence[Evidence]]:
         """Each neighbour, with its share of the vote and the rarest features that it has in common."""
@@ -200,7 +188,7 @@ class Neighbours:
         totals[totals == 0] = 1
         return votes / totals, shares / totals
 
-    def _probabilities(self, examples: Examples) -> Floats:
+    def _posteriors(self, examples: Examples) -> Floats:
         shares = self._votes(self._nearest(examples))[1]
         smoothing = np.where(shares.any(axis=1, keepdims=True), self._options.smoothing, 1.0)
         return np.asarray((1 - smoothing) * shares + smoothing * self._prior)

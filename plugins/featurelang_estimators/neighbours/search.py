@@ -5,7 +5,17 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from featurelang.runtime import Array, Codes, Floats, Offsets, Singles, kernel, owners_of, parallel_map
+from featurelang.runtime import (
+    Array,
+    Codes,
+    Floats,
+    Offsets,
+    Singles,
+    kernel,
+    offsets_of,
+    owners_of,
+    parallel_map,
+)
 from featurelang.sparse import FeatureMatrix
 from featurelang.table import Column
 
@@ -51,15 +61,13 @@ class Index:
             values = (values / np.repeat(norms, np.diff(matrix.offsets))).astype(np.float32)
         counts = np.bincount(matrix.attributes, minlength=attribute_count)
         common = counts * _DENSE_SHARE > len(matrix)
-        starts = np.append(0, np.cumsum(np.where(common, 0, counts)))
-        self._postings = _Postings(
-            starts,
-            np.empty(starts[-1], np.uint32),
-            np.empty(starts[-1], np.float32),
-            np.where(common, np.cumsum(common) - 1, -1).astype(np.int32),
-            np.zeros((np.count_nonzero(common), len(matrix)), np.float32),
-        )
-        _invert(matrix.offsets, matrix.attributes, values, starts.copy(), self._postings)
+        dense_row = np.where(common, np.cumsum(common) - 1, -1).astype(np.int32)
+        examples, is_dense = owners_of(matrix.offsets).astype(np.uint32), common[matrix.attributes]
+        dense = np.zeros((np.count_nonzero(common), len(matrix)), np.float32)
+        dense[dense_row[matrix.attributes[is_dense]], examples[is_dense]] = values[is_dense]
+        posted = np.flatnonzero(~is_dense)[np.argsort(matrix.attributes[~is_dense])]
+        starts = offsets_of(np.where(common, 0, counts))
+        self._postings = _Postings(starts, examples[posted], values[posted], dense_row, dense)
 
     def nearest(self, queries: FeatureMatrix, count: int) -> Nearest:
         size, shape = len(queries), (len(queries), min(count, len(self._squares)))
@@ -86,19 +94,6 @@ def _squares(matrix: FeatureMatrix) -> Array:
         return sizes.astype(np.float64)
     squares = np.square(matrix.values, dtype=np.float64)
     return np.bincount(owners_of(matrix.offsets), squares, len(sizes)).astype(np.float64)
-
-
-@kernel
-def _invert(offsets: Offsets, attributes: Codes, values: Singles, ends: Offsets, postings: _Postings) -> None:
-    _, examples, posted, dense_row, dense = postings
-    for row in range(len(offsets) - 1):
-        for entry in range(offsets[row], offsets[row + 1]):
-            attribute = attributes[entry]
-            if dense_row[attribute] >= 0:
-                dense[dense_row[attribute], row] = values[entry]
-            else:
-                examples[ends[attribute]], posted[ends[attribute]] = row, values[entry]
-                ends[attribute] += 1
 
 
 @kernel

@@ -2,11 +2,12 @@
 
 import math
 from enum import IntEnum
-from typing import NamedTuple
 
 import numpy as np
 
 from featurelang.runtime import Array, Codes, Offsets, Singles, kernel
+from featurelang.sparse.vectors import borrowed
+from featurelang_estimators.ngram.lexicon import Lexicon, find_slot
 
 _SPACE, _TAB, _RETURN, _NEWLINE = b" \t\r\n"
 _MINUS, _PLUS, _POINT, _ZERO, _E, _I, _N, _F = b"-+.0einf"
@@ -24,15 +25,6 @@ class Fault(IntEnum):
     NO_UNIGRAM = 4
     BACKOFF = 5
     EXTRA = 6
-
-
-class Spellings(NamedTuple):
-    """A hash table of words that stand in the file itself."""
-
-    spans: Offsets
-    """Words by (start, end)."""
-    slots: Codes
-    """A power of two of them, at least half empty (-1)."""
 
 
 @kernel
@@ -70,11 +62,10 @@ def _number(content: Array, at: int, stop: int, log_zero: float) -> float:
 
 @kernel
 def parse_lines(
-    content: Array,
+    text: Array,
     at: int,
     end: int,
-    spans: Offsets,
-    slots: Codes,
+    lexicon: Lexicon,
     log_zero: float,
     grams: Codes,
     log_probs: Singles,
@@ -83,10 +74,11 @@ def parse_lines(
 ) -> tuple[int, int]:
     """Fills a row of the last four arrays for each line that is not blank. Returns how many, and any fault.
 
-    Unigrams enter the hash table, numbered by their row. A faulty line's place follows the last row's.
+    The words of 1-grams are left to the caller. A faulty line's place follows the last row's.
     """
 
-    # Closures, because passing the arrays to a helper would count references to them for every field.
+    content, slots, spelling = borrowed((text, lexicon.slots, lexicon.spelling))
+
     def field(at: int) -> tuple[int, int]:
         """The next field of this line, which is empty at the line's end."""
         while at < end:
@@ -101,23 +93,6 @@ def parse_lines(
                 break
             stop += 1
         return at, stop
-
-    def slot_of(at: int, stop: int) -> int:
-        """The slot that holds this word, or the empty one where it belongs."""
-        mixed = np.uint64(0)
-        for i in range(at, stop):
-            mixed = (mixed + content[np.uint64(i)] + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-        slot = np.int64(mixed >> np.uint64(33)) & (len(slots) - 1)
-        while slots[slot] >= 0:
-            begin = spans[slots[slot], 0]
-            if spans[slots[slot], 1] - begin == stop - at:
-                i = 0
-                while i < stop - at and content[np.uint64(begin + i)] == content[np.uint64(at + i)]:
-                    i += 1
-                if i == stop - at:
-                    break
-            slot = (slot + 1) & (len(slots) - 1)
-        return int(slot)
 
     order, count = grams.shape[1], 0
     while at < end:
@@ -134,12 +109,11 @@ def parse_lines(
             at, stop = field(stop)
             if at == stop:
                 return count, Fault.FEW_WORDS.value
-            slot = slot_of(at, stop)
-            if slots[slot] < 0:
-                if order > 1:
+            if order > 1:
+                slot = find_slot(slots, spelling, content, at, stop)
+                if not slots[slot, 2]:
                     return count, Fault.NO_UNIGRAM.value
-                slots[slot], spans[count, 0], spans[count, 1] = count, at, stop
-            grams[count, place] = slots[slot]
+                grams[count, place] = np.int32(slots[slot, 3])
         at, stop = field(stop)
         backoffs[count] = _number(content, at, stop, log_zero) * _LN_10 if at < stop else 0
         if np.isnan(backoffs[count]):

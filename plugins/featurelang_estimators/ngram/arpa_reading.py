@@ -24,8 +24,9 @@ from featurelang.runtime import (
 )
 from featurelang.sparse import MOST_ORDER, BackoffModel, Trie, join_orders
 from featurelang.table import Source
-from featurelang_estimators.ngram.arpa_lines import Fault, Spellings, parse_lines
+from featurelang_estimators.ngram.arpa_lines import Fault, parse_lines
 from featurelang_estimators.ngram.arpa_writing import LOG_ZERO, START_OF_TEXT
+from featurelang_estimators.ngram.lexicon import Lexicon
 
 _HEAD = 2**16
 _PART = 2**22
@@ -34,6 +35,7 @@ _ABSENT = -100 * math.log(10)
 _DATA = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?[ \t]*\\data\\[ \t\r]*$")
 _IRSTLM = re.compile(rb"(?:\xef\xbb\xbf)?\s*([iq]ARPA)\b")
 _COUNT = re.compile(rb"\s*ngram[ \t]+(\d{1,9})[ \t]*=[ \t]*(\d{1,18})[ \t\r]*$", re.MULTILINE)
+_SECOND_FIELD = re.compile(rb"[^ \t\r]+[ \t\r]+([^ \t\r\n]+)")
 _BLANK = re.compile(rb"\s*")
 _FAULTS = {
     Fault.PROBABILITY: "the line does not start with a log probability",
@@ -114,18 +116,16 @@ class _File:
         """Each order's lines, with words numbered by their place among the 1-grams, and those words."""
         declared, at = self._header()
         sections: list[_Section] = []
+        lexicon = Lexicon.of([], np.empty(0, np.int32))
         for order, count in enumerate(declared, 1):
             at = self._expect(f"\\{order}-grams:", at)
             end = self._section_end(at)
-            if order == 1:
-                lines = self._content.count(b"\n", at, end) + 1
-                slots = np.full(4 << lines.bit_length(), -1, np.int32)
-                spellings = Spellings(np.zeros((lines, 2), np.int64), slots)
-            sections.append(self._section(order, at, end, spellings))
+            sections.append(self._section(order, at, end, lexicon))
             if (found := len(sections[-1].grams)) != count:
                 raise self.error(f"the header promises {count:,} {order}-grams, and there are {found:,}", end)
             if order == 1:
-                words = self._words(sections[0], spellings)
+                words = self._words(sections[0])
+                lexicon = Lexicon.of(words, sections[0].grams[:, 0])
                 sections[0] = self._with_one_end(sections[0], words.index(END_OF_TEXT))
             at = end
             progress("Reading", order, len(declared))
@@ -176,19 +176,18 @@ class _File:
                 return at
         return len(self._content)
 
-    def _section(self, order: int, at: int, end: int, spellings: Spellings) -> _Section:
+    def _section(self, order: int, at: int, end: int, lexicon: Lexicon) -> _Section:
         def parse(part: tuple[int, int]) -> tuple[_Section, int | None, int]:
             room = int(np.count_nonzero(self._bytes[part[0] : part[1]] == ord("\n"))) + 1
             lines: Any = _Section.blank(np.empty((room, order), np.int32), 0)
-            count, fault = parse_lines(self._bytes, *part, *spellings, LOG_ZERO, *lines)
+            count, fault = parse_lines(self._bytes, *part, lexicon, LOG_ZERO, *lines)
             return (
                 _Section(*(array[:count] for array in lines)),
                 int(lines.places[count]) if fault else None,
                 fault,
             )
 
-        # The 1-grams fill the hash table, so they are one part.
-        marks = range(at + _PART, end, _PART) if order > 1 else ()
+        marks = range(at + _PART, end, _PART)
         cuts = [at, *(self._content.find(b"\n", mark, end) + 1 or end for mark in marks), end]
         parts = parallel_map(parse, pairwise(cuts))
         for _, place, fault in parts:
@@ -196,16 +195,18 @@ class _File:
                 raise self.error(_FAULTS[Fault(fault)], place)
         return _Section.join([lines for lines, _, _ in parts])
 
-    def _words(self, unigrams: _Section, spellings: Spellings) -> list[str]:
-        words = []
-        for begin, end in spellings.spans[unigrams.grams[:, 0]].tolist():
+    def _words(self, unigrams: _Section) -> list[str]:
+        """The word of each line. It also numbers each, by the first line that has it."""
+        words, firsts = [], dict[str, int]()
+        for row, place in enumerate(unigrams.places.tolist()):
             try:
-                words.append(self._content[begin:end].decode())
+                word = _SECOND_FIELD.match(self._content, place)[1].decode()  # type: ignore[index]
             except UnicodeDecodeError:
-                raise self.error("the word is not UTF-8 text", begin) from None
-        for row in np.flatnonzero(unigrams.grams[:, 0] != np.arange(len(words))):
-            if words[row] != END_OF_TEXT:
-                raise self.error("this 1-gram is listed twice", int(unigrams.places[row]))
+                raise self.error("the word is not UTF-8 text", place) from None
+            if firsts.setdefault(word, row) != row and word != END_OF_TEXT:
+                raise self.error("this 1-gram is listed twice", place)
+            words.append(word)
+        unigrams.grams[:, 0] = list(map(firsts.get, words))
         if END_OF_TEXT not in words:
             raise self.error(f"{END_OF_TEXT} is not among the 1-grams", int(unigrams.places.max(initial=0)))
         return words

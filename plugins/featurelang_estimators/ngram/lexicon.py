@@ -35,7 +35,7 @@ def _part(text: Array, start: int, end: int) -> Any:
 
 
 @inline_kernel
-def _find(slots: Array, spelling: Array, text: Array, start: int, end: int) -> Any:
+def find_slot(slots: Array, spelling: Array, text: Array, start: int, end: int) -> Any:
     """The slot that has this word, or else the empty one where it belongs."""
     low, high, length = _part(text, start, end), _part(text, start + 8, end), np.uint64(end - start)
     mixed = (low + high * _MIXER) * _MIXER
@@ -58,7 +58,7 @@ def _find(slots: Array, spelling: Array, text: Array, start: int, end: int) -> A
 def _fill(slots: Array, spelling: Array, spans: Spans, codes: Codes) -> None:
     for number in range(len(spans)):
         start, end = int(np.int64(spans[number, 0])), int(np.int64(spans[number, 1]))
-        slot = _find(slots, spelling, spelling, start, end)
+        slot = find_slot(slots, spelling, spelling, start, end)
         slots[slot, 0], slots[slot, 1] = _part(spelling, start, end), _part(spelling, start + 8, end)
         slots[slot, 2], slots[slot, 3] = end - start, start << 32 | np.uint32(codes[number])
 
@@ -80,7 +80,7 @@ def code_words(
                 start, changes = block + lowest_bit(changes), changes & changes - 1
                 if not changes:
                     break
-            slot = _find(slots, spelling, text, start, block + lowest_bit(changes))
+            slot = find_slot(slots, spelling, text, start, block + lowest_bit(changes))
             codes[np.uint64(at)] = np.int32(slots[slot, 3]) if slots[slot, 2] else otherwise
             changes, after_blank, at = changes & changes - 1, 1, at + 1
         after_blank = blanks >> BLOCK - 1 & 1

@@ -193,5 +193,5 @@ class Sheet:
                 if "_" not in spelling and np.isfinite(numbers).sum() + gaps == len(cells):
                     if self.decimals and "." in spelling:
                         self.decimals.marks[name] = "."
-                    return NumberColumn(numbers[:, None], 0, lambda _: texts(spelling.split(",")))
+                    return NumberColumn(numbers, lambda _: texts(spelling.split(",")))
         return self.decimals.with_points(name, texts(cells), locate) if self.decimals else texts(cells)
