@@ -44,6 +44,8 @@ class Spec:
     """Whether it has a shift or a sequence function."""
     expressions: Callable[[str], tuple[Expr, ...]]
     """Checks more text in this spec's scope, as a template is checked: one expression, or a range of them."""
+    label_lists: bool = False
+    """Whether its model takes a list as the label."""
 
     @cached_property
     def nodes(self) -> tuple[Expr, ...]:

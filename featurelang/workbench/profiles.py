@@ -43,7 +43,7 @@ def profile(corpus: Corpus, template: Template) -> Profile:
     if not len(features):
         return Profile(name, 0, 0.0, [])
     examples, (block,) = candidates.examples, features.blocks
-    by_pair, by_value = features.occurrences(examples, candidates.labels.codes)
+    by_pair, by_value = features.occurrences(examples, candidates.labels.codes, candidates.labels.offsets)
     totals = by_value[block.row_starts[:-1]]
     covered = int(totals.sum())
     if any(
@@ -51,7 +51,7 @@ def profile(corpus: Corpus, template: Template) -> Profile:
     ):
         sizes = [np.bincount(x.rows, x.ids >= 0, examples.table.size) for x in features.hits(0, examples)]
         covered = int(np.count_nonzero(sum(sizes)))
-    information = _information(block, by_pair, totals)
+    information = _information(block, by_pair, totals, candidates.labels.offsets is not None)
     rows = np.lexsort((-totals, -information))[:_VALUES_SHOWN].tolist()
     telling = [_telling(features, row, by_pair, int(totals[row]), float(information[row])) for row in rows]
     return Profile(name, len(features), min(covered / examples.table.size, 1.0), telling)
@@ -69,10 +69,14 @@ def _candidates(corpus: Corpus, template: Template) -> Candidates:
     return candidates_of(recipe.estimator, task)
 
 
-def _information(block: Block, by_pair: Array, totals: Array) -> Floats:
+def _information(block: Block, by_pair: Array, totals: Array, label_lists: bool) -> Floats:
     """Half of each value's G statistic, against the label shares of all the template's examples."""
     rows = np.repeat(np.arange(len(totals)), block.row_sizes)
     expected = totals[rows] * (np.bincount(block.outcomes, by_pair) / max(totals.sum(), 1))[block.outcomes]
+    if label_lists:  # Each label is a yes or no of its own.
+        return np.bincount(
+            rows, _surprise(by_pair, expected) + _surprise(totals[rows] - by_pair, totals[rows] - expected)
+        ).astype(np.float64)
     rest, expected_rest = (totals - np.bincount(rows, counts) for counts in (by_pair, expected))
     return np.asarray(np.bincount(rows, _surprise(by_pair, expected)) + _surprise(rest, expected_rest))
 

@@ -136,7 +136,7 @@ def _jobs(examples: Examples, groups: Sequence[Group], labels: Column) -> list[_
         family = with_bags_as_inputs(group.family, labels.values, examples.learnt)
         if family.side_key not in sides:
             side = LabelSide(family, labels.values, examples.learnt)
-            sides[family.side_key] = side, side.truth(labels.codes, examples.starts)
+            sides[family.side_key] = side, side.truth(labels.codes, examples.starts, labels.offsets)
         side, truth = sides[family.side_key]
         variants = [[with_labels(part, known) for part in family.inputs] for known in side.variants]
         size = max((len(examples.column(part).codes) for part in chain.from_iterable(variants)), default=0)
@@ -185,7 +185,7 @@ def _censuses(groups: Sequence[Group], shard: _Labelled) -> list[Census]:
 
 
 def _occurrences(features: FeatureSet, shard: _Labelled) -> tuple[Offsets, ...]:
-    return features.occurrences(shard.examples, shard.labels.codes)
+    return features.occurrences(shard.examples, shard.labels.codes, shard.labels.offsets)
 
 
 def _find(examples: Examples, job: _Job, pairs: Pairs) -> _Found:

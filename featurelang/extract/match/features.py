@@ -109,12 +109,17 @@ class FeatureSet:
                 found[first : first + len(block)] = np.where(positions < 0, -1, positions + their_first)
         return found
 
-    def occurrences(self, examples: Examples, labels: Codes) -> tuple[Offsets, Offsets]:
-        """For each weight, in how many examples its feature fires: with its own label, and with any."""
+    def occurrences(
+        self, examples: Examples, labels: Codes, lists: Offsets | None = None
+    ) -> tuple[Offsets, Offsets]:
+        """For each weight, in how many examples its feature fires: with its own label, and with any.
+
+        `lists` has the offsets of each example's labels, if it may have several.
+        """
         by_pair, by_value = [], []
         for number, block in enumerate(self.blocks):
             seen = Observations.of(
-                self.hits(number, examples), block.side, block.side.truth(labels, examples.starts)
+                self.hits(number, examples), block.side, block.side.truth(labels, examples.starts, lists)
             )
             own = [block.row_keys, *block.side.places_in(block.row_contexts)]
             rows = _positions([seen.keys, *block.side.places_in(seen.contexts)], own, len(block.row_keys))
@@ -123,6 +128,8 @@ class FeatureSet:
             by_pair.append(
                 _totals(_positions([rows, seen.outcomes], pairs, len(block)), seen.counts, len(block))
             )
+        if lists is not None:  # An example counts once, however many labels it has.
+            by_value = [self.occurrences(examples, np.zeros(len(lists) - 1, np.int32))[1]]
         return _joined(by_pair, np.int64), _joined(by_value, np.int64)
 
 

@@ -12,7 +12,7 @@ from featurelang.extract.evaluate.learning import Learnt
 from featurelang.extract.families import Family
 from featurelang.extract.match.factors import line_up
 from featurelang.language.expressions import Expr, Label, Marker, Scalar
-from featurelang.runtime import Array, Codes, LimitError, Offsets, cached_property
+from featurelang.runtime import Array, Codes, LimitError, Offsets, cached_property, owners_of
 from featurelang.sparse import history_symbols, index_rows
 from featurelang.table import Column, Table, Value
 
@@ -20,8 +20,11 @@ MOST_LABEL_COMBINATIONS = 20_000_000
 MOST_VARIANTS = 10_000
 LONGEST_HISTORY = 100
 
-Truth = tuple[Offsets, Array, Array]
-"""Each row's context, outcome and variant under its true labels. An outcome of -1 is none."""
+Truth = tuple[Offsets, Array, Array, Array | None]
+"""Each row's context, outcome and variant under its true labels. An outcome of -1 is none.
+
+Where labels are lists there is one of each for every label in them, and the last array gives its row.
+"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,7 +159,10 @@ class LabelSide:
             contexts += place.astype(np.int64) * earlier.stride
         return contexts
 
-    def truth(self, labels: Codes, starts: Offsets) -> Truth:
+    def truth(self, labels: Codes, starts: Offsets, lists: Offsets | None = None) -> Truth:
+        """`lists` has the offsets of each row's labels, if it may have several."""
+        if lists is not None:
+            return *self.truth(labels, np.arange(len(labels) + 1))[:3], owners_of(lists)
         combination = np.zeros(len(labels), np.int64)
         known = np.ones(len(labels), bool)
         for offset, size in zip(self._tied, self._shape, strict=True):
@@ -169,7 +175,7 @@ class LabelSide:
             places.append(np.where(symbols < 0, -1, earlier.places[symbols]))
             known &= places[-1] >= 0
         contexts = np.where(known, self.contexts_at(places, len(labels)), -1)
-        return contexts, np.where(known, self.outcome_of[combination], -1), self.variant_of[combination]
+        return contexts, np.where(known, self.outcome_of[combination], -1), self.variant_of[combination], None
 
     def _symbol_count(self, offset: int) -> int:
         return len(self._labels) - offset

@@ -9,6 +9,7 @@ from featurelang.extract.match.blocks import run_starts
 from featurelang.extract.match.label_side import LabelSide, Truth
 from featurelang.runtime import Array, Offsets
 from featurelang.sparse import Hits
+from featurelang.table import Column
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,10 @@ class Observations:
     @staticmethod
     def of(hits: Sequence[Hits], side: LabelSide, truth: Truth, any_variant: bool = False) -> "Observations":
         """`hits` has an entry for each variant. Only the true one counts, unless `any_variant`."""
-        contexts, outcomes, variants = truth
+        contexts, outcomes, variants, rows = truth
+        if rows is not None:
+            taken = (Column(own.ids, (), own.offsets).take(rows) for own in hits)
+            hits = [Hits(own.codes, own.offsets) for own in taken]
         distinct, numbers = np.zeros(1, np.int64), contexts
         if side.history:
             distinct = np.sort(contexts[contexts >= 0])
