@@ -12,7 +12,6 @@ from typing import TextIO, cast
 
 from featurelang.console.text import safe_text
 from featurelang.model import Recipe
-from featurelang.plugin import Importer
 from featurelang.plugin.contracts.capabilities import extensions_of
 from featurelang.runtime import FeaturelangError, replacing, through_packing
 from featurelang.table import Source
@@ -43,15 +42,6 @@ def check_output(path: Path, inputs: Iterable[Path]) -> None:
 def is_device(path: Path) -> bool:
     """Such as /dev/null or a named pipe, which is written to and never replaced."""
     return path.exists() and not path.is_file() and not path.is_dir()
-
-
-def wants_arpa(path: Path, recipe: Recipe) -> bool:
-    """Whether the name asks for ARPA. If so, the model must be one that such a file can hold."""
-    is_arpa = Source.of_path(path).extension == ".arpa"
-    if is_arpa and not isinstance(recipe.estimator, Importer):
-        message = f"ARPA holds n-gram models, and this is {recipe.name_of('model')}"
-        raise FeaturelangError(message, str(path), "Give the file another extension.")
-    return is_arpa
 
 
 def refuse_extensions(path: Path | None, extensions: Collection[str], contents: str) -> None:

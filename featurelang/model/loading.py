@@ -11,7 +11,8 @@ from featurelang.model.fitted import Fitted
 from featurelang.model.kinds import model_of
 from featurelang.model.model import Model
 from featurelang.model.recipe import Recipe
-from featurelang.plugin import Importer, Registry, default_registry
+from featurelang.model.summary import Summary
+from featurelang.plugin import Importer, LinearModel, Registry, default_registry
 from featurelang.runtime import (
     DataError,
     FeaturelangError,
@@ -23,7 +24,7 @@ from featurelang.table import Source
 
 
 def load(path: str | os.PathLike[str], registry: Registry | None = None, *, mmap: bool = False) -> Model:
-    """Reads a saved model, or an ARPA file. It runs no code that the file names.
+    """Reads a saved model, an ARPA file or a CRFsuite model. It runs no code that the file names.
 
     `mmap` maps a saved model into memory, which processes then share. Nothing may then write into the file.
     """
@@ -35,12 +36,15 @@ def load(path: str | os.PathLike[str], registry: Registry | None = None, *, mmap
         if isinstance(entry.factory, Importer) and entry.factory.recognises(file):
             text, predictor = entry.factory.import_model(file)
             recipe = Recipe.of(text, registry=registry)
-            return model_of(Fitted(recipe, recipe.prediction_plan().learnt, predictor))
+            summary = Summary(features=len(predictor.weights) if isinstance(predictor, LinearModel) else 0)
+            return model_of(Fitted(recipe, recipe.prediction_plan().learnt, predictor, summary=summary))
     with suppress(DataError), Source.of_path(file).open() as opened:
         if kind := binary_kind(opened.read(HEAD)):
             raise ModelFileError(f"this is {kind[0]}, not a featurelang model", str(file), kind[1])
     hint = "Train one with: featurelang train SPEC DATA -o MODEL" if file.suffix == ".fl" else None
-    raise ModelFileError("this is neither a featurelang model nor an ARPA file", str(file), hint)
+    raise ModelFileError(
+        "this is neither a featurelang model nor an ARPA file nor a CRFsuite model", str(file), hint
+    )
 
 
 def load_bytes(content: bytes, registry: Registry | None = None) -> Model:

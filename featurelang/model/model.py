@@ -20,11 +20,20 @@ from featurelang.model.evaluation.expectations import Expectation, expectations
 from featurelang.model.evaluation.explanation import Explanation, Explanations, explain
 from featurelang.model.evaluation.judgement import Judgement, judge
 from featurelang.model.evaluation.scores import Evaluation
+from featurelang.model.exporting import wants_export
 from featurelang.model.file.container import state_of, write_state
 from featurelang.model.file.state import restored, saved_state
 from featurelang.model.fitted import Fitted
 from featurelang.model.induction import Induction, LogLinear
-from featurelang.plugin import Expecting, Exporter, Predictions, Registry, Weighted, default_registry
+from featurelang.plugin import (
+    Converter,
+    Expecting,
+    Exporter,
+    Predictions,
+    Registry,
+    Weighted,
+    default_registry,
+)
 from featurelang.runtime import FeaturelangError, State, cached_property, replacing, through_packing
 from featurelang.table import Table
 
@@ -154,9 +163,15 @@ class Model(Fitted):
         return Induction(self.recipe, self._predictor_as(LogLinear, "list induced features"), self.gains)
 
     def export(self, path: str | os.PathLike[str]) -> None:
-        """Writes an n-gram model as ARPA, and any other as a table of weights. A .gz name packs it."""
+        """Writes an n-gram model as ARPA, and any other as a table of weights. A .gz name packs it.
+
+        A .crfsuite name writes a CRF of feature dicts as a CRFsuite model.
+        """
+        estimator, is_foreign = self.recipe.estimator, wants_export(Path(path), self.recipe)
         with replacing(Path(path)) as file, through_packing(file, os.fspath(path), writing=True) as sink:
-            if isinstance(self.predictor, Exporter):
+            if is_foreign and isinstance(estimator, Converter):
+                estimator.export_model(self.predictor, self.constrainer.default, sink)
+            elif isinstance(self.predictor, Exporter):
                 self.predictor.export(sink)
             else:
                 weights.write_table(self._predictor_as(Weighted, "list weights"), sink, Path(path))

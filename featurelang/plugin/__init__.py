@@ -53,7 +53,7 @@ from featurelang.plugin.contracts.functions import (
     telling_bags,
     vectorised,
 )
-from featurelang.plugin.contracts.importers import Importer
+from featurelang.plugin.contracts.importers import Converter, Importer
 from featurelang.plugin.contracts.joint import Domain, JointPredictor
 from featurelang.plugin.contracts.online import Decodable, is_online
 from featurelang.plugin.contracts.optimizers import (

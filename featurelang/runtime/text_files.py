@@ -33,7 +33,7 @@ _SIGNATURES = (
     (rb"%PDF-\d", "a PDF document", "Extract its text first."),
     (rb"\x80[\x04\x05]\x95|\x93NUMPY", "a pickle or a NumPy file", "Load it in Python."),
     (rb"\x89FLM", "a featurelang model", "Check the order of the arguments."),
-    (rb"lCRF....FOMC", "a CRFsuite model", "Train again from its data, with data: crfsuite."),
+    (rb"lCRF....FOMC", "a CRFsuite model", "Check the order of the arguments."),
     (rb"mmap lm http", "a binary KenLM model", "Give the ARPA file that it was built from."),
     (rb"\xba\x16\x4f\x2f", "a binary fastText model", "Give its .vec file, or its training data."),
     (rb"\d+ \d+\n\S+ .{0,400}[\0-\x08]", "a binary word2vec file", "Save the vectors as text."),

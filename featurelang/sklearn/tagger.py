@@ -1,14 +1,17 @@
 """A tagger for sequences."""
 
+import os
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from itertools import pairwise
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from featurelang.model import Recipe
+from featurelang.model import Recipe, load
+from featurelang.model.exporting import wants_export
 from featurelang.model.recipe import SpecLike
 from featurelang.plugin import AttributeWeights, LinearModel
 from featurelang.runtime import Array, Offsets, SpecError, listening, take_runs
@@ -70,6 +73,7 @@ class Tagger(Supervised):
         averaging: bool | None = None,
         variance: float | None = None,
         gamma: float | None = None,
+        model_filename: str | os.PathLike[str] | None = None,
         verbose: bool = False,
         threads: int | None = None,
     ) -> None:
@@ -96,6 +100,7 @@ class Tagger(Supervised):
         self.averaging = averaging
         self.variance = variance
         self.gamma = gamma
+        self.model_filename = model_filename
         self.verbose = verbose
         self.threads = threads
 
@@ -107,6 +112,9 @@ class Tagger(Supervised):
         with listening(Printer()) if self.verbose else nullcontext():
             self._fit(X, y, sample_weight)
         self.training_log_ = TrainingLog.of(self.model_)
+        if self.model_filename is not None:
+            path = Path(self.model_filename)
+            (self.model_.export if wants_export(path, self.model_.recipe) else self.model_.save)(path)
         if X_dev is not None:
             best, starts = self._best_labels(X_dev)
             truth = _cut(_flat_labels(y_dev, starts).tolist(), starts)
@@ -198,6 +206,20 @@ class Tagger(Supervised):
         """Of the model file, in bytes."""
         self._require_fitted()
         return len(bytes(self.model_))
+
+    def __getattr__(self, name: str) -> Any:
+        """Before `fit`, the model is that of `model_filename`."""
+        if name in ("model_", "classes_") and (path := vars(self).get("model_filename")) is not None:
+            self._load(path)
+        return object.__getattribute__(self, name)
+
+    def _load(self, path: str | os.PathLike[str]) -> None:
+        model = load(path)
+        recipe, label = with_label(model.recipe)
+        self.classes_, self._places = np.unique(model.labels, return_inverse=True)
+        inputs = Inputs.of(recipe, self.fields, label).narrowed(model.request.fields)
+        self._inputs = None if set(inputs.wanted) <= {ATTRIBUTE} else inputs
+        self.model_ = model
 
     def _attribute_weights(self) -> AttributeWeights:
         self._require_fitted()

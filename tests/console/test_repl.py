@@ -214,7 +214,7 @@ def test_an_arpa_name_gets_an_arpa_file(run_in_tutorial, tagger):
     run_in_tutorial(script=f"data: tokens\nmodel: ngram(2)\n{LOAD}:save words.arpa\n")
     assert Path("words.arpa").read_text().startswith("\\data\\")
     assert (
-        "ARPA holds n-gram models"
+        "arpa files hold ngram models"
         in run_in_tutorial(script=f"{tagger}{LOAD}:save tagger.arpa\n", status=2).stderr
     )
 

@@ -37,8 +37,6 @@ def test_crfsuite_data_gives_the_model_of_crfsuite(tmp_path):
     for item, found in zip(sequences[0][0] + sequences[1][0], ours, strict=True):
         tagger.set([item])
         assert found == pytest.approx({label: tagger.marginal(label, 0) for label in "BO:"}, abs=5e-3)
-    with pytest.raises(featurelang.FeaturelangError, match="this is a CRFsuite model"):
-        featurelang.load(tmp_path / "model.crfsuite")
 
 
 def test_fasttext_has_an_example_for_each_label():

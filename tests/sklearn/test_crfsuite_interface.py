@@ -168,3 +168,16 @@ def test_values_survive_several_files(tmp_path):
 def test_tokens_with_other_values_are_no_copies():
     table = attribute_table([{"x": 2}, {"x": 3}, {"x": 2}], labelled=False, sequences=False)
     assert repeats_earlier(table, np.arange(4), ["attribute"], 1).tolist() == [False, True]
+
+
+def test_model_filename_passes_models_both_ways(tmp_path):
+    path = str(tmp_path / "model.crfsuite")
+    for writer, reader in (sklearn_crfsuite.CRF, Tagger), (Tagger, sklearn_crfsuite.CRF):
+        trained = writer(model_filename=path).fit(X, Y)
+        assert sorted(reader(model_filename=path).classes_) == sorted(trained.classes_)
+        assert reader(model_filename=path).predict(X).tolist() == trained.predict(X).tolist()
+        assert reader(model_filename=path).state_features_ == pytest.approx(trained.state_features_, abs=1e-5)
+    trained = Tagger("colour\nlabel[-1]", model_filename=tmp_path / "spec.flm").fit(X, Y)
+    assert Tagger(model_filename=tmp_path / "spec.flm").predict(X) == trained.predict(X)
+    with pytest.raises(featurelang.FeaturelangError, match="absent"):
+        Tagger(model_filename=tmp_path / "absent").predict(X)

@@ -91,8 +91,9 @@ def train(
     """
     began = perf_counter()
     from featurelang import model
-    from featurelang.console.outputs import NOT_MODELS, check_output, is_device, refuse_extensions, wants_arpa
+    from featurelang.console.outputs import NOT_MODELS, check_output, is_device, refuse_extensions
     from featurelang.console.views import facts
+    from featurelang.model.exporting import wants_export
     from featurelang.training import train as fit
 
     training, testing = sources(data, here=cluster is None), sources(test)
@@ -111,7 +112,7 @@ def train(
 
         if not (isinstance(selector := recipe.plan().selector, Inducing) and selector.induces):
             raise click.UsageError("--write-spec needs induced features: add --set 'select: gain(5000)'.")
-    save = model.Model.export if wants_arpa(output, recipe) else model.Model.save
+    save = model.Model.export if wants_export(output, recipe) else model.Model.save
     # Read first, so that a mistake in it costs no training and leaves any old model in place.
     held_out = model.read_labelled(recipe.reading(testing), testing, training=False) if testing else None
     try:

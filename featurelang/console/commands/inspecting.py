@@ -129,7 +129,7 @@ def _with_weights(opening: str, weights: Iterator[tuple[str, float]]) -> Iterato
     yield "}}\n"
 
 
-@click.command(short_help="Write a model as ARPA, or as a table of weights.")
+@click.command(short_help="Write a model as ARPA, for CRFsuite, or as a table.")
 @model_argument
 @click.argument("file", type=FILE)
 @mmap_option
@@ -140,7 +140,8 @@ def _with_weights(opening: str, weights: Iterator[tuple[str, float]]) -> Iterato
 def export(job: Job, path: Path, mmap: bool, file: Path) -> None:
     """Write MODEL to FILE: an n-gram model as ARPA, and any other as a table of weights.
 
-    The table is comma-separated, or tab-separated for a .tsv name. A .gz name packs either kind.
+    The table is comma-separated, or tab-separated for a .tsv name. A .crfsuite name writes a CRF of feature
+    dicts as a CRFsuite model. A .gz name packs any of them.
     """
     from featurelang.console.outputs import (
         BINARY_TABLES,
@@ -148,14 +149,12 @@ def export(job: Job, path: Path, mmap: bool, file: Path) -> None:
         TABLES,
         check_output,
         refuse_extensions,
-        wants_arpa,
     )
     from featurelang.plugin import Exporter
 
     check_output(file, [path, *job.plugins])
     refuse_extensions(file, JSON | BINARY_TABLES | {".fl", ".flm"}, "CSV or ARPA text")
     model = load_model(path, mmap=mmap)
-    wants_arpa(file, model.recipe)
     if isinstance(model.predictor, Exporter):
         refuse_extensions(file, TABLES, "ARPA text")
     model.export(file)

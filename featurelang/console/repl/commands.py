@@ -18,12 +18,12 @@ from featurelang.console.outputs import (
     STANDARD_STREAM,
     check_output,
     refuse_extensions,
-    wants_arpa,
 )
 from featurelang.console.repl import views
 from featurelang.console.views import render
 from featurelang.console.views.comparisons import comparison
 from featurelang.console.views.induction import induction
+from featurelang.model.exporting import wants_export
 from featurelang.runtime import FeaturelangError, nearest
 from featurelang.workbench import Workbench
 
@@ -303,14 +303,14 @@ def save(bench: Workbench, argument: str) -> RenderableType:
     """Write the spec to a .fl file, or else the model.
 
     If part of the training data was held out, the model is first trained on all of it. An .arpa name writes
-    an n-gram model as ARPA.
+    an n-gram model as ARPA, and a .crfsuite name a CRF of feature dicts as a CRFsuite model.
     """
     path = _output(bench, argument)
     if path.suffix.lower() == ".fl":
         bench.save_spec(path)
         return render.plain(f"Saved the spec to {path}.")
     refuse_extensions(path, NOT_MODELS, "a model")
-    bench.save_model(path, export=wants_arpa(path, bench.recipe))
+    bench.save_model(path, export=wants_export(path, bench.recipe))
     return render.plain(f"Saved the model to {path}.")
 
 

@@ -1,12 +1,16 @@
 """The conditional log-linear estimators."""
 
 from collections.abc import Mapping
-from typing import Literal
+from pathlib import Path
+from typing import BinaryIO, Literal
 
 import numpy as np
 
 from featurelang.extract import Candidates, FeatureSet, Pairs, TooManyWeightsError
+from featurelang.language import Spec
 from featurelang.plugin import (
+    AttributeWeights,
+    Decoding,
     Fit,
     LinearFitter,
     LinearModel,
@@ -24,6 +28,7 @@ from featurelang.plugin import (
 )
 from featurelang.runtime import DataError, Singles, SpecError, State
 from featurelang.sparse import WIDEST_BEAM
+from featurelang_estimators.crfsuite import conversion
 from featurelang_estimators.loglinear.language_model import LinearLanguageModel, with_end_events
 
 _LEAST_THRESHOLD = 0.001
@@ -172,6 +177,7 @@ class Crf(_LogLinear):
 
     chain = True
     reads_sequences = True
+    extension = conversion.EXTENSION
     offers = frozenset({"batches", "labellings"})
 
     def __init__(
@@ -187,3 +193,20 @@ class Crf(_LogLinear):
         super().check(plan)
         if plan.schema.fields is not None and not plan.schema.sequences:
             raise _no_sequences(plan)
+
+    @staticmethod
+    def recognises(path: Path) -> bool:
+        return conversion.is_crfsuite(path)
+
+    @staticmethod
+    def import_model(path: Path) -> tuple[str, Predictor]:
+        return conversion.SPEC, conversion.read_crfsuite(path)
+
+    def check_export(self, spec: Spec) -> None:
+        if self._dictionary:
+            raise SpecError("a CRFsuite model cannot have a tag dictionary", hint="Remove dictionary=.")
+        AttributeWeights.check(spec)
+
+    def export_model(self, predictor: Predictor, decoding: Decoding, file: BinaryIO) -> None:
+        assert isinstance(predictor, LinearModel)
+        file.write(conversion.crfsuite_bytes(AttributeWeights.of(predictor), decoding.forbidden))

@@ -29,6 +29,8 @@ from featurelang_estimators.ngram.model import NgramModel, refuse_markers
 class Ngram:
     """A language model that predicts each label from the n - 1 before it, by smoothed counts."""
 
+    extension = ".arpa"
+
     def __init__(
         self, n: int = 3, cutoff: int = 1, prune: int = 0, joint: bool = False, closed: bool = False
     ) -> None:
