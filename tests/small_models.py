@@ -58,6 +58,10 @@ class Case:
 
 
 CASES = {
+    "attributes": Case(
+        "data: crfsuite\nmodel: crf\nattribute\nlabel[-1] & label[-1] != START(1)\n",
+        "D\tw=the\tlen:3\nN\tw=dog\tlen:3\n\nN\tw=dogs\tlen:4\nV\tw=bark\tlen:0.5\n",
+    ),
     "maxent": Case(
         TABLE + "W := words(text)\nCARD := {W where label=card}\n"
         "bias\ntfidf(W)\nW in CARD\nstandard(size)\nbins(size, 2)\nfrequency(W) > 1 & label=card\n",
