@@ -9,8 +9,10 @@ from featurelang.plugin import default_registry
 SAMPLE = Path(__file__).parent.parent / "sparsity"
 spec, data = map(Path, sys.argv[1:] or [SAMPLE / "tickets.fl", SAMPLE / "train.csv"])
 
-traces = {}
-for entry in default_registry().entries("optimizer"):
+registry, traces = default_registry(), {}
+for entry in registry.entries("optimizer"):
+    if "labellings" in registry.build_text("optimizer", entry.name).requires:
+        continue  # An online trainer counts mistakes, and has no loss to compare.
     try:
         # The first run loads the optimizer's compiled code, which would count against it.
         for _ in range(2):
