@@ -44,7 +44,7 @@ class Expr:
         """Whether it carries real amounts."""
         return False
 
-    @property
+    @cached_property
     def _identity(self) -> tuple[Any, ...]:
         parts = [getattr(self, name) for name in _compared(self.__class__)]  # type: ignore[arg-type]
         # The types keep True apart from 1.0.
@@ -66,7 +66,7 @@ class Expr:
         # Cached hashes do not hold in another process.
         return {part.name: getattr(self, part.name) for part in fields(self)}
 
-    @property
+    @cached_property
     def children(self) -> tuple["Expr", ...]:
         """The expressions that it evaluates on the current example. A learnt set has none."""
         found: list[Expr] = []
@@ -255,7 +255,7 @@ class SetExpr(Expr):
 
     kind = Kind.SET
 
-    @property
+    @cached_property
     def children(self) -> tuple[Expr, ...]:
         return ()
 

@@ -17,8 +17,9 @@ from featurelang.sparse.loglinear.merging import merge_attributes
 from featurelang.sparse.loglinear.objectives import chain_objective, classifier_objective
 from featurelang.sparse.loglinear.online import Mistake, OnlineModel
 from featurelang.sparse.loglinear.support import at_extremes, contradiction, find_support, reachable
-from featurelang.sparse.lookup import KeyIndex, KeyTable, history_symbols, shift_codes, translate_rows
+from featurelang.sparse.lookup import KeyIndex, KeyTable
 from featurelang.sparse.matrix import Dataset, FeatureMatrix, Layout
+from featurelang.sparse.shifts import history_symbols, shift_codes
 from featurelang.sparse.vectors import borrowed, prefetch
 
 # The stable plugin API, which docs/reference.md describes. The other names are internal.

@@ -3,7 +3,9 @@
 import os
 import random
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -16,6 +18,8 @@ from featurelang.extract import (
     features_state,
     restore_features,
 )
+from featurelang.extract.match import token_records
+from featurelang.extract.match.features import FeatureSet
 from featurelang.language import check, parse
 from featurelang.model.file.container import read_state, write_state
 from featurelang.plugin import default_registry
@@ -53,6 +57,7 @@ class Case:
             x.offset or x.op in ("position", "window", "phrases") for node in nodes for x in node.walk()
         )
         data = random_sequences(rng, self.labels, 7, WORDS[:-2]), random_sequences(rng, self.labels, 3, WORDS)
+        self.data = data
         self.seen = Reading(data[0], sequential)
         self.fresh = Reading(data[1], sequential, self.seen)
         self.tables = [table_from_python(own, None, FIELDS, "y", sequences=True) for own in data]
@@ -231,10 +236,28 @@ def check_scales(case, values):
             np.testing.assert_allclose(scales, np.mean(amounts[amounts != 0] ** 2), 1e-4, 1e-12)
 
 
+def check_one_sequence_at_a_time(case, values):
+    """Tokens that earlier calls have left in memory give what they gave in one batch."""
+    features, learnt = case.candidates.features, case.examples.learnt
+    expected = values[:, len(case.seen) :]
+    features.matrix(Examples(case.tables[0], learnt))
+    tables = [table_from_python([own], None, FIELDS, "y", sequences=True) for own in case.data[1]]
+    matrices = [features.matrix(Examples(table, learnt)) for table in tables]
+    np.testing.assert_array_equal(case.through(features.layout, matrices), expected)
+
+    forgetful = FeatureSet(features.labels, features.blocks)
+    with mock.patch.object(token_records, "MOST_BYTES", 700), ThreadPoolExecutor(3) as threads:
+        matrices = threads.map(lambda table: forgetful.matrix(Examples(table, learnt)), tables * 2)
+        np.testing.assert_array_equal(
+            case.through(features.layout, list(matrices)), np.concatenate([expected] * 2, axis=1)
+        )
+
+
 def check_case(case):
     values = case.compiled(case.candidates.features, case.candidates.matrix)
     for aspect in check_values, check_occurrences, check_keeping_and_saving, check_names, check_scales:
         aspect(case, values)
+    check_one_sequence_at_a_time(case, values)
 
 
 @pytest.mark.parametrize("seed", range(CASES))

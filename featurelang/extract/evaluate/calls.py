@@ -1,10 +1,10 @@
 """Calling a plugin's function on whole columns, however little of them it looks at."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, pairwise, repeat
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -26,28 +26,26 @@ from featurelang.runtime import (
 from featurelang.table import Column, Table, Value, bags_of
 
 Target = Callable[..., Any]
+Members = Callable[[SetExpr], frozenset[Any]]
 
-_PYTHON_TYPES = {Kind.TEXT: str, Kind.NUMBER: float}
+_PYTHON_TYPES = {Kind.TEXT: str, Kind.NUMBER: float, Kind.TEST: bool}
 
 
-@contextmanager
-def blaming(name: str, expression: Expr) -> Iterator[None]:
-    """Points at `expression` for whatever a plugin's function raises."""
-    try:
-        yield
-    except FeaturelangError as error:
+def blamed(error: Exception, name: str, expression: Expr) -> Exception:
+    """What to raise for whatever a plugin's function raised: an error that points at `expression`."""
+    if isinstance(error, FeaturelangError):
         error.where = error.where or expression.span
-        raise
-    except TimeoutError:
+    if isinstance(error, FeaturelangError | MemoryError):
+        return error
+    if isinstance(error, TimeoutError):
         hint = "Nested repeats such as (a+)+ can take for ever. Write the pattern without them."
-        raise LimitError("the pattern takes too long to match", expression.span, hint) from None
-    except ValueError as error:
-        raise SpecError(f"{name}: {error}", expression.span) from error
-    except MemoryError:
-        raise
-    except Exception as error:
-        message = f"the function {name} failed: {type(error).__name__}: {error}"
-        raise PluginError(message, expression.span) from error
+        return LimitError("the pattern takes too long to match", expression.span, hint)
+    if isinstance(error, ValueError):
+        found: Exception = SpecError(f"{name}: {error}", expression.span)
+    else:
+        found = PluginError(f"the function {name} failed: {type(error).__name__}: {error}", expression.span)
+    found.__cause__ = error
+    return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,57 +81,70 @@ class BoundCall:
             by_keyword |= parameter.variadic
         return BoundCall(call, function, target, positional, keywords, inputs, wants_amounts)
 
-    def apply(
-        self, operands: Sequence[Evaluated], table: Table, members: Callable[[SetExpr], frozenset[str]]
-    ) -> Evaluated:
+    def apply(self, operands: Sequence[Evaluated], table: Table, members: Members) -> Evaluated:
         columns, frame = align(operands)
-        keywords = {**self.keywords, "table": table} if self.function.takes_table else self.keywords
-        target = partial(self.target, **keywords) if keywords else self.target
-        slots = [members(slot) if isinstance(slot, SetExpr) else slot for slot in self.positional]
-        with blaming(self.call.function.name, self.call):
-            match self.function.mode:
-                case Mode.COLUMNS | Mode.SEQUENCE_COLUMNS:
-                    found = self._on_columns(target, slots, columns, frame, table.size)
-                case Mode.SEQUENCE:
-                    found = self._on_sequences(target, slots, columns, table)
-                case _:
-                    found = self._on_values(target, slots, columns, frame, table.size)
+        try:
+            if self.function.mode is Mode.SEQUENCE:
+                found = self._on_sequences(self._caller(members, table), columns, table)
+            elif self.function.mode in (Mode.VALUE, Mode.BATCH):
+                found = self._on_values(self._caller(members, table), columns, frame, table.size)
+            else:
+                found = self._on_columns(self._caller(members, table), columns, frame, table.size)
+        except Exception as error:
+            raise blamed(error, self.call.function.name, self.call)  # noqa: B904
         if self._is_test:
             found.column = as_test(found.column)
         return found
 
     @property
     def maps_values(self) -> bool:
-        """Whether it gives one value for each value of at most one expression, and needs nothing else."""
+        """Whether it gives one value for each combination of its inputs' values, and needs no table."""
         function = self.function
-        needs_more = function.takes_table or any(isinstance(slot, SetExpr) for slot in self.positional)
         gives_more = function.returns_bag or function.returns_column
-        by_value = function.mode in (Mode.VALUE, Mode.BATCH) and self.inputs == self.positional[:1]
-        return by_value and not (needs_more or gives_more or self.keywords)
+        return function.mode in (Mode.VALUE, Mode.BATCH) and not (gives_more or function.takes_table)
 
-    def map_values(self, values: Sequence[Value]) -> Iterable[Value]:
-        """The result for each value, where it `maps_values` and has an expression."""
-        try:
-            if self.function.mode is Mode.BATCH:
-                results = self.target(list(values), *self.positional[1:])
-                if len(results) != len(values):
+    def value_map(self, members: Members, typed: bool) -> Target:
+        """From a list of values for each input to the results, where it `maps_values`.
+
+        Unless `typed`, a whole number may stand for the float that equals it.
+        """
+        caller, typed = self._caller(members, None), typed or self._is_test
+
+        def results_for(*shares: list[Value]) -> Sequence[Value]:
+            try:
+                results = caller(*shares)
+                if len(results) != len(shares[0]):
                     self._require(False, "a result per value")
-            else:
-                results = list(map(self.target, values, *map(repeat, self.positional[1:])))
-        except Exception:
-            with blaming(self.call.function.name, self.call):  # Entered late, as it costs more than the call.
-                raise
-        return map(bool, results) if self._is_test else results
+                return self._typed(results) if typed else results  # type: ignore[no-any-return]
+            except Exception as error:
+                raise blamed(error, self.call.function.name, self.call)  # noqa: B904
+
+        return results_for
+
+    def _caller(self, members: Members, table: Table | None) -> Target:
+        """It takes the inputs alone. For a function of single values, those are lists of them."""
+        keywords = {**self.keywords, "table": table} if self.function.takes_table else self.keywords
+        target = partial(self.target, **keywords) if keywords else self.target
+        slots = [members(slot) if isinstance(slot, SetExpr) else slot for slot in self.positional]
+        places = [place for place, slot in enumerate(slots) if isinstance(slot, Expr)]
+        by_value = self.function.mode is Mode.VALUE and bool(places)
+        slots = list(map(repeat, slots)) if by_value else slots
+
+        def call(*inputs: Any) -> Any:
+            arguments = slots.copy()
+            for number, place in enumerate(places):
+                arguments[place] = inputs[number]
+            return list(map(target, *arguments)) if by_value else target(*arguments)
+
+        return call
 
     @cached_property
     def _is_test(self) -> bool:
         return self.call.kind is Kind.TEST and not self.call.valued
 
-    def _on_columns(
-        self, target: Target, slots: list[Any], columns: list[Column], frame: Frame | None, size: int
-    ) -> Evaluated:
+    def _on_columns(self, target: Target, columns: list[Column], frame: Frame | None, size: int) -> Evaluated:
         wishes = zip(columns, self.wants_amounts, strict=True)
-        result = target(*_filled(slots, [numbers_as_amounts(x) if wanted else x for x, wanted in wishes]))
+        result = target(*[numbers_as_amounts(x) if wanted else x for x, wanted in wishes])
         self._require(isinstance(result, Column) and len(result) == size, "a row per example")
         self._require(
             result.amounts is None or len(result.amounts) == len(result.codes), "an amount per code"
@@ -141,23 +152,15 @@ class BoundCall:
         same_bag = frame is not None and result.offsets is frame.offsets
         return Evaluated(result, frame) if same_bag else Evaluated.fresh(result)
 
-    def _on_values(
-        self, target: Target, slots: list[Any], columns: list[Column], frame: Frame | None, size: int
-    ) -> Evaluated:
+    def _on_values(self, target: Target, columns: list[Column], frame: Frame | None, size: int) -> Evaluated:
         """Runs the function on the distinct values only."""
         if not columns:
-            return _composed(Column(np.zeros(size, np.int32), [0]), None, self._coded([target(*slots)], 1))
+            return _composed(Column(np.zeros(size, np.int32), [0]), None, self._coded([target()], 1))
         distinct, shares = combined(columns)
-        if self.function.mode is Mode.BATCH:
-            results = target(*_filled(slots, [x if isinstance(x, list) else list(x) for x in shares]))
-        else:
-            repeated = [slot if isinstance(slot, Expr) else repeat(slot) for slot in slots]
-            results = list(map(target, *_filled(repeated, shares)))
+        results = target(*[x if isinstance(x, list) else list(x) for x in shares])
         return _composed(distinct, frame, self._coded(results, len(distinct.values)))
 
-    def _on_sequences(
-        self, target: Target, slots: list[Any], columns: list[Column], table: Table
-    ) -> Evaluated:
+    def _on_sequences(self, target: Target, columns: list[Column], table: Table) -> Evaluated:
         assert table.starts is not None
         if any(column.offsets is not None for column in columns):
             raise ValueError("it takes one value for each token, not a bag")
@@ -165,7 +168,7 @@ class BoundCall:
         results: list[Any] = []
         for first, end in pairwise(table.starts.tolist()):
             if end > first:
-                results += target(*_filled(slots, [values[first:end] for values in decoded]))
+                results += target(*[values[first:end] for values in decoded])
             self._require(len(results) == end, "a result per token")
         return Evaluated.fresh(self._coded(results, table.size))
 
@@ -180,21 +183,24 @@ class BoundCall:
             offsets = offsets_of(np.fromiter(map(len, results), np.int64, count))
             results = chain.from_iterable(results)
         column = Column.of(results, offsets)
-        wanted = _PYTHON_TYPES.get(self.call.kind)
-        if wanted is None or set(map(type, column.values)) <= {wanted}:
-            return column
-        self._require(wanted is float or all(isinstance(value, str) for value in column.values), "text")
-        return column.with_values(map(wanted, column.values))
+        typed = self._typed(column.values)
+        return column if typed is column.values else column.with_values(typed)
+
+    def _typed(self, results: Sequence[Any]) -> Sequence[Value]:
+        """The same object, if they have the declared type already."""
+        if self._types is None or self._types.issuperset(map(type, results)):
+            return results
+        wanted = _PYTHON_TYPES[self.call.kind]
+        self._require(wanted is not str or all(isinstance(x, str | None) for x in results), "text")
+        return [None if result is None else wanted(result) for result in results]
+
+    @cached_property
+    def _types(self) -> set[type] | None:
+        return {_PYTHON_TYPES[self.call.kind], NoneType} if self.call.kind in _PYTHON_TYPES else None
 
     def _require(self, condition: bool, what: str) -> None:
         if not condition:
             raise PluginError(f"the function {self.call.function.name} did not return {what}")
-
-
-def _filled(slots: Sequence[Any], inputs: Sequence[Any]) -> list[Any]:
-    """The slots, with the next input in place of each expression."""
-    remaining = iter(inputs)
-    return [next(remaining) if isinstance(slot, Expr) else slot for slot in slots]
 
 
 def _composed(distinct: Column, frame: Frame | None, results: Column) -> Evaluated:

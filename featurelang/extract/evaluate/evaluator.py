@@ -1,6 +1,6 @@
 """Evaluating expressions on a table: what each kind of node gives, from the nodes under it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -8,11 +8,10 @@ import numpy as np
 
 from featurelang.extract.evaluate import operations
 from featurelang.extract.evaluate.bag_frames import Evaluated, align
-from featurelang.extract.evaluate.calls import blaming
 from featurelang.extract.evaluate.functions import Tally
 from featurelang.extract.evaluate.learning import FOLDS, Learnt, MemberFolds, reads_label
 from featurelang.extract.evaluate.operations import amounts_as_numbers, as_test
-from featurelang.extract.evaluate.patterns import search_each
+from featurelang.extract.evaluate.patterns import match_test
 from featurelang.extract.evaluate.shifts import shift_column, unshifted
 from featurelang.extract.families import Plain, counts_values, rescales, without_literals
 from featurelang.language import render, render_literal
@@ -35,7 +34,7 @@ from featurelang.language.expressions import (
 )
 from featurelang.language.signatures import Kind
 from featurelang.runtime import MISSING, Array, DataError, LimitError, Offsets, nearest
-from featurelang.table import Column, Table, code_of_marker, concatenate_columns
+from featurelang.table import Column, Table, Value, code_of_marker, concatenate_columns
 
 
 class Learner(Protocol):
@@ -92,6 +91,11 @@ class Evaluator:
     def assume(self, expression: Expr, column: Column) -> None:
         """Gives `expression` these values."""
         self._evaluated[expression] = self._assumed[expression] = Evaluated.fresh(column)
+
+    def assume_values(self, expression: Expr, values: Sequence[Value]) -> None:
+        """Gives `expression` one of these in each row. None is missing."""
+        column = Column.of(values)
+        self.assume(expression, as_test(column) if expression.kind is Kind.TEST else column)
 
 
 def _compute(node: Expr, evaluator: Evaluator) -> Evaluated:
@@ -248,11 +252,7 @@ def _operated(node: Expr, columns: list[Column]) -> Column:
         case Compare():
             return operations.ordered(node.operator, *columns)
         case Match():
-            import regex
-
-            with blaming("~", node):
-                matches = search_each(regex.compile(node.pattern), columns[0].values)
-                return as_test(columns[0], [match is not None for match in matches])
+            return as_test(columns[0], match_test(node)(columns[0].values))
         case Not():
             return operations.negated(columns[0])
         case Or():

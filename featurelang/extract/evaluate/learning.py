@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from featurelang.extract.evaluate.calls import BoundCall, blaming
+from featurelang.extract.evaluate.calls import BoundCall, blamed
 from featurelang.extract.evaluate.functions import Function, Tally
 from featurelang.extract.evaluate.shifts import centred
 from featurelang.language import render
@@ -174,7 +174,7 @@ class Learnt:
         name = self.state_name(call)
         self._asked.add(name)
         if name not in self._instances:
-            with blaming(call.function.name, call):
+            try:
                 if name not in self.states:
                     count = _require_training(tally, call)
                     distinct = not getattr(learner, "takes_repeats", False)
@@ -184,6 +184,8 @@ class Learnt:
                     }
                     self.states[name] = learner.learn(*tallies, **options)
                 self._instances[name] = learner(self.states[name])
+            except Exception as error:
+                raise blamed(error, call.function.name, call)  # noqa: B904
         return self._instances[name]
 
     @staticmethod

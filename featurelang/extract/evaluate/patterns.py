@@ -1,11 +1,14 @@
 """Searching many texts with a user's regular expression, which may run away."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain
 from time import perf_counter, thread_time
 from typing import Any
+
+from featurelang.extract.evaluate.calls import blamed
+from featurelang.language.expressions import Match
 
 _SPARE_SECONDS = 2.0
 _SECONDS_PER_TEXT = 200e-6
@@ -25,7 +28,24 @@ def search_each(pattern: Any, texts: Sequence[str]) -> Iterator[Any]:
 
     Raises TimeoutError when one text, or all of them so far, take far longer than their length explains.
     """
+    if len(texts) <= _TEXTS_AT_ONCE and max(map(len, texts), default=0) <= _harmless_length(pattern.pattern):
+        return map(pattern.search, texts)  # They cannot use up the spare time, so they need no clock.
     return chain.from_iterable(_batches_of_matches(pattern, texts))
+
+
+def match_test(node: Match) -> Callable[[Sequence[str]], list[bool]]:
+    """The operator `~`, from texts to whether each has a match."""
+    import regex
+
+    pattern = regex.compile(node.pattern)
+
+    def truths(texts: Sequence[str]) -> list[bool]:
+        try:
+            return list(map(bool, search_each(pattern, texts)))
+        except Exception as error:
+            raise blamed(error, "~", node)  # noqa: B904
+
+    return truths
 
 
 def _batches_of_matches(pattern: Any, texts: Sequence[str]) -> Iterator[list[Any]]:

@@ -62,7 +62,7 @@ class FeatureSet:
 
     def _matcher_for(self, examples: Examples) -> Matcher:
         if self._matcher is None:
-            self._matcher = Matcher(self.blocks, self.first_attributes, examples.learnt)
+            self._matcher = Matcher(self.blocks, self.first_attributes.tolist(), examples.learnt)
         return self._matcher
 
     def matrix(self, examples: Examples) -> FeatureMatrix:

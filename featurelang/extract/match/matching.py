@@ -1,115 +1,154 @@
-"""Finding known features in new examples."""
+"""Finding known features in new examples, by a plan that is worked out once."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from itertools import repeat
+from typing import NamedTuple
 
 import numpy as np
 
-from featurelang.extract.evaluate.calls import BoundCall
 from featurelang.extract.evaluate.examples import Examples
-from featurelang.extract.evaluate.learning import Learnt
-from featurelang.extract.evaluate.shifts import unshifted
+from featurelang.extract.evaluate.learning import Learnt, reads_label
 from featurelang.extract.match.blocks import Block
 from featurelang.extract.match.factors import codes_by_value, line_up, with_labels
-from featurelang.extract.match.translation import Recoding, Translator
+from featurelang.extract.match.token_functions import is_root, root_of
+from featurelang.extract.match.token_records import Recoding, TokenRecords, without_values
 from featurelang.language.expressions import Call, Expr, Field
-from featurelang.runtime import Offsets
-from featurelang.sparse import FeatureMatrix, Hits, KeyIndex, KeyTable, assemble
+from featurelang.runtime import MISSING
+from featurelang.sparse import FeatureMatrix, Hits
+from featurelang.sparse.lookup import IN_RECORD, OF_ROW, KeyIndex, KeyTable, Read, Source
+from featurelang.table import Value
 
+_FURTHEST = 100
+"""A token's record is kept for each marker up to this far past an end."""
+_UNKNOWN = repeat(MISSING)
 
-@dataclass(frozen=True, eq=False)
-class _Route:
-    """How to match a table. The blocks with no bags or amounts go through one index together."""
-
-    translator: Translator
-    index: KeyIndex
-    others: list[int]
+Vocabulary = Mapping[Value, int]
 
 
 class Matcher:
-    def __init__(self, blocks: Sequence[Block], first_attributes: Offsets, learnt: Learnt) -> None:
-        self._blocks = blocks
-        self._firsts: list[int] = first_attributes.tolist()
+    def __init__(self, blocks: Sequence[Block], first_attributes: Sequence[int], learnt: Learnt) -> None:
+        self._blocks, self._firsts, self._learnt = blocks, first_attributes, learnt
         vocabularies = {id(values): values for block in blocks for values in block.inputs.vocabularies}
-        self._codes = {key: codes_by_value(values) for key, values in vocabularies.items()}
-        simple = [block for block in blocks if _is_simple(block)]
-        bases = dict.fromkeys(unshifted(part)[0] for block in simple for part in block.inputs.parts)
-        parts = [part for block in blocks for part in block.inputs.parts]
-        reused = {unshifted(child)[0] for part in parts for node in part.walk() for child in node.children}
-        self._steps = {base: (base, None) if base in reused else _last_step(base, learnt) for base in bases}
-        sources = dict.fromkeys(source for source, _ in self._steps.values() if source is not None)
-        self._sources = [(x, x.name if isinstance(x, Field) and not x.offset else None) for x in sources]
-        self._routes: dict[tuple[bool, ...], _Route] = {}
-        self._own: dict[int, tuple[KeyIndex, Translator]] = {}
+        self._vocabularies = {key: codes_by_value(values) for key, values in vocabularies.items()}
+        parts = dict.fromkeys(part for block in blocks for part in block.inputs.parts)
+        self._tokens = {part: token for part in parts if (token := _token_of(part, learnt))}
+        roots = dict.fromkeys(root for root, _ in self._tokens.values())
+        self._roots = [(root, root.name if isinstance(root, Field) else None) for root in roots]
+        self._plans: dict[tuple[bool, ...], _Plan] = {}
+        self._indexes: dict[int, KeyIndex] = {}
 
     def matrix(self, examples: Examples) -> FeatureMatrix:
         fields = examples.fields
-        columns = [fields[name] if name in fields else examples.column(x) for x, name in self._sources]
-        are_bags = tuple([column.offsets is not None for column in columns])
-        if (route := self._routes.get(are_bags)) is None:
-            route = self._routes[are_bags] = self._route(are_bags)
-        codes = route.translator(columns, examples.table.size)
-        if not route.others:
-            return route.index.matrix(codes, examples.starts)
-        others = [
-            (hits, self._firsts[number] + variant * len(self._blocks[number].inputs))
-            for number in route.others
-            for variant, hits in enumerate(self.hits(number, examples))
-        ]
-        return assemble(route.index.look_up(codes, examples.starts), others)
+        columns = [fields[name] if name in fields else examples.column(x) for x, name in self._roots]
+        form = examples.learner is None, *[x.offsets is None and x.amounts is None for x in columns]
+        plan = self._plans.get(form) or self._plans.setdefault(form, self._plan(form[0], form[1:]))
+        sources = [records.source(columns[root]) for root, records in plan.records]
+        for parts, vocabularies in plan.evaluated:
+            sources += _evaluated(parts, vocabularies, examples)
+        return plan.index.matrix(sources, examples.starts)
 
     def hits(self, number: int, examples: Examples) -> list[Hits]:
         """The keys of one block in each example, for each of its variants."""
-        block = self._blocks[number]
-        if number not in self._own:
-            listed = list(enumerate(block.inputs.vocabularies))
-            self._own[number] = (
-                KeyIndex([KeyTable(block.inputs.keys, [(part, 0) for part, _ in listed])]),
-                Translator([Recoding(part, None, self._codes[id(values)]) for part, values in listed]),
-            )
-        index, translator = self._own[number]
+        inputs = self._blocks[number].inputs
+        if number not in self._indexes:
+            self._indexes[number] = KeyIndex([KeyTable(inputs.keys, [*map(Read, range(len(inputs.parts)))])])
+        vocabularies = [self._vocabularies[id(values)] for values in inputs.vocabularies]
         found = []
-        for labels in block.side.variants:
-            factors = line_up([with_labels(part, labels) for part in block.inputs.parts], examples)
-            ids = index.look_up(translator(factors.columns, factors.size), np.array([0, factors.size]))
-            found.append(Hits(ids[0], factors.offsets, factors.amounts).once_each(len(block.inputs)))
+        for labels in self._blocks[number].side.variants:
+            sources = _evaluated([with_labels(part, labels) for part in inputs.parts], vocabularies, examples)
+            matrix = self._indexes[number].matrix(sources, examples.starts)
+            if sources and sources[0].offsets is not None:
+                found.append(Hits(matrix.attributes, matrix.offsets, matrix.values))
+            else:
+                ids = np.full(len(matrix), -1, np.int32)
+                ids[matrix.offsets[1:] > matrix.offsets[:-1]] = matrix.attributes
+                found.append(Hits(ids, None, sources[0].amounts if sources else None))
         return found
 
-    def _route(self, are_bags: tuple[bool, ...]) -> _Route:
-        numbers: dict[tuple[Expr, int], int] = {}
-        recodings: list[Recoding] = []
-        tables, others = [], []
-        places: dict[Expr | None, int] = {source: place for place, (source, _) in enumerate(self._sources)}
-        bags = {source for source, place in places.items() if are_bags[place]}
-        for number, block in enumerate(self._blocks):
-            shifts = list(map(unshifted, block.inputs.parts))
-            if not _is_simple(block) or any(self._steps[base][0] in bags for base, _ in shifts):
-                others.append(number)
-                continue
-            reads, varying = [], []
-            for part, ((base, by), values) in enumerate(zip(shifts, block.inputs.vocabularies, strict=True)):
-                source, call = self._steps[base]
-                if source is None:
-                    continue
-                if (base, id(values)) not in numbers:
-                    numbers[base, id(values)] = len(recodings)
-                    recodings.append(Recoding(places[source], call, self._codes[id(values)]))
-                reads.append((numbers[base, id(values)], by))
-                varying.append(part)
-            keys = block.inputs.keys if len(varying) == len(shifts) else block.inputs.keys[:, varying]
-            tables.append(KeyTable(keys, reads, self._firsts[number]))
-        return _Route(Translator(recodings), KeyIndex(tables), others)
+    def _plan(self, is_new_data: bool, are_tokens: Sequence[bool]) -> "_Plan":
+        """For tables in which these roots have one plain value in each row."""
+        places = {root: place for place, (root, _) in enumerate(self._roots) if are_tokens[place]}
+        blanks = {root: without_values(root, 1, self._learnt) for root in places}
+        ways: dict[Expr, int] = {}
+        for part, (root, by) in self._tokens.items():
+            # In training, a set that reads the label differs from fold to fold.
+            if root in places and (is_new_data or not any(map(reads_label, part.walk()))):
+                ways[part] = OF_ROW if blanks[root].evaluate(part.shifted(-by)).frame is None else IN_RECORD
+        recodings: dict[Expr, dict[tuple[Expr, int], int]] = {root: {} for root in places}
+        reaches = dict.fromkeys(places, 1)
+        chosen = [self._remembered_parts(block, ways) for block in self._blocks]
+        used = list(dict.fromkeys(self._tokens[part][0] for parts in chosen for part in parts))
+        firsts: dict[tuple[tuple[Expr, int], ...], int] = {}
+        tables, count = [], len(used)
+        for block, remembered, first in zip(self._blocks, chosen, self._firsts, strict=False):
+            inputs = block.inputs
+            listed = list(enumerate(zip(inputs.parts, map(id, inputs.vocabularies), strict=True)))
+            reads = {}
+            for at, (part, vocabulary) in listed:
+                if part in remembered:
+                    root, by = self._tokens[part]
+                    slot = recodings[root].setdefault((part.shifted(-by), vocabulary), len(recodings[root]))
+                    reads[at] = Read(used.index(root), slot + 1, by, ways[part])
+                    reaches[root] = max(reaches[root], _reach(part))
+            rest = {at: x for at, x in listed if at not in reads and not _is_constant(x[0], self._learnt)}
+            for variant, labels in enumerate(block.side.variants):
+                bundle = tuple((with_labels(part, labels), vocabulary) for part, vocabulary in rest.values())
+                if bundle and bundle not in firsts:
+                    firsts[bundle], count = count, count + len(bundle)
+                own = reads | {at: Read(firsts[bundle] + number) for number, at in enumerate(rest)}
+                tables.append(
+                    KeyTable(inputs.keys[:, list(own)], [*own.values()], first + variant * len(inputs))
+                )
+
+        def named(pairs: Collection[tuple[Expr, int]]) -> list[Recoding]:
+            return [(expression, self._vocabularies[vocabulary]) for expression, vocabulary in pairs]
+
+        records = [(places[x], TokenRecords(x, named(recodings[x]), reaches[x], self._learnt)) for x in used]
+        evaluated = [tuple(zip(*named(bundle), strict=True)) for bundle in firsts]
+        return _Plan(records, evaluated, KeyIndex(tables))
+
+    def _remembered_parts(self, block: Block, ways: Mapping[Expr, int]) -> list[Expr]:
+        """A token's bag is one of them only if nothing else in the block may have elements to pair with."""
+        single = [part for part in block.inputs.parts if ways.get(part) == OF_ROW]
+        rest = [part for part in block.inputs.parts if part not in single]
+        # A whole text seldom comes again.
+        is_lone_bag = len(rest) == 1 and rest[0] in ways and self._learnt.spec.sequential
+        return single + rest if is_lone_bag else single
 
 
-def _is_simple(block: Block) -> bool:
-    return not any(part.valued or part.label_offsets for part in block.inputs.parts)
+class _Plan(NamedTuple):
+    """The sources of a call, and the tables that read them."""
+
+    records: list[tuple[int, TokenRecords]]
+    """By the number of their root."""
+    evaluated: list[tuple[Sequence[Expr], Sequence[Vocabulary]]]
+    """The factors that no token settles. Those of one block are lined up together."""
+    index: KeyIndex
 
 
-def _last_step(factor: Expr, learnt: Learnt) -> tuple[Expr | None, BoundCall | None]:
-    """The factor as a function of the single values of another expression, or else as itself.
+def _token_of(part: Expr, learnt: Learnt) -> tuple[Expr, int] | None:
+    """The unshifted root that settles a factor, and its shift."""
+    if (root := root_of(part, learnt)) is None or _reach(part) > _FURTHEST:
+        return None
+    (by,) = root.input_offsets
+    return root.shifted(-by), by
 
-    One of no expression, such as `bias`, has in every example the value that its keys have.
-    """
-    if isinstance(factor, Call) and (call := learnt.bound(factor, None)).maps_values:
-        return (call.inputs[0] if call.inputs else None), call
-    return factor, None
+
+def _reach(part: Expr) -> int:
+    """No marker in it, or in the arguments of its root, lies further past an end."""
+    own = max(map(abs, part.input_offsets), default=0)
+    return own * is_root(part) + max(map(_reach, part.children), default=0)
+
+
+def _is_constant(part: Expr, learnt: Learnt) -> bool:
+    """A function of nothing, such as `bias`, has in every example the value that its keys have."""
+    return isinstance(part, Call) and (call := learnt.bound(part, None)).maps_values and not call.inputs
+
+
+def _evaluated(parts: Sequence[Expr], vocabularies: Sequence[Vocabulary], examples: Examples) -> list[Source]:
+    factors, sources = line_up(parts, examples), []
+    for column, vocabulary in zip(factors.columns, vocabularies, strict=True):
+        count = len(column.values)
+        known = np.fromiter(map(vocabulary.get, column.values, _UNKNOWN), np.int32, count)
+        sources.append(Source(column.codes, known, count, 0, 1, factors.offsets, factors.amounts))
+    return sources

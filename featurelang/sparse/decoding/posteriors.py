@@ -24,8 +24,8 @@ from featurelang.runtime import (
 from featurelang.sparse.chain.forward_backward import chain_marginals
 from featurelang.sparse.decoding.scorer import Scorer
 from featurelang.sparse.loglinear.history import contexts_of, in_context
-from featurelang.sparse.lookup import history_symbols
 from featurelang.sparse.matrix import Dataset, FeatureMatrix, Layout, arrays_of
+from featurelang.sparse.shifts import history_symbols
 from featurelang.sparse.vectors import borrowed
 
 MOST_LISTED = 500_000

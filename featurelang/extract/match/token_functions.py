@@ -1,0 +1,175 @@
+"""Functions of one token, computed on lists of tokens with no walk over their expressions.
+
+A token is a value of a root: a field, or a function that reads across the sequence, such as `position`.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import filterfalse, pairwise
+from typing import Any
+
+from featurelang.extract.evaluate.evaluator import Evaluator
+from featurelang.extract.evaluate.learning import Learnt
+from featurelang.extract.evaluate.patterns import match_test
+from featurelang.language.expressions import (
+    Call,
+    Compare,
+    Constant,
+    Convert,
+    Expr,
+    Field,
+    Marker,
+    Match,
+    Member,
+    SetExpr,
+)
+from featurelang.language.signatures import Kind
+from featurelang.table import Column, Table, Value, missing_column
+
+_MOST_COMBINATIONS = 10_000
+
+Step = Callable[..., Sequence[Value]]
+
+
+def is_root(node: Expr) -> bool:
+    return isinstance(node, Field) or (isinstance(node, Call) and node.function.sequential)
+
+
+def root_of(expression: Expr, learnt: Learnt) -> Expr | None:
+    """The one root, perhaps shifted, whose value in a row settles that of the expression."""
+    roots, pending = set(), [] if expression.label_offsets else [expression]
+    while pending:
+        node = pending.pop()
+        # Numbers in the data seldom repeat, and have errors that name their row.
+        if node.valued or (isinstance(node, Convert) and node.to is Kind.NUMBER):
+            return None
+        if is_root(node):
+            roots.add(node)
+            continue
+        if isinstance(node, Call):
+            call = learnt.bound(node, None)
+            if call.function.takes_table or not all(x.input_offsets or _is_value(x) for x in call.inputs):
+                return None
+        pending += node.children
+    return roots.pop() if len(roots) == 1 else None
+
+
+def _is_value(node: Expr) -> bool:
+    return isinstance(node, Constant) and not isinstance(node.value, Marker)
+
+
+class TokenFunctions:
+    """Some expressions of one unshifted root, as steps from lists of values to lists of values.
+
+    None is a missing value, and a bag is a list.
+    """
+
+    def __init__(self, root: Expr, expressions: Sequence[Expr], learnt: Learnt) -> None:
+        self._learnt = learnt
+        self._probe = Evaluator(Table({}, 1), learnt)
+        self._probe.assume(root, missing_column(1))
+        self._inputs: dict[Expr, tuple[Expr, ...]] = {root: ()}
+        for expression in expressions:
+            self._visit(expression)
+        places = {node: place for place, node in enumerate(self._inputs)}
+        read = {node for inputs in self._inputs.values() for node in inputs}
+        # Steps with the same inputs share the search for their distinct values.
+        groups: dict[tuple[tuple[int, ...], bool], list[tuple[int, Step]]] = {}
+        for node, inputs in list(self._inputs.items())[1:]:
+            step = self._value_map(node, node in read)
+            key = tuple(places[x] for x in inputs or [root]), step is None
+            groups.setdefault(key, []).append((places[node], step or self._evaluation(node, inputs)))
+        self._groups = [(inputs, takes_missing, steps) for (inputs, takes_missing), steps in groups.items()]
+        self._wanted = [places[expression] for expression in expressions]
+
+    def __call__(self, tokens: list[Value]) -> list[Sequence[Value]]:
+        """What each expression gives for each of these distinct tokens."""
+        found: list[Any] = [tokens] * len(self._inputs)
+        for inputs, takes_missing, steps in self._groups:
+            keys: Sequence[Any]
+            if len(inputs) == 1:
+                keys = found[inputs[0]]
+                distinct = dict.fromkeys(keys)
+                if not takes_missing:
+                    distinct.pop(None, None)
+                shares = [list(distinct)]
+            else:
+                keys = list(zip(*[found[place] for place in inputs], strict=True))
+                distinct = {key: None for key in keys if takes_missing or None not in key}
+                shares = list(map(list, zip(*distinct, strict=True)))
+            if len(distinct) == len(keys):
+                for place, step in steps:
+                    found[place] = step(*shares)
+                continue
+            for place, step in steps:
+                results = dict(zip(distinct, step(*shares), strict=True)) if distinct else {}
+                found[place] = list(map(results.get, keys))
+        return [found[place] for place in self._wanted]
+
+    def _visit(self, node: Expr) -> None:
+        if node not in self._inputs:
+            inputs = self._inputs_of(node)
+            for one in inputs:
+                self._visit(one)
+            self._inputs[node] = inputs
+
+    def _is_bag(self, node: Expr) -> bool:
+        return self._probe.evaluate(node).frame is not None
+
+    def _inputs_of(self, node: Expr) -> tuple[Expr, ...]:
+        """A step covers all of a bag's expression, down to the single values that it is made from."""
+        if isinstance(node, Call) and self._maps_values(node):
+            return tuple(self._learnt.bound(node, None).inputs)
+        varying = [child for child in node.children if child.input_offsets]
+        found = [x for child in varying for x in (self._inputs_of(child) if self._is_bag(child) else [child])]
+        return tuple(dict.fromkeys(found))
+
+    def _maps_values(self, call: Call) -> bool:
+        return self._learnt.bound(call, None).maps_values and not self._is_bag(call)
+
+    def _value_map(self, node: Expr, is_read: bool) -> Step | None:
+        """For what acts on single values that are not missing."""
+        members = partial(self._learnt.members, learn=None)
+        match node:
+            case _ if self._is_bag(node):
+                return None
+            case Constant(value=value):
+                return lambda tokens: [value] * len(tokens)
+            case Call() if self._maps_values(node):
+                return self._learnt.bound(node, None).value_map(members, typed=is_read)
+            case Member(members=SetExpr() as of):
+                return partial(_are_among, members(of))
+            case Compare(operator="=", right=Constant(value=value)) if value is not None:
+                return partial(_are_among, frozenset([value]))
+            case Match():
+                return match_test(node)
+        return None
+
+    def _evaluation(self, node: Expr, inputs: Sequence[Expr]) -> Step:
+        """The rest is the evaluator's. Tests and counts have few values, so what they give is kept."""
+
+        def evaluated(*shares: Sequence[Value]) -> list[Value]:
+            evaluator = Evaluator(Table({}, len(shares[0])), self._learnt)
+            for one, values in zip(inputs, shares, strict=True):
+                evaluator.assume_values(one, values)
+            return rows_of(evaluator.column(node))
+
+        def remembered(*shares: Sequence[Value]) -> list[Value]:
+            nonlocal kept
+            known, keys = kept, list(zip(*shares, strict=True))
+            if new := list(filterfalse(known.__contains__, keys)):
+                known.update(zip(new, evaluated(*zip(*new, strict=True)), strict=True))
+                kept = known if len(known) < _MOST_COMBINATIONS else {}
+            return list(map(known.__getitem__, keys))
+
+        kept: dict[tuple[Value, ...], Value] = {}
+        return remembered if all(x.kind in (Kind.TEST, Kind.NUMBER) for x in inputs) else evaluated
+
+
+def _are_among(members: frozenset[Value], values: Sequence[Value]) -> list[bool]:
+    return list(map(members.__contains__, values))
+
+
+def rows_of(column: Column) -> list[Value]:
+    values = column.decode()
+    return values if column.offsets is None else [values[a:b] for a, b in pairwise(column.offsets.tolist())]
