@@ -23,19 +23,28 @@ if TYPE_CHECKING:
 Lanes = tuple[int, ...]
 
 # Rows of this length or more share their compiled code.
-_LONG_ROW = 96
+_LONG_ROW = 64
+_ENTRIES_WORTH_A_VERSION = 500_000
 _CACHE_LINE = 64
 _POWER_OF_TWO_SERIES = [math.log(2) ** n / math.factorial(n) for n in range(7)]
 
 
-def padded(label_count: int) -> int:
-    """The length of a row of labels: a whole number of vectors."""
-    step = NARROWEST_VECTOR if label_count <= 2 * NARROWEST_VECTOR else WIDEST_VECTOR
+def padded(label_count: int, entries: int = 0) -> int:
+    """The length of a row of labels: a whole number of vectors.
+
+    Each narrower vector needs kernels of its own, which only training on so many `entries` repays.
+    """
+    is_narrow = label_count <= 2 * NARROWEST_VECTOR and entries >= _ENTRIES_WORTH_A_VERSION
+    step = NARROWEST_VECTOR if is_narrow else WIDEST_VECTOR
     return max(-(-label_count // step), 1) * step
 
 
+def lanes_of(width: int) -> Lanes:
+    return (0,) * (min(width, _LONG_ROW) // NARROWEST_VECTOR)
+
+
 def lanes_for(label_count: int) -> Lanes:
-    return (0,) * (min(padded(label_count), _LONG_ROW) // NARROWEST_VECTOR)
+    return lanes_of(padded(label_count))
 
 
 def aligned_zeros(*shape: int) -> Singles:

@@ -45,6 +45,15 @@ def test_chain_equals_enumeration(labels, depth, seed, spread):
     check(chain_objective, chain_loss, data, random_weights(data, seed, spread), 2e-5 * max(1, spread / 3))
 
 
+@pytest.mark.parametrize("labels", [3, 9])
+@pytest.mark.parametrize("seed", range(6))
+def test_the_narrow_rows_of_large_jobs(labels, seed, monkeypatch):
+    monkeypatch.setattr("featurelang.sparse.vectors._ENTRIES_WORTH_A_VERSION", 0)
+    data = random_dataset(seed, labels, 1, (1, 3, 2), **options(seed))
+    check(classifier_objective, classifier_loss, data, random_weights(data, seed))
+    check(chain_objective, chain_loss, data, random_weights(data, seed, 1 + 6 * seed), 2e-5 * (1 + 2 * seed))
+
+
 @pytest.mark.parametrize("edge_range", [24, 30, 50, 74])
 @pytest.mark.parametrize("unknown", [0, 0.3])
 def test_paths_that_underflow_and_recover(edge_range, unknown):

@@ -6,7 +6,7 @@ from featurelang.sparse.vectors import (
     accumulate,
     exp,
     lane_count,
-    lanes_for,
+    lanes_of,
     largest,
     load,
     maximum,
@@ -30,14 +30,19 @@ def exercise(lanes, source, powers, mixed, sums):
     sums[1] = largest(running)
 
 
-@pytest.mark.parametrize("labels", [2, 9, 77])
-def test_operations_agree_with_numpy(labels):
-    source = np.linspace(-86, 20, 20 * padded(labels), dtype=np.float32)
+@pytest.mark.parametrize("width", [8, 16, 32, 96])
+def test_operations_agree_with_numpy(width):
+    source = np.linspace(-86, 20, 20 * width, dtype=np.float32)
     source[:2] = -np.inf, -200
     powers, mixed, sums = np.empty_like(source), np.ones(len(source)), np.empty(2)
-    exercise(lanes_for(labels), source, powers, mixed, sums)
+    exercise(lanes_of(width), source, powers, mixed, sums)
     clipped = np.maximum(source, -3)
     np.testing.assert_allclose(powers, np.exp(source), rtol=1e-5)
     np.testing.assert_allclose(mixed, 2 * clipped**2, rtol=1e-6, atol=1e-6)
-    by_lane = clipped.reshape(-1, min(padded(labels), 32)).sum(axis=0)
+    by_lane = clipped.reshape(-1, min(width, 32)).sum(axis=0)
     np.testing.assert_allclose(sums, [by_lane.sum(), by_lane.max()], rtol=1e-4)
+
+
+def test_only_large_jobs_get_narrow_rows():
+    assert [padded(labels) for labels in (2, 9, 22, 33)] == [32, 32, 32, 64]
+    assert [padded(labels, 10**6) for labels in (2, 9, 22, 33)] == [8, 16, 32, 64]

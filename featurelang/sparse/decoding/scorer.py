@@ -50,12 +50,13 @@ class Scorer:
     @cached_property
     def _states(self) -> Weights:
         """For `score_rows`, to give each label's score."""
-        return self._laid_out(state_units(self.layout, self._contexts), blank_row(self.layout.label_count))
+        blank = blank_row(self.layout.label_count, self.width)
+        return self._laid_out(state_units(self.layout, self._contexts), blank)
 
     @cached_property
     def _edges(self) -> Weights:
         blank = np.zeros((self.layout.label_count + 1) * self.width, np.float32)
-        return self._laid_out(edge_units(self.layout), blank)
+        return self._laid_out(edge_units(self.layout, self.width), blank)
 
     def _laid_out(self, units: Units, blank: Singles) -> Weights:
         places, weight_table = lay_out(units, _ASSUMED_USES, len(blank))
@@ -73,7 +74,7 @@ class Scorer:
     def edge_scores(self, matrix: FeatureMatrix) -> Edges:
         """What the others give each pair of labels, for a history of one label. Padding is 0.
 
-        The tables are read-only, as they may be shared between calls.
+        The tables may be shared between calls. Marked as read-only, they would need kernels of their own.
         """
         if not (self.layout.plain_transitions and len(matrix)):
             return self._edge_scores(matrix)
@@ -86,7 +87,6 @@ class Scorer:
         index, examples, _ = find_patterns(*part, rows, np.array([0, len(rows)]))
         tables = np.empty((len(examples), self.layout.label_count + 1, self.width), np.float32)
         score_rows(self.lanes, *self._edges, *part, examples, tables.reshape(-1))
-        tables.flags.writeable = False
         return Edges(tables, index)
 
     def log_probabilities(

@@ -11,7 +11,6 @@ import numpy as np
 from featurelang.runtime import Array, Codes, Offsets, Singles, inline_kernel, kernel, owners_of
 from featurelang.sparse.loglinear.weight_table import Units
 from featurelang.sparse.matrix import Dataset, FeatureMatrix, Layout, arrays_of
-from featurelang.sparse.vectors import padded
 
 _NO_CONTEXT = -(1 << 62)
 
@@ -67,7 +66,7 @@ def state_units(layout: Layout, contexts: Contexts | None = None) -> Units:
     return Units(firsts, sizes, layout.labels, layout.weights)
 
 
-def edge_units(layout: Layout) -> Units:
+def edge_units(layout: Layout, width: int) -> Units:
     """A unit for each attribute. A column is the previous label times the padded width, plus the label."""
     if layout.depth > 1:
         raise ValueError("a chain reads only one label back")
@@ -76,7 +75,7 @@ def edge_units(layout: Layout) -> Units:
     codes = layout.context_codes.reshape(-1, layout.label_count + 1)
     runs, previous = np.nonzero(codes[layout.schemes[owners]] == found.contexts[:, None])
     cells = spans(found.firsts[runs], found.sizes[runs])
-    columns = np.repeat(previous * padded(layout.label_count), found.sizes[runs]) + layout.labels[cells]
+    columns = np.repeat(previous * width, found.sizes[runs]) + layout.labels[cells]
     sizes = np.bincount(owners[runs], found.sizes[runs], layout.attribute_count).astype(np.int64)
     return Units(np.cumsum(sizes) - sizes, sizes, columns.astype(np.int32), layout.weights[cells])
 

@@ -11,7 +11,7 @@ from featurelang.sparse.loglinear.passes import Blocks, Sequences, chain_pass, c
 from featurelang.sparse.loglinear.row_scores import Tables, blank_row, index_slots
 from featurelang.sparse.loglinear.weight_table import UnitSlots
 from featurelang.sparse.matrix import FeatureMatrix, arrays_of
-from featurelang.sparse.vectors import aligned_zeros, lanes_for, padded
+from featurelang.sparse.vectors import aligned_zeros, lanes_of
 
 Revalue = Callable[[Singles], Singles]
 
@@ -46,7 +46,7 @@ class Shard:
     """Rows with their labels and weights. A pass has one `Tables` for each weight table."""
 
     def __init__(self, label_count: int, states: Blocks, labels: Codes, weights: Floats) -> None:
-        self.label_count, self.lanes = label_count, lanes_for(label_count)
+        self.label_count, self.lanes = label_count, lanes_of(len(states.blank))
         self.states, self.labels, self._weights = states, labels, weights
         self.block_count = len(states.bounds) - 1
 
@@ -75,7 +75,11 @@ class Shard:
         """`online` makes each example a block."""
         sizes = matrix.offsets[rows + 1] - matrix.offsets[rows] + max(32, label_count // 8)
         states = _blocks(
-            places, matrix, rows, _cut(sizes, 1 if online else _BLOCK_ENTRIES), blank_row(label_count)
+            places,
+            matrix,
+            rows,
+            _cut(sizes, 1 if online else _BLOCK_ENTRIES),
+            blank_row(label_count, places.width),
         )
         return Shard(label_count, states, labels[rows], weights[rows])
 
@@ -107,9 +111,9 @@ class ChainShard(Shard):
         online: bool,
     ) -> None:
         """The sequences that start at `firsts`. Slots and matrices are those of states, then edges."""
-        rows, starts, width = spans(firsts, lengths), np.append(0, np.cumsum(lengths)), padded(label_count)
+        rows, starts, width = spans(firsts, lengths), np.append(0, np.cumsum(lengths)), places[0].width
         bounds = _cut(lengths, 1 if online else _BLOCK_TOKENS)
-        states = _blocks(places[0], matrices[0], rows, starts[bounds], blank_row(label_count))
+        states = _blocks(places[0], matrices[0], rows, starts[bounds], blank_row(label_count, width))
         super().__init__(label_count, states, labels[rows], weights[firsts])
         index, examples, patterns = find_patterns(*arrays_of(matrices[1]), rows, states.bounds)
         self.edges = _blocks(

@@ -157,7 +157,7 @@ class Classifier(LogLinear):
 def classifier_objective(dataset: Dataset, online: bool = False) -> Classifier:
     """Each example given its true history. An example whose label is -1 adds nothing."""
     layout, (matrix, units) = dataset.layout, true_units(dataset)
-    places, weight_table = _lay_out(units, matrix, padded(layout.label_count))
+    places, weight_table = _lay_out(units, matrix, padded(layout.label_count, len(matrix.attributes)))
     weights = _example_weights(dataset)
 
     def shard(rows: Offsets) -> Shard:
@@ -172,11 +172,12 @@ def chain_objective(dataset: Dataset, online: bool = False) -> LogLinear:
     """Each sequence as a whole, summed over every value of the labels that are -1."""
     layout, matrix, labels = dataset.layout, dataset.matrix, dataset.labels
     starts = np.arange(len(matrix) + 1) if dataset.starts is None else dataset.starts
-    lengths, weights, width = np.diff(starts), _example_weights(dataset), padded(layout.label_count)
+    lengths, weights = np.diff(starts), _example_weights(dataset)
+    width = padded(layout.label_count, len(matrix.attributes))
 
     def edges() -> tuple[UnitSlots, WeightTable, FeatureMatrix]:
         part = history_part(matrix, layout.schemes)
-        return *_lay_out(edge_units(layout), part, (layout.label_count + 1) * width), part
+        return *_lay_out(edge_units(layout, width), part, (layout.label_count + 1) * width), part
 
     sides = parallel_map(
         lambda make: make(), [lambda: (*_lay_out(state_units(layout), matrix, width), matrix), edges]

@@ -20,7 +20,6 @@ from featurelang.sparse.vectors import (
     broadcast,
     lane_count,
     load,
-    padded,
     prefetch,
     prefetch_vector,
     store,
@@ -30,9 +29,9 @@ from featurelang.sparse.vectors import (
 _AHEAD = np.uint64(128)
 
 
-def blank_row(label_count: int) -> Singles:
+def blank_row(label_count: int, width: int) -> Singles:
     """The scores of a row with no features. Padding can never be chosen."""
-    return np.where(np.arange(padded(label_count)) < label_count, np.float32(0), np.float32(-np.inf))
+    return np.where(np.arange(width) < label_count, np.float32(0), np.float32(-np.inf))
 
 
 class SlotIndex(NamedTuple):
