@@ -14,7 +14,11 @@ from featurelang.sparse.keys import index_rows, join_rows
 from featurelang.sparse.loglinear.explicit import Sparse, column_sizes, equal_rows, feature_vectors
 from featurelang.sparse.loglinear.levels import choose_levels, place_on_levels, require_non_negative
 from featurelang.sparse.loglinear.merging import merge_attributes
-from featurelang.sparse.loglinear.objectives import chain_objective, classifier_objective
+from featurelang.sparse.loglinear.objectives import (
+    chain_objective,
+    classifier_objective,
+    multilabel_objective,
+)
 from featurelang.sparse.loglinear.online import Mistake, OnlineModel
 from featurelang.sparse.loglinear.support import at_extremes, contradiction, find_support, reachable
 from featurelang.sparse.lookup import KeyIndex, KeyTable

@@ -82,3 +82,5 @@ class Dataset:
     """Sequence boundaries, as in a table. Always given when the layout has depth."""
     example_weights: Floats | None = None
     """One for each example. A chain takes a sequence's weight from its first example."""
+    label_offsets: Offsets | None = None
+    """Where each example has a list of labels, the runs of `labels`. A list that is not known is one -1."""

@@ -33,7 +33,7 @@ def _blocks(
     return Blocks(index_slots(places, *arrays_of(matrix), rows), bounds, blank, room)
 
 
-def _revalued(blocks: Blocks, revalue: Revalue) -> Blocks:
+def revalued(blocks: Blocks, revalue: Revalue) -> Blocks:
     slot_index = blocks.slot_index
     return blocks._replace(
         slot_index=slot_index._replace(
@@ -95,7 +95,7 @@ class Shard:
         rows = (np.arange(bounds[-1]) - np.repeat(bounds[:-1], np.diff(bounds))).astype(np.int32)
         events = bounds, rows, self.labels, self.weights
         shares = 1 - smoothing, smoothing / self.label_count
-        tally(self.lanes, _revalued(self.states, revalue), *events, *shares, pass_tables[0])
+        tally(self.lanes, revalued(self.states, revalue), *events, *shares, pass_tables[0])
 
 
 class ChainShard(Shard):
@@ -154,4 +154,4 @@ class ChainShard(Shard):
         )
         events = self.states.bounds, self.sequences.patterns, columns, self.weights
         shares = 1 - smoothing, smoothing / self.label_count**2
-        tally(self.lanes, _revalued(self.edges, revalue), *events, *shares, pass_tables[1])
+        tally(self.lanes, revalued(self.edges, revalue), *events, *shares, pass_tables[1])

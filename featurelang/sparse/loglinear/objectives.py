@@ -13,12 +13,14 @@ from featurelang.runtime import (
     Singles,
     cached_property,
     kernel,
+    offsets_of,
     parallel_map,
     thread_count,
 )
 from featurelang.sparse.loglinear.feature_sums import SplitExpectations
 from featurelang.sparse.loglinear.history import edge_units, history_part, state_units, true_units
 from featurelang.sparse.loglinear.minibatches import ChainShard, Revalue, Shard
+from featurelang.sparse.loglinear.one_against_rest import MultilabelShard
 from featurelang.sparse.loglinear.online import OnlineModel
 from featurelang.sparse.loglinear.row_scores import Tables
 from featurelang.sparse.loglinear.weight_table import Units, UnitSlots, WeightTable, lay_out
@@ -168,6 +170,22 @@ def classifier_objective(dataset: Dataset, online: bool = False) -> Classifier:
     return Classifier(layout, [weight_table], parallel_map(shard, parts), matrix.values is not None, online)
 
 
+def multilabel_objective(dataset: Dataset, online: bool = False) -> LogLinear:
+    """Each label of each example as a yes or no of its own. There is no history."""
+    layout, matrix, offsets = dataset.layout, dataset.matrix, dataset.label_offsets
+    assert offsets is not None and not online
+    places, weight_table = _lay_out(state_units(layout), matrix, padded(layout.label_count))
+    none, weights = np.full(len(matrix), -1, np.int32), _example_weights(dataset)
+
+    def shard(rows: Offsets) -> Shard:
+        plain = Shard.of_examples(places, matrix, layout.label_count, rows, none, weights, online)
+        return MultilabelShard(plain, rows, dataset.labels, offsets)
+
+    counted = np.flatnonzero((np.diff(offsets_of(dataset.labels < 0)[offsets]) == 0) & (weights != 0))
+    parts = _deal(counted, np.diff(matrix.offsets) + 8, layout)
+    return LogLinear(layout, [weight_table], parallel_map(shard, parts), matrix.values is not None, online)
+
+
 def chain_objective(dataset: Dataset, online: bool = False) -> LogLinear:
     """Each sequence as a whole, summed over every value of the labels that are -1."""
     layout, matrix, labels = dataset.layout, dataset.matrix, dataset.labels
@@ -226,7 +244,7 @@ def _deal(items: Offsets, costs: Offsets, layout: Layout) -> list[Offsets]:
 
 def _example_weights(dataset: Dataset) -> Floats:
     given = dataset.example_weights
-    return np.ones(len(dataset.labels)) if given is None else np.asarray(given, np.float64)
+    return np.ones(len(dataset.matrix)) if given is None else np.asarray(given, np.float64)
 
 
 def _lay_out(units: Units, matrix: FeatureMatrix, width: int) -> tuple[UnitSlots, WeightTable]:

@@ -51,7 +51,7 @@ class Sequences(NamedTuple):
 
 
 @inline_kernel
-def _damped(lanes: Lanes, residuals: Singles, size: int, tables: Tables, rate: float) -> float:
+def damped(lanes: Lanes, residuals: Singles, size: int, tables: Tables, rate: float) -> float:
     """A lower rate for a block with many errors, such as a long list, which would throw the weights far."""
     if not len(tables.steps):
         return rate
@@ -89,7 +89,7 @@ def classifier_pass(
                 loss, masses = loss + weights[row] * math.log(masses), 1.0
             rescale(lanes, scores, at, width, weights[row] / mass)
             scores[at + labels[row]] -= np.float32(weights[row])
-        rate = _damped(lanes, scores, (last - first) * width, tables, rates[turn])
+        rate = damped(lanes, scores, (last - first) * width, tables, rates[turn])
         scatter(lanes, slot_index, first, last, scores, width, tables, rate)
     return loss
 
@@ -171,7 +171,7 @@ def chain_pass(
                 scores[np.uint64(row * width + labels[row])] -= np.float32(weights[sequence])
         for cell in range(used):
             edges.scores[cell] = counts[cell]
-        rate = _damped(lanes, scores, (last - first) * width, tables, rates[turn])
+        rate = damped(lanes, scores, (last - first) * width, tables, rates[turn])
         scatter(lanes, states.slot_index, first, last, scores, width, tables, rate)
         scatter(lanes, edges.slot_index, low, high, edges.scores, size, edge_tables, rate)
         turn += 1
