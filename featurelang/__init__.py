@@ -3,9 +3,8 @@
 The names load on first use, so that `featurelang --help` starts at once.
 """
 
-from typing import TYPE_CHECKING
-
-from featurelang.lazy import on_first_use
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from featurelang.comparison import Comparison, compare
@@ -25,14 +24,22 @@ if TYPE_CHECKING:
     from featurelang.training import train
     from featurelang.workbench import Workbench
 
-__getattr__, __dir__ = on_first_use(
-    globals(),
-    {
-        "model": "Evaluation Explanation Interrupted JointModel LabelModel Model TextModel check load",
-        "training": "train",
-        "comparison": "Comparison compare",
-        "workbench": "Workbench",
-        "plugin": "register_function",
-        "runtime": "FeaturelangError FeaturelangWarning",
-    },
-)
+_NAMES = {
+    "model": "Evaluation Explanation Interrupted JointModel LabelModel Model TextModel check load",
+    "training": "train",
+    "comparison": "Comparison compare",
+    "workbench": "Workbench",
+    "plugin": "register_function",
+    "runtime": "FeaturelangError FeaturelangWarning",
+}
+_HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'featurelang' has no attribute {name!r}")
+    return globals().setdefault(name, getattr(import_module(f"featurelang.{_HOMES[name]}"), name))
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

@@ -3,9 +3,9 @@
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import wraps
+from functools import reduce, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
@@ -72,7 +72,7 @@ set_option = click.option(
 )
 reader_option = click.option(
     "--set",
-    "settings",
+    "readers",
     multiple=True,
     metavar="'data: READER'",
     help="Read the data in another format.",
@@ -91,6 +91,22 @@ class Job:
     as_json: bool
     plugins: tuple[Path, ...]
     reporter: "Reporter"
+    mmap: bool = False
+    readers: Sequence[str] = ()
+    """The `data:` settings that a model is to be opened with."""
+
+    def load_model(self, path: Path) -> "Model":
+        from featurelang.language import Setting, parse
+        from featurelang.model import load
+        from featurelang.runtime import SourceText, SpecError
+
+        model = load(path, mmap=self.mmap)
+        for statement in parse(SourceText("--set", "\n".join(self.readers))).statements:
+            if not isinstance(statement, Setting) or statement.key != "data":
+                hint = "Give any other statement to train."
+                raise SpecError("only data: can be changed in a trained model", statement.span, hint)
+            model = model.reading(statement.value.span.text)
+        return model
 
     def write(self, text: str) -> None:
         self.reporter.clear()
@@ -109,24 +125,30 @@ class Job:
         print("\n".join(line.rstrip(" ") for line in captured.get().split("\n")), end="")
 
 
-def as_job(callback: Callback) -> Callback:
-    """Acts on whichever of the common options the command has, and passes it a Job in their place."""
+def as_job(*common: Callable[[Callback], Callback]) -> Callable[[Callback], Callback]:
+    """Gives a command some of the common options, acts on them, and passes it a Job in their place."""
 
-    @wraps(callback)
-    def run(
-        as_json: bool = False, plugins: tuple[Path, ...] = (), threads: int | None = None, **options: Any
-    ) -> None:
-        from featurelang.console.listener import reporting
-        from featurelang.runtime import using_threads
+    def decorate(callback: Callback) -> Callback:
+        @wraps(callback)
+        def run(as_json: bool = False, plugins: tuple[Path, ...] = (), **options: Any) -> None:
+            from featurelang.console.listener import reporting
+            from featurelang.runtime import using_threads
 
-        with reporting() as reporter, using_threads(threads):
-            for path in plugins:
-                from featurelang.plugin import default_registry
+            opening = options.pop("mmap", False), options.pop("readers", ())
+            with reporting() as reporter, using_threads(options.pop("threads", None)):
+                for path in plugins:
+                    from featurelang.plugin import default_registry
 
-                default_registry().load_file(path)
-            callback(Job(as_json, plugins, reporter), **options)
+                    default_registry().load_file(path)
+                callback(Job(as_json, plugins, reporter, *opening), **options)
 
-    return run
+        return reduce(lambda command, option: option(command), reversed(common), cast(Callback, run))
+
+    return decorate
+
+
+spec_job = as_job(set_option, encoding_option, json_option, plugin_option, threads_option)
+model_job = as_job(reader_option, mmap_option, encoding_option, json_option, plugin_option, threads_option)
 
 
 def sources(paths: Sequence[Path], here: bool = True) -> "list[Source]":
@@ -149,17 +171,3 @@ def sources(paths: Sequence[Path], here: bool = True) -> "list[Source]":
             raise DataError(f"cannot read the file: {error.strerror}", str(path)) from None
         found.append(Source.of_path(path, encoding))
     return found
-
-
-def load_model(path: Path, settings: Sequence[str] = (), mmap: bool = False) -> "Model":
-    from featurelang.language import Setting, parse
-    from featurelang.model import load
-    from featurelang.runtime import SourceText, SpecError
-
-    model = load(path, mmap=mmap)
-    for statement in parse(SourceText("--set", "\n".join(settings))).statements if settings else ():
-        if not isinstance(statement, Setting) or statement.key != "data":
-            hint = "Give any other statement to train."
-            raise SpecError("only data: can be changed in a trained model", statement.span, hint)
-        model = model.reading(statement.value.span.text)
-    return model

@@ -1,45 +1,18 @@
 """Training, the fitted model, its file and its scores."""
 
-from typing import TYPE_CHECKING
-
-from featurelang.lazy import on_first_use
-
-if TYPE_CHECKING:
-    from featurelang.model.answers import LabelSpan, RankedPath
-    from featurelang.model.corpus import Corpus, read_labelled
-    from featurelang.model.distribution import Distribution
-    from featurelang.model.evaluation.expectations import Expectation
-    from featurelang.model.evaluation.explanation import Explanation, Reason
-    from featurelang.model.evaluation.judgement import Judgement
-    from featurelang.model.evaluation.scores import Evaluation, Scores
-    from featurelang.model.induction import InducedFeature, InducedTemplate, Induction
-    from featurelang.model.joint_model import JointModel
-    from featurelang.model.label_model import LabelModel
-    from featurelang.model.loading import load, load_bytes
-    from featurelang.model.model import Model
-    from featurelang.model.recipe import Recipe
-    from featurelang.model.summary import Summary
-    from featurelang.model.text_model import TextModel
-    from featurelang.model.training import Interrupted, SpecReport, check, fit
-
-__getattr__, __dir__ = on_first_use(
-    globals(),
-    {
-        "answers": "LabelSpan RankedPath",
-        "corpus": "Corpus read_labelled",
-        "distribution": "Distribution",
-        "evaluation.scores": "Evaluation Scores",
-        "evaluation.judgement": "Judgement",
-        "evaluation.expectations": "Expectation",
-        "evaluation.explanation": "Explanation Reason",
-        "model": "Model",
-        "label_model": "LabelModel",
-        "text_model": "TextModel",
-        "joint_model": "JointModel",
-        "induction": "InducedFeature InducedTemplate Induction",
-        "loading": "load load_bytes",
-        "recipe": "Recipe",
-        "summary": "Summary",
-        "training": "Interrupted SpecReport check fit",
-    },
-)
+from featurelang.model.answers import LabelSpan, RankedPath
+from featurelang.model.corpus import Corpus, read_labelled
+from featurelang.model.distribution import Distribution
+from featurelang.model.evaluation.expectations import Expectation
+from featurelang.model.evaluation.explanation import Explanation, Reason
+from featurelang.model.evaluation.judgement import Judgement
+from featurelang.model.evaluation.scores import Evaluation, Scores
+from featurelang.model.induction import InducedFeature, InducedTemplate, Induction
+from featurelang.model.joint_model import JointModel
+from featurelang.model.label_model import LabelModel
+from featurelang.model.loading import load, load_bytes
+from featurelang.model.model import Model
+from featurelang.model.recipe import Recipe
+from featurelang.model.summary import Summary
+from featurelang.model.text_model import TextModel
+from featurelang.model.training import Interrupted, SpecReport, check, fit

@@ -7,7 +7,7 @@ words is left alone.
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -91,12 +91,7 @@ class KnownValues:
         )
 
     def state(self) -> State:
-        return {
-            "spellings": dict(self.spellings),
-            "common": dict(self.common),
-            "single_valued": list(self.single_valued),
-            "single_words": list(self.single_words),
-        }
+        return asdict(self)
 
     @staticmethod
     def restore(state: State) -> "KnownValues":

@@ -12,14 +12,11 @@ from featurelang.console.job import (
     POSITIVE,
     Job,
     as_job,
-    encoding_option,
     json_option,
-    load_model,
     mmap_option,
+    model_job,
     plugin_option,
-    reader_option,
     sources,
-    threads_option,
 )
 
 _EXPLANATIONS_SHOWN = 20
@@ -42,25 +39,17 @@ output_option = click.option(
     help="What --by learns from, where the model lacks it: --by 'frequency(word) = 0'.",
 )
 @click.option("--report", type=FILE, metavar="FILE.html", help="Also write a page of scores and errors.")
-@reader_option
-@mmap_option
-@encoding_option
-@json_option
-@plugin_option
-@threads_option
-@as_job
+@model_job
 def evaluate(
     job: Job,
     path: Path,
-    mmap: bool,
     data: tuple[Path, ...],
     by: str | None,
     training: tuple[Path, ...],
     report: Path | None,
-    settings: tuple[str, ...],
 ) -> None:
     """Score MODEL on labelled DATA, overall and for each label."""
-    model, taught = load_model(path, settings, mmap), sources(training) or None
+    model, taught = job.load_model(path), sources(training) or None
     if report is None:
         found = model.evaluate(sources(data), by=by, training=taught)
     else:
@@ -88,24 +77,16 @@ def evaluate(
 @click.option(
     "--next", "following", type=POSITIVE, metavar="N", help="List each line's N likeliest next words."
 )
-@reader_option
-@mmap_option
-@encoding_option
-@json_option
-@plugin_option
-@threads_option
-@as_job
+@model_job
 def predict(
     job: Job,
     path: Path,
-    mmap: bool,
     data: tuple[Path, ...],
     output: Path | None,
     best: int | None,
     fixed: bool,
     forbid: tuple[tuple[str, str], ...],
     following: int | None,
-    settings: tuple[str, ...],
 ) -> None:
     """Write DATA, or standard input, back with the predictions of MODEL.
 
@@ -117,7 +98,7 @@ def predict(
     from featurelang.model import LabelModel, TextModel
     from featurelang.runtime import progress
 
-    model, data = load_model(path, settings, mmap), data or (STANDARD_STREAM,)
+    model, data = job.load_model(path), data or (STANDARD_STREAM,)
     is_language_model = isinstance(model, TextModel)
     if is_language_model and (best or fixed or forbid):
         raise click.UsageError("--best, --fixed and --forbid do not apply to a language model.")
@@ -160,29 +141,16 @@ def predict(
 @click.option(
     "--top", type=POSITIVE, metavar="N", help="Reasons for each; by default 8, or with --json, all."
 )
-@reader_option
-@mmap_option
-@encoding_option
-@json_option
-@plugin_option
-@threads_option
-@as_job
+@model_job
 def explain(
-    job: Job,
-    path: Path,
-    mmap: bool,
-    data: tuple[Path, ...],
-    errors: bool,
-    limit: int | None,
-    top: int | None,
-    settings: tuple[str, ...],
+    job: Job, path: Path, data: tuple[Path, ...], errors: bool, limit: int | None, top: int | None
 ) -> None:
     """Show the evidence for each prediction of MODEL on DATA.
 
     A margin is what the evidence adds to the predicted label, less what it adds to the rival: the true
     label if the prediction is wrong, and otherwise the runner-up.
     """
-    explanations = load_model(path, settings, mmap).explanations(sources(data), errors=errors)
+    explanations = job.load_model(path).explanations(sources(data), errors=errors)
     if job.as_json:
         for found in islice(explanations, limit):
             job.write_json(vars(found) | {"reasons": [reason._asdict() for reason in found.reasons[:top]]})
@@ -217,26 +185,16 @@ def explain(
     help="Stop a sentence after N tokens; by default 200.",
 )
 @output_option
-@mmap_option
-@json_option
-@plugin_option
-@as_job
+@as_job(mmap_option, json_option, plugin_option)
 def sample(
-    job: Job,
-    path: Path,
-    mmap: bool,
-    count: int,
-    seed: int | None,
-    prefix: str,
-    length: int,
-    output: Path | None,
+    job: Job, path: Path, count: int, seed: int | None, prefix: str, length: int, output: Path | None
 ) -> None:
     """Draw random sentences from the language model MODEL."""
     from featurelang.console.outputs import text_sink
     from featurelang.console.text import to_json
     from featurelang.model import TextModel
 
-    model = load_model(path, mmap=mmap).as_kind(TextModel, "generate text")
+    model = job.load_model(path).as_kind(TextModel, "generate text")
     with text_sink(output, [path, *job.plugins]) as sink:
         for sentence in model.sample(count, seed=seed, prefix=prefix, most_tokens=length):
             sink.write((to_json({"text": sentence}) if job.as_json else sentence) + "\n")

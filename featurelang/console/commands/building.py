@@ -9,19 +9,7 @@ from typing import TYPE_CHECKING, NoReturn
 import click
 
 from featurelang.console.commands.group import INTERRUPTED
-from featurelang.console.job import (
-    FILE,
-    Job,
-    as_job,
-    cluster_option,
-    encoding_option,
-    json_option,
-    load_model,
-    plugin_option,
-    set_option,
-    sources,
-    threads_option,
-)
+from featurelang.console.job import FILE, Job, as_job, cluster_option, json_option, sources, spec_job
 
 if TYPE_CHECKING:
     from featurelang.model import Model
@@ -30,12 +18,7 @@ if TYPE_CHECKING:
 @click.command(short_help="Find the mistakes in a spec, and count its features.")
 @click.argument("spec", type=FILE)
 @click.argument("data", type=FILE, nargs=-1)
-@set_option
-@encoding_option
-@json_option
-@plugin_option
-@threads_option
-@as_job
+@spec_job
 def check(job: Job, spec: Path, data: tuple[Path, ...], settings: tuple[str, ...]) -> None:
     """Find the mistakes in SPEC. With DATA, count each template's features."""
     from dataclasses import asdict
@@ -68,12 +51,7 @@ def check(job: Job, spec: Path, data: tuple[Path, ...], settings: tuple[str, ...
 @click.option(
     "--write-spec", type=FILE, metavar="SPEC", help="With select: gain, write the induced features as a spec."
 )
-@set_option
-@encoding_option
-@json_option
-@plugin_option
-@threads_option
-@as_job
+@spec_job
 def train(
     job: Job,
     spec: Path,
@@ -116,7 +94,7 @@ def train(
     # Read first, so that a mistake in it costs no training and leaves any old model in place.
     held_out = model.read_labelled(recipe.reading(testing), testing, training=False) if testing else None
     try:
-        fitted = fit(recipe, training or None, start=start and load_model(start), cluster=cluster)
+        fitted = fit(recipe, training or None, start=start and job.load_model(start), cluster=cluster)
     except model.Interrupted as interrupted:
         _keep(job, interrupted.model, default if is_device(output) else output)
     save(fitted, output)
@@ -163,8 +141,7 @@ def _keep(job: Job, unfinished: "Model", output: Path) -> NoReturn:
     "--columns", metavar="NAMES", help="The data's columns, label last (word,pos,chunk), or their number."
 )
 @click.option("-o", "--output", type=FILE, metavar="SPEC", help="Write the spec to this file.")
-@json_option
-@as_job
+@as_job(json_option)
 def convert(job: Job, template: Path, columns: str | None, output: Path | None) -> None:
     """Write the spec that has the features of a CRF++ TEMPLATE file."""
     from featurelang.console.outputs import STANDARD_STREAM, text_sink

@@ -15,7 +15,6 @@ from featurelang.console.job import (
     Job,
     as_job,
     json_option,
-    load_model,
     mmap_option,
     plugin_option,
     threads_option,
@@ -48,23 +47,14 @@ _WEIGHTS_AT_ONCE = 50_000
     metavar="DATA",
     help="Each feature's observed and expected total on labelled data.",
 )
-@mmap_option
-@json_option
-@plugin_option
-@as_job
+@as_job(mmap_option, json_option, plugin_option)
 def show(
-    job: Job,
-    path: Path,
-    mmap: bool,
-    top: int | None,
-    query: str | None,
-    given: str | None,
-    data: tuple[Path, ...],
+    job: Job, path: Path, top: int | None, query: str | None, given: str | None, data: tuple[Path, ...]
 ) -> None:
     """Show the spec of MODEL, how its training went, and its strongest features or its joint table."""
     if data and (query, given) != (None, None):
         raise click.UsageError("--expectations cannot be combined with --query or --given.")
-    model = load_model(path, mmap=mmap)
+    model = job.load_model(path)
     if job.as_json:
         _show_json(job, model, top, query, given, data)
         return
@@ -132,12 +122,8 @@ def _with_weights(opening: str, weights: Iterator[tuple[str, float]]) -> Iterato
 @click.command(short_help="Write a model as ARPA, for CRFsuite, or as a table.")
 @model_argument
 @click.argument("file", type=FILE)
-@mmap_option
-@json_option
-@plugin_option
-@threads_option
-@as_job
-def export(job: Job, path: Path, mmap: bool, file: Path) -> None:
+@as_job(mmap_option, json_option, plugin_option, threads_option)
+def export(job: Job, path: Path, file: Path) -> None:
     """Write MODEL to FILE: an n-gram model as ARPA, and any other as a table of weights.
 
     The table is comma-separated, or tab-separated for a .tsv name. A .crfsuite name writes a CRF of feature
@@ -154,7 +140,7 @@ def export(job: Job, path: Path, mmap: bool, file: Path) -> None:
 
     check_output(file, [path, *job.plugins])
     refuse_extensions(file, JSON | BINARY_TABLES | {".fl", ".flm"}, "CSV or ARPA text")
-    model = load_model(path, mmap=mmap)
+    model = job.load_model(path)
     if isinstance(model.predictor, Exporter):
         refuse_extensions(file, TABLES, "ARPA text")
     model.export(file)
@@ -166,9 +152,7 @@ def export(job: Job, path: Path, mmap: bool, file: Path) -> None:
 
 @click.command(short_help="List all that a spec can name, with options.")
 @click.argument("names", nargs=-1, metavar="[NAME]...")
-@json_option
-@plugin_option
-@as_job
+@as_job(json_option, plugin_option)
 def plugins(job: Job, names: tuple[str, ...]) -> None:
     """List the models, smoothers, optimizers, penalties, selectors, readers and functions.
 

@@ -12,10 +12,10 @@ from featurelang.console.job import (
     as_job,
     cluster_option,
     encoding_option,
-    json_option,
     plugin_option,
     set_option,
     sources,
+    spec_job,
     threads_option,
 )
 
@@ -37,12 +37,7 @@ dev_option = click.option("--dev", type=FILE, multiple=True, metavar="DATA", hel
 @click.option("--score", metavar="NAME", help="What to judge by, such as macro_f1 or log_loss.")
 @click.option("--seed", type=NATURAL, default=0, metavar="N", help="Fixes the folds and the intervals.")
 @cluster_option
-@set_option
-@encoding_option
-@json_option
-@plugin_option
-@threads_option
-@as_job
+@spec_job
 def compare(
     job: Job,
     spec: Path,
@@ -94,11 +89,7 @@ def compare(
 @click.argument("spec", type=FILE, required=False)
 @click.argument("data", type=FILE, nargs=-1)
 @dev_option
-@set_option
-@encoding_option
-@plugin_option
-@threads_option
-@as_job
+@as_job(set_option, encoding_option, plugin_option, threads_option)
 def repl(
     job: Job, spec: Path | None, data: tuple[Path, ...], dev: tuple[Path, ...], settings: tuple[str, ...]
 ) -> None:

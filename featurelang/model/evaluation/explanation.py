@@ -164,11 +164,10 @@ def _texts(column: Column, rows: Array) -> list[str]:
 
 
 def _reasons(evidence: Sequence[Evidence], label: str, rival: str) -> list[Reason]:
-    make = tuple.__new__  # As Reason(…), which takes twice as long.
+
     reasons = [
-        make(Reason, (name, score := scores.get(label, 0.0), score - scores.get(rival, 0.0)))
+        Reason(name, score := scores.get(label, 0.0), score - scores.get(rival, 0.0))
         for name, scores in evidence
         if label in scores or rival in scores
     ]
-    reasons.sort(key=lambda reason: -abs(reason.margin))
-    return reasons
+    return sorted(reasons, key=lambda reason: -abs(reason.margin))

@@ -5,24 +5,22 @@ from functools import partial
 
 import numpy as np
 
-from featurelang.extract import FeatureSet, summed
+from featurelang.extract import FeatureSet
 from featurelang.plugin.bases.centring import has_bias
+from featurelang.plugin.bases.map_reduce import reduce_task
 from featurelang.plugin.bases.minimizing import Trained
 from featurelang.plugin.contracts.estimators import Task
-from featurelang.runtime import Array, Floats, warn
+from featurelang.runtime import Array, warn
 from featurelang.sparse import Scorer
 
 
 def warn_if_below_baseline(task: Task, features: FeatureSet, trained: Trained) -> None:
-    shards = task.examples.shards
-    count = partial(_label_counts, len(features.labels))
-    (counts,) = shards.reduce(count, summed) if shards else count(task)
+    counts = reduce_task(task, partial(_label_counts, len(features.labels)), partial(np.sum, axis=0))
     total, commonest = counts.sum(), counts.max(initial=0)
     # Every error costs at least log 2, so a low loss spares a pass over the data.
     if trained.loss / math.log(2) <= total - commonest:
         return
-    score = partial(_right_answers, features, trained.weights)
-    (right,) = shards.reduce(score, summed) if shards else score(task)
+    right = reduce_task(task, partial(_right_answers, features, trained.weights), sum)
     if right < commonest * (1 - 1e-9):
         message = (
             f"the model gets {right / total:.1%} of its training examples right, and always guessing "
@@ -32,15 +30,11 @@ def warn_if_below_baseline(task: Task, features: FeatureSet, trained: Trained) -
         warn(message, hint="Its features say little about the label." if has_bias(features) else hint)
 
 
-def _label_counts(label_count: int, task: Task) -> tuple[Floats]:
-    return (
-        np.bincount(np.maximum(task.labels.codes + 1, 0), task.example_weights, label_count + 1)[1:].astype(
-            float
-        ),
-    )
+def _label_counts(label_count: int, task: Task) -> Array:
+    return np.bincount(np.maximum(task.labels.codes + 1, 0), task.example_weights, label_count + 1)[1:]
 
 
-def _right_answers(features: FeatureSet, weights: Array, task: Task) -> tuple[float]:
+def _right_answers(features: FeatureSet, weights: Array, task: Task) -> float:
     best = Scorer(features.layout, weights).state_scores(features.matrix(task.examples)).argmax(axis=1)
     right = best == task.labels.codes
-    return (float(right.sum() if task.example_weights is None else task.example_weights[right].sum()),)
+    return float(right.sum() if task.example_weights is None else task.example_weights[right].sum())

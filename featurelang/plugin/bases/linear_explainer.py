@@ -17,8 +17,6 @@ _ROWS_AT_ONCE = 1024
 
 def evidence_by_name(names: list[str], labels: list[str], scores: list[float]) -> list[Evidence]:
     """Gathers the scores that features give to labels under each distinct name."""
-    if names and names.count(names[0]) == len(names) == len(own := dict(zip(labels, scores, strict=True))):
-        return [Evidence(names[0], own)]
     evidence: dict[str, dict[str, float]] = {}
     for name, label, score in zip(names, labels, scores, strict=True):
         own = evidence.setdefault(name, {})

@@ -2,10 +2,9 @@
 
 import inspect
 import sys
-from abc import ABCMeta
 from collections.abc import Callable
 from types import NoneType, SimpleNamespace, UnionType
-from typing import Any, Union, cast, get_args, get_origin, get_type_hints
+from typing import Any, Union, get_args, get_origin, get_type_hints
 
 EMPTY = inspect.Parameter.empty
 
@@ -34,16 +33,9 @@ def _signature(target: Callable[..., Any]) -> inspect.Signature:
         raise InvalidPluginError("it is not a function or class with a signature") from None
 
 
-def _has_constructor(base: type) -> bool:
-    return not vars(base).keys().isdisjoint(("__init__", "__new__", "__signature__"))
-
-
 def parameters_of(target: Callable[..., Any]) -> list[inspect.Parameter]:
     """Its parameters, less any `**keywords`, with annotations that are no longer strings."""
     skipped = 0
-    is_plain_class = type(target) in (type, ABCMeta)
-    if is_plain_class and not any(map(_has_constructor, cast(type, target).__mro__[:-1])):
-        return []  # `inspect` takes a millisecond to say so.
     if isinstance(target, type) and inspect.isfunction(inspect.getattr_static(target, "__init__")):
         # A protocol lends its subclasses a constructor that takes anything.
         constructors = [vars(base).get("__init__") for base in target.__mro__]
