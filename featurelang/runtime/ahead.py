@@ -25,6 +25,8 @@ from featurelang.runtime.threads import thread_count
 VERSIONS = Path(__file__).with_name("versions.txt")
 """A line has the jobs, a tab, and a version: a kernel's name and the types of its arguments, in JSON."""
 
+CACHE_HINT = "Set NUMBA_CACHE_DIR to a writable folder."
+
 # Each takes some 200 MB, and a job ends no sooner than its largest kernel.
 _MOST_WORKERS = 3
 
@@ -83,7 +85,8 @@ def compile_jobs(jobs: Collection[str]) -> tuple[int, bool]:
     try:
         # From the small end, as the workers begin at the other.
         for version in reversed(versions):
-            _compile(version)
+            if _work.keeps:
+                _compile(version)
     finally:
         _work.total = None
     return len(versions), _work.keeps
@@ -141,7 +144,7 @@ def cannot_keep() -> None:
     with work.lock:
         kept, work.keeps, work.pending = work.keeps, False, []
     if kept:
-        hint = "Set NUMBA_CACHE_DIR to a writable folder, or fill the cache with `featurelang compile`."
+        hint = f"{CACHE_HINT} Or fill the cache beforehand, with featurelang compile."
         warn("the compiled kernels cannot be saved, so every process will compile them again", hint=hint)
 
 

@@ -109,7 +109,7 @@ def compiled(function: FunctionType, name: str, inline: bool, lock: threading.RL
     def compile_version(signature: Any) -> Any:
         # Numba would compile one version for a constant argument, and another for a variable.
         kinds = tuple(map(types.unliteral, normalize_signature(signature)[0]))
-        with lock, _interrupts_held(), ahead.turn_of(name, list(map(_described, kinds))):
+        with lock, _interrupts_held(), ahead.turn_of(name, list(map(described, kinds))):
             return load_or_compile(kinds)
 
     dispatcher.compile = compile_version
@@ -119,27 +119,27 @@ def compiled(function: FunctionType, name: str, inline: bool, lock: threading.RL
     return dispatcher  # type: ignore[no-any-return]
 
 
-def _described(kind: Any) -> Any:
+def described(kind: Any) -> Any:
     """The type of an argument as a JSON value."""
     if isinstance(kind, types.Array):
         return f"{kind.dtype} {kind.ndim} {kind.layout}{'' if kind.mutable else ' read-only'}"
     if isinstance(kind, types.BaseNamedTuple):
         return {
-            f"{kind.instance_class.__module__}:{kind.instance_class.__name__}": list(map(_described, kind))
+            f"{kind.instance_class.__module__}:{kind.instance_class.__name__}": list(map(described, kind))
         }
-    return list(map(_described, kind)) if isinstance(kind, types.BaseTuple) else str(kind).partition("(")[0]
+    return list(map(described, kind)) if isinstance(kind, types.BaseTuple) else str(kind).partition("(")[0]
 
 
-def _type_of(described: Any) -> Any:
-    """The inverse of `_described`."""
-    if isinstance(described, list):
-        return types.BaseTuple.from_types(list(map(_type_of, described)))
-    if isinstance(described, dict):
-        ((name, members),) = described.items()
+def _type_of(description: Any) -> Any:
+    """The inverse of `described`."""
+    if isinstance(description, list):
+        return types.BaseTuple.from_types(list(map(_type_of, description)))
+    if isinstance(description, dict):
+        ((name, members),) = description.items()
         return types.BaseTuple.from_types(list(map(_type_of, members)), resolve_name(name))
-    if described == "readonly bytes":
+    if description == "readonly bytes":
         return numba.typeof(b"")
-    element, *shape = described.split()
+    element, *shape = description.split()
     kind = types.boolean if element == "bool" else getattr(types, element)
     return types.Array(kind, int(shape[0]), shape[1], readonly=len(shape) > 2) if shape else kind
 

@@ -40,6 +40,10 @@ class Deferred:
         return (self._built or self.resolve())(*arguments)
 
     @property
+    def name(self) -> str:
+        return f"{self._source.__module__}:{self._source.__name__}"
+
+    @property
     def _globals(self) -> dict[str, Any]:
         scope = self._source.__globals__
         return {name: scope[name] for name in self._source.__code__.co_names if name in scope}
@@ -82,7 +86,7 @@ def _dispatcher(function: FunctionType, deferred: Deferred, inline: bool) -> Any
     twin = FunctionType(function.__code__, scope, function.__name__, function.__defaults__)
     # Numba's cache notices edits to the kernel's own file only, so the name covers the rest.
     twin.__qualname__ += f"_{sum(deferred.checksums):x}"
-    return compiled(twin, f"{function.__module__}:{function.__name__}", inline, _building)
+    return compiled(twin, deferred.name, inline, _building)
 
 
 def _deferred_kernel(function: Any, inline: bool) -> Deferred:
