@@ -1,6 +1,7 @@
 """sklearn-crfsuite's training arguments as the settings of a spec."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ ALGORITHMS = {
 _ARGUMENTS = sorted({name for _, options in ALGORITHMS.values() for name in options})
 
 
-def settings_of(parameters: dict[str, Any]) -> list[str]:
+def settings_of(parameters: Mapping[str, Any]) -> list[str]:
     """The statements that a tagger's parameters stand for."""
     given = {name: value for name, value in parameters.items() if value is not None}
     optimizing = ["algorithm", *_ARGUMENTS]

@@ -229,7 +229,7 @@ class Tagger(Supervised):
 
     def _own_labels(self) -> Array:
         """The model's labels as the user's objects."""
-        return self.classes_.astype(object)[self._places]
+        return self.classes_.astype(object).take(self._places)
 
     def _refuse_ignored_parameters(self) -> None:
         if isinstance(self.spec, str) and self.spec in ALGORITHMS:

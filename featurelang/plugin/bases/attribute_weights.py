@@ -53,8 +53,8 @@ class AttributeWeights:
             for before, context in enumerate(block.side.context_codes(1)[0]):
                 fires = slice(None) if cells.contexts is None else cells.contexts == context
                 transitions[before] += np.bincount(cells.labels[fires], weights[fires], count)
-        pairs, places = np.unique(np.concatenate(keys), return_inverse=True)
-        totals = np.bincount(places, np.concatenate(values))
+        pairs, groups = np.unique(np.concatenate(keys), return_inverse=True)
+        totals = np.bincount(groups, np.concatenate(values))
         return AttributeWeights(
             model.labels, list(attributes), pairs // count, pairs % count, totals, transitions
         )

@@ -31,13 +31,12 @@ def attribute_table(data: Any, labelled: bool, sequences: bool) -> Table:
     """
     items = [data] if isinstance(data, Mapping) else listed(unwrapped(data))
     first = next((item for item in items if not isinstance(item, list | tuple) or item), [])
-    starts, locate, flat = None, by_number, _is_token(first)
+    starts, flat = None, _is_token(first)
     if not flat:
         items, starts = joined_lists([listed(unwrapped(item)) for item in items])
     elif sequences:
         starts = np.array([0, len(items)])
-    if starts is not None:
-        locate = sequence_locator(starts, "token")
+    locate = by_number if starts is None else sequence_locator(starts, "token")
     columns = {}
     if items and (labelled or _is_pair(items[0])):
         for row in (row for row, item in enumerate(items) if not _is_pair(item)):
