@@ -9,6 +9,7 @@ import numpy as np
 from featurelang.console.text import to_json
 from featurelang.model import LabelModel, Model, TextModel
 from featurelang.plugin import JsonWriter, Predictions
+from featurelang.plugin.contracts.span_readers import EntityFinder
 from featurelang.runtime import DataError, Offsets
 
 _NUMBERS_AT_ONCE = 100_000
@@ -18,7 +19,11 @@ def labels(model: Model, data: Any, sink: TextIO, as_json: bool, **constraints: 
     reader = model.recipe.reading(data).reader
     write = reader.write if not as_json else reader.write_json if isinstance(reader, JsonWriter) else None
     sequences = 0
-    for table, found in model.predictions(data, probabilities=write is None, **constraints):
+    if isinstance(reader, EntityFinder):
+        chunks = model.as_kind(LabelModel, "find entities").span_predictions(data, **constraints)
+    else:
+        chunks = model.predictions(data, probabilities=write is None, **constraints)
+    for table, found in chunks:
         if write is not None:
             write(table, found, model.request, sink)
         elif model.recipe.spec.sequential and table.starts is not None:

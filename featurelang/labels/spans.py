@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,17 @@ class LabelSpans:
     """Bare tags such as B and I have the type ""."""
     probabilities: Floats | None = None
     """That each is a span, with just these edges and this type."""
+
+
+class Entity(NamedTuple):
+    """The stretch `start:end` of a text, in code points."""
+
+    text: str
+    start: int
+    end: int
+    type: str
+    probability: float | None
+    """That just this stretch is an entity of this type. None if the model cannot tell."""
 
 
 def find_spans(scheme: Scheme, labels: Column, starts: Offsets) -> LabelSpans:

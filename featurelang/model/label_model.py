@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
+from featurelang.labels import Scheme, find_spans
 from featurelang.model.answers import Answers, RankedPath, spans_by_sequence
 from featurelang.model.model import LabelPairs, Model
-from featurelang.plugin import PathRanker, SentenceSplitter
-from featurelang.runtime import FeaturelangError
-from featurelang.table import Table
+from featurelang.plugin import PathRanker, Predictions, SentenceSplitter
+from featurelang.plugin.contracts.span_readers import EntityFinder, WordSplitter
+from featurelang.runtime import FeaturelangError, cached_property
+from featurelang.table import Column, Table
 
 
 class LabelModel(Model):
@@ -16,12 +18,52 @@ class LabelModel(Model):
 
     def spans(self, data: Any, *, fixed: Any = None, forbidden: LabelPairs = ()) -> Any:
         """For each sequence, the spans that its likeliest labels mark."""
+        answers, scheme = Answers(self._nests), self._span_scheme
+        for table, found in self.predictions(data, fixed=fixed, forbidden=forbidden):
+            answers.add(table, spans_by_sequence(scheme, table, found))
+        return answers.result
+
+    def entities(self, text: Any) -> Any:
+        """The entities of a text, each with its `text`, `start`, `end`, `type` and `probability`.
+
+        For a list of texts or of records, or for a file, it gives such a list for each document.
+        """
+        model = self if isinstance(self.recipe.reader, EntityFinder) else self._on_raw_text
+        reader, answers = cast(EntityFinder, model.recipe.reader), Answers(nests=True)
+        for table, found in model.span_predictions([text] if isinstance(text, str) else text):
+            answers.add(table, reader.entities(table, found))
+        return answers.result[0] if isinstance(text, str) else answers.result
+
+    def span_predictions(
+        self, data: Any, *, fixed: Any = None, forbidden: LabelPairs = ()
+    ) -> Iterator[tuple[Table, Predictions]]:
+        """As `predictions`, with their `spans`."""
+        decodings, scheme = self.constrainer.decodings(False, fixed, forbidden), self._span_scheme
+        for table in decodings.each(self.tables(data)):
+            examples = self.examples(table)
+            found = self.predictor.predict(
+                examples, replace(decodings.of(examples), scheme=scheme, spans=True)
+            )
+            spans = found.spans or find_spans(scheme, Column(found.best, found.labels), examples.starts)
+            yield table, replace(found, spans=spans)
+
+    def words(self, text: Any) -> Any:
+        """The words of a text under `data: segments`. For a list of texts or a file, those of each line."""
+        if not isinstance(reader := self.recipe.reader, WordSplitter):
+            raise FeaturelangError("only a model trained with data: segments splits text into words")
+        chunks = self.predictions([text] if isinstance(text, str) else text)
+        lines = [words for table, found in chunks for words in reader.words(table, found)]
+        return lines[0] if isinstance(text, str) else lines
+
+    @cached_property
+    def _on_raw_text(self) -> "LabelModel":
+        return self.reading("entities")
+
+    @property
+    def _span_scheme(self) -> Scheme:
         if self.scheme is None:
             raise FeaturelangError("this model's labels do not mark spans, as B-PER, I-PER and O would")
-        answers = Answers(self._nests)
-        for table, found in self.predictions(data, fixed=fixed, forbidden=forbidden):
-            answers.add(table, spans_by_sequence(self.scheme, table, found))
-        return answers.result
+        return self.scheme
 
     def best_paths(self, data: Any, count: int = 5, *, fixed: Any = None, forbidden: LabelPairs = ()) -> Any:
         """For each sequence, its `count` likeliest labellings with their probabilities."""

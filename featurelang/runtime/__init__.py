@@ -39,7 +39,14 @@ from featurelang.runtime.files import replacing
 from featurelang.runtime.kernels import Deferred, inline_kernel, kernel
 from featurelang.runtime.memory import memory_limit
 from featurelang.runtime.state import State, checked_array, require
-from featurelang.runtime.text_files import ENCODING_HINT, binary_kind, decode, read_text, through_packing
+from featurelang.runtime.text_files import (
+    ENCODING_HINT,
+    binary_kind,
+    decode,
+    exact_text,
+    read_text,
+    through_packing,
+)
 from featurelang.runtime.threads import (
     consume,
     fork_safe_lock,

@@ -144,8 +144,11 @@ def read_text(
     path: Path, encoding: str = "utf-8", hint: str = "Save the file as UTF-8.", errors: str = "strict"
 ) -> str:
     """The whole of a file such as a spec, perhaps packed, as `plain_text`."""
+    return plain_text(exact_text(path, encoding, hint, errors))
+
+
+def exact_text(path: Path, encoding: str, hint: str, errors: str = "strict") -> str:
+    """The whole of a file, perhaps packed, with every character where it was."""
     with unpacked(path, name := str(path)) as file:
         content = file.read()
-    return plain_text(
-        decode(content, name, hint, text_encoding(content, name, encoding, hint), errors=errors)
-    )
+    return decode(content, name, hint, text_encoding(content, name, encoding, hint), errors=errors)

@@ -12,7 +12,7 @@ from featurelang.table.field_names import fold_name, keyed_columns, match_fields
 from featurelang.table.normal_form import compose, normalised, without_blanks
 from featurelang.table.numbers import NumberColumn
 from featurelang.table.python.attributes import ATTRIBUTE, attribute_table, without_zeros
-from featurelang.table.python.containers import listed
+from featurelang.table.python.containers import Unpacker, listed
 from featurelang.table.python.frames import frame_columns, is_frame
 from featurelang.table.python.records import record_columns
 from featurelang.table.python.shapes import SKIPPED, table_from_python

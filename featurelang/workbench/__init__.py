@@ -7,6 +7,7 @@ from featurelang.workbench.results import (
     Continuation,
     Curve,
     Edit,
+    Entities,
     Guess,
     Loaded,
     Mistakes,

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from featurelang.labels import Entity
 from featurelang.model.evaluation.diagnosis import Mistake
 from featurelang.model.joint_model import JointModel
 from featurelang.runtime import SpecError
@@ -50,6 +51,13 @@ class Guess:
     probability: float
     others: Sequence[tuple[str, float]]
     """The likeliest of the other labels."""
+
+
+@dataclass(frozen=True)
+class Entities:
+    """Those of a text that the user typed."""
+
+    found: Sequence[Entity]
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,7 @@ from featurelang.model.spec_files import write_spec
 from featurelang.model.text_model import TextModel
 from featurelang.model.training import fit, takes_threshold
 from featurelang.plugin import KINDS, Registry, SentenceSplitter
+from featurelang.plugin.contracts.span_readers import EntityFinder, WordSplitter
 from featurelang.runtime import DataError, FeaturelangError, Span, SpecError, notice, warn
 from featurelang.table import Table
 from featurelang.workbench import editing, queries
@@ -41,7 +42,7 @@ from featurelang.workbench.counting import Counts, count_values
 from featurelang.workbench.curves import learning_curve
 from featurelang.workbench.data import Bench, Data, Reading
 from featurelang.workbench.profiles import profile
-from featurelang.workbench.results import Answer, Continuation, Curve, Edit, Guess, Loaded, Mistakes
+from featurelang.workbench.results import Answer, Continuation, Curve, Edit, Entities, Guess, Loaded, Mistakes
 
 _MOST_PROFILES = 12
 _CONFUSIONS_SHOWN = 5
@@ -268,8 +269,8 @@ class Workbench:
         model = self.train()
         return model.explain(text if _takes_raw_text(model) else self._typed(model, text)[0])
 
-    def predict(self, text: str) -> list[Guess] | list[str] | Continuation | Answer:
-        """Labels for a typed example or sequence, the sentences of raw text, or a language model's view.
+    def predict(self, text: str) -> list[Guess] | list[str] | Entities | Continuation | Answer:
+        """Labels for a typed example or sequence, what is found in raw text, or a language model's view.
 
         A joint model answers a query, such as `y=en given x=in`.
         """
@@ -281,6 +282,10 @@ class Workbench:
         if not text:
             raise FeaturelangError("there is nothing to predict", hint="Use :predict TEXT.")
         if isinstance(model, LabelModel) and _takes_raw_text(model):
+            if isinstance(model.recipe.reader, EntityFinder):
+                return Entities(model.entities(text))
+            if isinstance(model.recipe.reader, WordSplitter):
+                return [" ".join(model.words(text))]
             return [sentence.text for sentence in model.split(text)]
         return queries.guesses(model, *self._typed(model, text))
 
@@ -362,7 +367,9 @@ def _within(where: object, span: Span) -> bool:
 
 
 def _takes_raw_text(model: Model) -> bool:
-    return isinstance(model, TextModel) or isinstance(model.recipe.reader, SentenceSplitter)
+    return isinstance(model, TextModel) or isinstance(
+        model.recipe.reader, SentenceSplitter | EntityFinder | WordSplitter
+    )
 
 
 def _described(table: Table) -> Loaded:

@@ -11,6 +11,8 @@ from featurelang_readers.records.folders import Folders
 from featurelang_readers.records.jsonl import Jsonl
 from featurelang_readers.records.parquet import Parquet
 from featurelang_readers.records.xlsx import Xlsx
+from featurelang_readers.spans.entities import Entities
+from featurelang_readers.spans.segments import Segments
 from featurelang_readers.text.boundaries import Boundaries
 from featurelang_readers.text.running_text import Characters, Tokens
 
@@ -24,10 +26,12 @@ def featurelang_readers() -> Named:
         "conllu": Conllu,
         "crfsuite": Crfsuite,
         "csv": Csv,
+        "entities": Entities,
         "fasttext": FastText,
         "folders": Folders,
         "jsonl": Jsonl,
         "parquet": Parquet,
+        "segments": Segments,
         "tagged": Tagged,
         "tokens": Tokens,
         "xlsx": Xlsx,

@@ -21,6 +21,7 @@ from featurelang.workbench import (
     Counts,
     Curve,
     Edit,
+    Entities,
     Guess,
     Loaded,
     Mistakes,
@@ -118,7 +119,19 @@ def _cut(text: str, most: int) -> str:
     return text if len(text) <= most else (text[:most].rpartition(" ")[0] or text[: most - 1]) + "…"
 
 
-def prediction(found: list[Guess] | list[str] | Continuation | Answer) -> RenderableType:
+def prediction(found: list[Guess] | list[str] | Entities | Continuation | Answer) -> RenderableType:
+    if isinstance(found, Entities):
+        listed = [
+            (
+                _cut(text, _LONGEST_EXAMPLE),
+                plain(kind, "bold"),
+                f"{start}:{end}",
+                f"{share:.1%}" if share else "",
+            )
+            for text, start, end, kind, share in found.found
+        ]
+        headers = "entity", "type", "offsets", "probability"
+        return table(headers, listed, left=2) if listed else Text("It finds no entities.")
     if isinstance(found, Answer):
         return distributions.answer(found.query, found.probability)
     if isinstance(found, Continuation):

@@ -64,7 +64,7 @@ class Folders(BaseReader):
 
     def _documents(self, root: str, request: Request) -> list[_Document]:
         groups: dict[str, list[_Document]] = {}
-        for path, files in _files(root):
+        for path, files in shown_files(root):
             folders = Path(path).relative_to(root).parts
             label = {"label": _decoded(folders[0])} if folders else {}
             prefix = "".join(f"{part}/" for part in folders[1:])
@@ -82,7 +82,7 @@ def _decoded(name: str) -> str:
     return name if name.isascii() else os.fsencode(name).decode(errors="replace")
 
 
-def _files(root: str) -> Iterator[tuple[str, list[str]]]:
+def shown_files(root: str) -> Iterator[tuple[str, list[str]]]:
     """Each folder from `root` down, with its files, in order of name, but for hidden ones."""
 
     def refuse(error: OSError) -> None:

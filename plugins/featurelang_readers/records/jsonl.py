@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any, TextIO, cast
 
@@ -11,11 +11,21 @@ import numpy as np
 from featurelang.language import collector_paused
 from featurelang.plugin import Batch, Predictions, RecordReader, Request, result_name
 from featurelang.runtime import DataError, nearest, warn
-from featurelang.table import Chunks, Source, Table, fold_name, missing_column, record_columns, without_blanks
+from featurelang.table import (
+    Chunk,
+    Chunks,
+    Source,
+    Table,
+    fold_name,
+    missing_column,
+    record_columns,
+    without_blanks,
+)
 
 _CHUNK_SIZE = 1 << 20
 _parse = json.JSONDecoder(strict=False).raw_decode
 _LINE_BREAK = re.compile(r"\n\s*")
+_PAIR = re.compile(r'\[\s*("|\Z)')
 _HINT = 'Write one whole object on each line, such as {"text": "Hello", "label": "greeting"}.'
 
 
@@ -74,46 +84,51 @@ class Jsonl(RecordReader):
         sink.write("\n".join([*lines, ""]))
 
     def _batches(self, source: Source) -> Iterator[Batch]:
-        """Each row is a record and its text. A blank line has no record."""
         chunks = Chunks(source, self.encoding, _CHUNK_SIZE)
-        array_line = 0  # Where the array that is being read opens.
-        for chunk in chunks:
-            text, line, at = chunk.data.decode(), chunk.first_line, 0
-            rows: list[tuple[Any, str]] = []
-            lines: list[int] = []
-            with collector_paused():
-                while at < len(text):
-                    start, end = at, at + 1
-                    if text[at] == "{":
-                        try:
-                            record, end = _parse(text, at)
-                        except (ValueError, RecursionError) as error:
-                            if chunk.last or not _is_cut_short(error):
-                                raise _refusal(error, f"{source.name}:{line}", line, text, at) from None
-                            chunks.put_back(text[at:].encode())
-                            break
-                        rows.append((record, text[at:end]))
-                        lines.append(line)
-                        end += text[end] == "\n"
-                    elif text[at] == ("]" if array_line else "["):
-                        array_line = 0 if array_line else line
-                        end += text[end] == "\n"
-                    elif (
-                        text[at] == "\n"
-                        and not array_line
-                        and not text[text.rfind("\n", 0, at) + 1 : at].strip()
-                    ):
-                        rows.append((None, ""))
-                        lines.append(0)
-                    elif text[at] not in " \t\n,":
-                        cause = "a code fence, not JSON" if text[at] == "`" else "not a JSON object"
-                        raise DataError(f"this line is {cause}", f"{source.name}:{line}", _HINT)
-                    line, at = line + text.count("\n", start, end), end
-            yield Batch(rows, np.array(lines, np.int64))
-        if array_line:
-            raise DataError(
-                "this array is never closed, so the file is cut short", f"{source.name}:{array_line}"
-            )
+        return json_batches(chunks, chunks.put_back)
+
+
+def json_batches(
+    chunks: Iterable[Chunk], put_back: Callable[[bytes], None], pairs: bool = False
+) -> Iterator[Batch]:
+    """Each row is a record and its text. A blank line has no record.
+
+    With `pairs`, an array that starts with a string is a record too.
+    """
+    array_line, name = 0, ""  # Where the array that is being read opens.
+    for chunk in chunks:
+        text, name, line, at = chunk.data.decode(), chunk.name, chunk.first_line, 0
+        rows: list[tuple[Any, str]] = []
+        lines: list[int] = []
+        with collector_paused():
+            while at < len(text):
+                start, end = at, at + 1
+                if text[at] == "{" or (pairs and _PAIR.match(text, at)):
+                    try:
+                        record, end = _parse(text, at)
+                    except (ValueError, RecursionError) as error:
+                        if chunk.last or not _is_cut_short(error):
+                            raise _refusal(error, f"{name}:{line}", line, text, at) from None
+                        put_back(text[at:].encode())
+                        break
+                    rows.append((record, text[at:end]))
+                    lines.append(line)
+                    end += text[end] == "\n"
+                elif text[at] == ("]" if array_line else "["):
+                    array_line = 0 if array_line else line
+                    end += text[end] == "\n"
+                elif (
+                    text[at] == "\n" and not array_line and not text[text.rfind("\n", 0, at) + 1 : at].strip()
+                ):
+                    rows.append((None, ""))
+                    lines.append(0)
+                elif text[at] not in " \t\n,":
+                    cause = "a code fence, not JSON" if text[at] == "`" else "not a JSON object"
+                    raise DataError(f"this line is {cause}", f"{name}:{line}", _HINT)
+                line, at = line + text.count("\n", start, end), end
+        yield Batch(rows, np.array(lines, np.int64))
+    if array_line:
+        raise DataError("this array is never closed, so the file is cut short", f"{name}:{array_line}")
 
 
 def _is_cut_short(error: Exception) -> bool:

@@ -1,0 +1,56 @@
+"""Cutting texts into tokens, each with its place in its text."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from featurelang.runtime import Array, DataError, Offsets, offsets_of
+from featurelang.table import Column, normalised
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_SPARE_SECONDS = 2.0
+_SECONDS_PER_CHARACTER = 50e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Tokens:
+    """Token i is `text[begins[i]:ends[i]]` of its text, and text t has those at `starts[t]:starts[t + 1]`."""
+
+    words: Column
+    begins: Array
+    ends: Array
+    starts: Offsets
+
+    @staticmethod
+    def of(texts: Sequence[str], pattern: Any, may_run_away: bool = False) -> "Tokens":
+        """The matches of a pattern of the `regex` library, but for empty ones. Only `words` is normalised."""
+        found = []
+        for text in texts:
+            timeout = _SPARE_SECONDS + _SECONDS_PER_CHARACTER * len(text) if may_run_away else None
+            try:
+                found.append([x.span() for x in pattern.finditer(text, timeout=timeout)])
+            except TimeoutError:
+                hint = "Write it without one repeat inside another."
+                raise DataError(f"the pattern of tokens takes too long on {text[:40]!r}", hint=hint) from None
+        words = [text[begin:end] for text, own in zip(texts, found, strict=True) for begin, end in own]
+        places = np.fromiter(chain.from_iterable(chain.from_iterable(found)), np.int64, 2 * len(words))
+        begins, ends, starts = (
+            places[::2],
+            places[1::2],
+            offsets_of(np.array(list(map(len, found)), np.int64)),
+        )
+        column = Column.of(words)
+        if not (filled := begins < ends).all():
+            column, starts = column.take(np.flatnonzero(filled)), offsets_of(filled)[starts]
+        return Tokens(normalised(_without_surrogates(column)), begins[filled], ends[filled], starts)
+
+
+def _without_surrogates(words: Column) -> Column:
+    """Half of an emoji, as in a post that was cut short, cannot be stored as text."""
+    if not _SURROGATE.search("".join(words.values)):
+        return words
+    return words.with_values([_SURROGATE.sub("\ufffd", word) for word in words.values])
