@@ -68,6 +68,7 @@ from featurelang.plugin.contracts.optimizers import (
     Solution,
 )
 from featurelang.plugin.contracts.readers import (
+    EndCounter,
     JsonWriter,
     LineKeeper,
     Predictions,

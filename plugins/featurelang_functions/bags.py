@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from featurelang.plugin import Texts, telling_bags, vectorised
+from featurelang.plugin import Option, Texts, telling_bags, vectorised
 from featurelang.runtime import MISSING, offsets_of
 from featurelang.sparse import index_rows
 from featurelang.table import Column, bags_of
@@ -14,6 +14,7 @@ from featurelang.table.text import split_characters, split_runs
 
 _LONGEST_NGRAM = 100
 _TEXTS_AT_ONCE = 1024
+_JOINERS = "\u200c\u200d"
 
 # Classifying all of Unicode would slow every start, so each code point waits until it occurs.
 _in_word = np.zeros(sys.maxunicode + 1, np.bool_)
@@ -23,7 +24,7 @@ _classified = np.zeros(sys.maxunicode + 1, np.bool_)
 def _classify(points: Iterable[int]) -> None:
     for point in points:
         category = unicodedata.category(chr(point))
-        _in_word[point] = category[0] in "LM" or category == "Nd" or point == ord("_")
+        _in_word[point] = category[0] in "LM" or category == "Nd" or chr(point) in "_" + _JOINERS
         _classified[point] = True
 
 
@@ -31,9 +32,14 @@ _classify(range(128))
 
 
 @vectorised
-def words(text: list[str]) -> Texts:
-    """The bag of runs of letters, marks, digits and underscores."""
+def words(text: list[str], joiners: Option[bool] = True) -> Texts:
+    """The bag of runs of letters, marks, digits and underscores, and the zero-width joiners in them."""
     unusual = [value for value in text if not value.isascii()]
+    if any(joiner in value for value in unusual for joiner in _JOINERS):
+        import regex
+
+        cutting = regex.compile(r"(?<!\w)" * joiners + f"[{_JOINERS}]+")  # Those of emoji make no word.
+        text = [cutting.sub(" ", value) for value in text]
     for first in range(0, len(unusual), _TEXTS_AT_ONCE):
         joined = "".join(unusual[first : first + _TEXTS_AT_ONCE])
         points = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), "<u4")

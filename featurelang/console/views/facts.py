@@ -63,7 +63,7 @@ def evaluation_facts(found: "Evaluation") -> Facts:
         facts["accuracy"] = f"{percent(found.accuracy)} ({counted(errors, 'error')})"
     if found.f1 is not None:
         parts = f"precision {percent(found.precision)}, recall {percent(found.recall)}"
-        facts["span F1"] = f"{percent(found.f1)} ({parts})"
+        facts[f"{found.f1_of or 'span'} F1"] = f"{percent(found.f1)} ({parts})"
     if found.macro_f1 is not None:
         facts["macro F1"] = percent(found.macro_f1)
     if found.perplexity is not None:

@@ -10,11 +10,22 @@ import numpy as np
 from featurelang.extract import Examples, codes_by_value, recoded
 from featurelang.labels import Matches, Scheme, count_spans, macro_f1, scheme_fit, warn_of_strays
 from featurelang.language import Expr, Kind, render_literal
+from featurelang.model.abstaining import confidence_of, coverage_curve
 from featurelang.model.corpus import labels_of
 from featurelang.model.evaluation.scores import Evaluation, Scores
 from featurelang.model.fitted import Fitted
-from featurelang.plugin import JointPredictor, LanguageModel
-from featurelang.runtime import Array, Bools, Codes, DataError, Floats, cached_property, owners_of, warn
+from featurelang.plugin import EndCounter, JointPredictor, LanguageModel
+from featurelang.runtime import (
+    Array,
+    Bools,
+    Codes,
+    DataError,
+    Floats,
+    cached_property,
+    notice,
+    owners_of,
+    warn,
+)
 from featurelang.sparse import Hits
 from featurelang.table import Column, Table
 
@@ -31,6 +42,10 @@ class Judgement:
     known: Bools
     """Whether the model knows the row's true label."""
     scheme: Scheme | None = None
+    ends: Array | None = None
+    """For a sentence splitter, the correct, predicted and true ends of each row."""
+    confidence: Floats | None = None
+    """For a classifier, the probability of each predicted label."""
 
     @cached_property
     def correct(self) -> Bools:
@@ -44,6 +59,9 @@ class Judgement:
 
     def matches(self, starts: Array) -> Matches | None:
         """What `f1` is over, if the model has one, in the sequences or examples that begin at `starts`."""
+        if self.ends is not None:
+            owners = [owners_of(starts).repeat(counts) for counts in self.ends.T]
+            return Matches(["sentence end"], len(starts) - 1, *((own, np.zeros_like(own)) for own in owners))
         if self.scheme is None or self.predicted is None or self.examples.table.starts is None:
             return None
         return count_spans(self.scheme, self.true, self.predicted, starts, self.examples.table.unmarked)
@@ -77,6 +95,11 @@ class Judgement:
             found = replace(
                 found, precision=total.precision, recall=total.recall, f1=total.f1, span_types=types
             )
+        if self.ends is not None:
+            found = replace(found, macro_f1=None, f1_of="sentence")
+        elif self.confidence is not None:
+            rows = self.scored
+            found = replace(found, coverage=coverage_curve(self.confidence[rows], self.correct[rows]))
         return found if by is None else replace(found, by=self._by_value(by))
 
     def _over(self, rows: Array) -> Evaluation:
@@ -148,8 +171,20 @@ def judge(model: Fitted, table: Table) -> Judgement:
     if model.scheme is not None:
         known = Column(codes, predictor.labels)
         warn_of_strays(scheme_fit(model.scheme, known, examples.starts, table.locate))
-    predicted = Column(predictor.predict(examples, model.constrainer.default).best, predictor.labels)
-    return Judgement(examples, true, predicted, predictor.log_prob(examples, codes), codes >= 0, model.scheme)
+    elif model.recipe.reader.schema.sequences and all(label.isdecimal() for label in predictor.labels):
+        notice(
+            "The labels are numbers, so there is no span score. It takes names such as B-PER, "
+            "which jsonl and parquet can give them: names=[O, B-PER, I-PER]."
+        )
+    is_classifier = not model.recipe.spec.sequential
+    found = predictor.predict(examples, replace(model.constrainer.default, probabilities=is_classifier))
+    predicted, confidence = (
+        Column(found.best, predictor.labels),
+        confidence_of(found) if is_classifier else None,
+    )
+    reader, log_probs = model.recipe.reader, predictor.log_prob(examples, codes)
+    ends = reader.count_ends(table, true, predicted) if isinstance(reader, EndCounter) else None
+    return Judgement(examples, true, predicted, log_probs, codes >= 0, model.scheme, ends, confidence)
 
 
 def _report_unscored(true: Column, codes: Codes, examples: Examples) -> None:

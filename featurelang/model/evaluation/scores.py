@@ -6,6 +6,7 @@ from typing import Any
 
 from featurelang.labels import precision_recall_f1
 from featurelang.model import markup
+from featurelang.model.abstaining import Coverage
 from featurelang.runtime import Array
 
 
@@ -37,6 +38,8 @@ class Evaluation:
     """This, `recall` and `f1` are over spans."""
     recall: float | None = None
     f1: float | None = None
+    f1_of: str | None = None
+    """What those three are over, if not spans."""
     macro_f1: float | None = None
     """The mean F1 of the span types, or else of the labels."""
     perplexity: float | None = None
@@ -49,6 +52,8 @@ class Evaluation:
     """Labels that training never saw. They count as errors, and stay out of the log loss."""
     labels: dict[str, Scores] = field(default_factory=dict)
     span_types: dict[str, Scores] = field(default_factory=dict)
+    coverage: list[Coverage] | None = None
+    """For a classifier, what abstaining below each of several probabilities would give."""
     by: dict[str, "Evaluation"] = field(default_factory=dict)
 
     def _repr_html_(self) -> str:
@@ -59,10 +64,19 @@ class Evaluation:
         found.setdefault("accuracy", None)
         return found | ({"by": {value: own.as_json() for value, own in self.by.items()}} if self.by else {})
 
+    def coverage_table(self) -> tuple[list[str], list[list[str]]]:
+        """Its headers and rows, as they are shown."""
+        rows = [
+            [f"{x.min_probability:.2f}", f"{x.coverage:.2%}", f"{x.precision:.2%}"]
+            for x in self.coverage or ()
+            if x.precision is not None
+        ]
+        return ["min probability", "coverage", "precision"], rows
+
     def as_html(self, by: str = "value") -> str:
         figures = markup.figures(
             [
-                ("span F1", self.f1, ".2%"),
+                (f"{self.f1_of or 'span'} F1", self.f1, ".2%"),
                 ("precision", self.precision, ".2%"),
                 ("recall", self.recall, ".2%"),
                 ("accuracy", self.accuracy, ".2%"),
@@ -86,6 +100,7 @@ class Evaluation:
         tables = [
             _scores("label", self.labels),
             _scores("span", self.span_types),
+            markup.table(*self.coverage_table()),
             markup.table(
                 (markup.text(by), "examples", "accuracy" if self.perplexity is None else "perplexity"), groups
             ),

@@ -18,9 +18,10 @@ from typing import Any, BinaryIO
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
+from featurelang.model.file.migrations import migrated
 from featurelang.runtime import Array, ModelFileError, PluginError, State, parallel_map, require
 
-VERSION = 1
+VERSION = 2
 MAGIC = b"\x89FLM\r\n\x1a\n"
 _PREFIX = struct.Struct("<8sIQQ")
 _ALIGNMENT = 64
@@ -126,7 +127,7 @@ def _parsed(content: Array) -> State:
         parent[entry["path"][-1]] = arrays[-1]
     require(position == len(content), "length")
     require(list(_checksums(arrays)) == [entry["checksums"] for entry in header["arrays"]], "checksum")
-    return dict(header["tree"])
+    return migrated(dict(header["tree"]), version)
 
 
 def _require_length(content: Array, length: int) -> None:

@@ -19,6 +19,7 @@ def saved_state(model: Fitted) -> State:
     return {
         "spec": model.spec,
         "plugins": recipe.plugins_needed(model.learnt.expressions()),
+        "defaults": recipe.registry.defaults,
         "reader": recipe.implied_reader,
         "fields": recipe.fields and list(recipe.fields),
         "labels": recipe.label_values and list(recipe.label_values),
@@ -38,6 +39,7 @@ def restored(state: State, registry: Registry) -> Fitted:
         if registry.entry(kind, name) is None:
             hint = "Install it, or name its file with --plugin."
             raise PluginError(f"this model needs the {kind} {name}, from the plugin {provider}", hint=hint)
+    registry = registry.with_defaults(state.get("defaults", ()))
     names = [state["fields"], state["labels"]]
     require(all(isinstance(name, str) for listed in names for name in listed or ()), "names")
     marks = state.get("decimal_marks", {})

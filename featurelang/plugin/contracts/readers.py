@@ -13,7 +13,7 @@ import numpy as np
 
 from featurelang.labels import LabelSpans
 from featurelang.runtime import Array, Codes, DataError, PluginError, notice, warn
-from featurelang.table import NumberColumn, Source, Table, table_from_python
+from featurelang.table import Column, NumberColumn, Source, Table, table_from_python
 
 _MOST_WARNINGS = 5
 _NO_NUMBER = frozenset({"NA", "NaN", "nan", "#N/A"})
@@ -108,6 +108,14 @@ class SentenceSplitter(Protocol):
 
     def sentences(self, table: Table, predictions: Predictions) -> Sequence[Any]:
         """Those that end in this chunk, each with its `text`, `start` and `end`."""
+
+
+@runtime_checkable
+class EndCounter(Protocol):
+    """A sentence splitter that knows the true ends, those that are no example included."""
+
+    def count_ends(self, table: Table, true: Column, predicted: Column) -> Array | None:
+        """For each row, how many correct, predicted and true ends it stands for. None if not from text."""
 
 
 @runtime_checkable

@@ -4,11 +4,11 @@ import importlib.util
 import inspect
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -45,6 +45,8 @@ if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
 Registered = TypeVar("Registered", bound=Callable[..., Any])
+Defaults = Sequence[tuple[str, str, Mapping[str, Any]]]
+"""The kind and the name of some entries, each with new defaults for options."""
 
 _HOOKS = {
     "model": "featurelang_estimators",
@@ -79,6 +81,13 @@ class Entry:
             return tuple(map(_describe_parameter, self.function.signature.parameters))
         return tuple(map(describe_option, self.parameters))
 
+    def with_defaults(self, values: Mapping[str, Any]) -> "Entry":
+        if self.function is None:
+            return replace(self, factory=partial(self.factory, **values))
+        old = self.function.signature
+        parameters = tuple(replace(x, default=values.get(x.name, x.default)) for x in old.parameters)
+        return replace(self, function=replace(self.function, signature=replace(old, parameters=parameters)))
+
 
 def _describe_parameter(parameter: Parameter) -> OptionInfo:
     if parameter.option:
@@ -100,6 +109,7 @@ class Registry:
         self.problems: list[str] = []
         self.files: Mapping[Path, bytes] = {}
         """The plugin files that it ran, with their code."""
+        self.defaults: Defaults = ()
         # Each table is replaced and never changed, so a reader needs the lock only to get one.
         self._entries: dict[str, dict[str, Entry]] = {kind: {} for kind in KINDS}
         self._waiting: dict[str, EntryPoint] = {}
@@ -134,9 +144,19 @@ class Registry:
     def copy(self, further: Iterable[Entry] = ()) -> "Registry":
         """The same entries and any `further` ones, in a registry that can grow without touching this one."""
         twin = Registry()
-        twin._entries, twin.files = {kind: self._table(kind) for kind in KINDS}, self.files
+        with _lock:
+            twin._entries, twin._waiting, twin.files = dict(self._entries), dict(self._waiting), self.files
         for entry in further:
-            twin._entries[entry.kind] = {**twin._entries[entry.kind], entry.name: entry}
+            twin._entries[entry.kind] = {**twin._table(entry.kind), entry.name: entry}
+        return twin
+
+    def with_defaults(self, defaults: Defaults) -> "Registry":
+        """The same entries, some with the defaults that they had when a model was trained."""
+        if not defaults:
+            return self
+        changed = [self._table(kind)[name].with_defaults(values) for kind, name, values in defaults]
+        twin = self.copy(changed)
+        twin.defaults = defaults
         return twin
 
     # Registering.

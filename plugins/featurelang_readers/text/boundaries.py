@@ -1,8 +1,8 @@
-"""Sentence boundaries: an example for each full stop, exclamation mark and question mark."""
+"""Sentence boundaries: an example for each sign that may end a sentence."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import accumulate
 from json.encoder import encode_basestring
 from typing import Any, TextIO, cast
@@ -23,13 +23,15 @@ from featurelang.table import (
 )
 from featurelang.table.text import MOST_BYTES, bytes_of, code_spans, code_texts, spans_between
 from featurelang_readers.text.passages import Passage, RawText, Sentence, scan
+from featurelang_readers.text.signs import sign_pattern
 
 _FIELDS = ("token", "sign", "pref", "suff", "prev", "next", "b")
 _CHUNK = 4 << 20
 _LONGEST_AFFIX = 64
 """In bytes. Without a bound, a token made of signs would take quadratic time."""
 _SIGNS_FOR_THREADS = 5_000
-_BETWEEN_SIGNLESS_TOKENS = re.compile(r".*\s[^\s.!?]++\s++(?=[^\s.!?]++\s)", re.DOTALL)
+_MAY_CUT, _MISSED = "may cut", "ends missed"
+"""Columns for scoring, which are no fields. The second counts the true ends near a row that have no sign."""
 
 
 @dataclass(frozen=True)
@@ -44,33 +46,53 @@ class _Lines:
 
 
 class Boundaries(BaseReader):
-    """An example for each . ! or ?, with token, sign, pref, suff, prev, next and b (yes or no).
+    """An example for each sign such as . or 。, with token, sign, pref, suff, prev, next and b (yes or no).
 
     It learns from one sentence a line, with a blank line between paragraphs, and predicts on raw text.
     """
 
     schema = Schema(_FIELDS, label="b")
 
-    def __init__(self, *, limit: int | None = None, encoding: str = "utf-8") -> None:
+    def __init__(
+        self,
+        *,
+        signs: str | None = None,
+        at_whitespace: bool = False,
+        limit: int | None = None,
+        encoding: str = "utf-8",
+    ) -> None:
         super().__init__(limit, encoding)
+        if signs is not None and signs.split() != [signs]:
+            raise ValueError('signs must list one character or more and no whitespace, as in signs=".!?;"')
+        self._scan = partial(scan, chosen_signs=signs, at_whitespace=at_whitespace)
+        self._safe_end = partial(_safe_end, sign_pattern(signs))
 
     def read(self, source: Source, request: Request) -> Iterator[Table]:
         return self.tables(source, request)
 
     def tables(self, source: Source, request: Request, size: int | None = None) -> Iterator[Table]:
+        passages = self._passages(source, request, size or _CHUNK)
+        if request.labelled:
+            is_scored = not request.training or request.fields is None
+            yield from _scorable(passages, request) if is_scored else (_table(x, request) for x in passages)
+            return
+        previous: RawText | None = None
+        for passage in passages:
+            previous = RawText.after(previous, passage, bool(request.follows))
+            yield replace(_table(passage, request), original=previous)
+
+    def _passages(self, source: Source, request: Request, size: int) -> Iterator[Passage]:
         """Here the limit counts sentences, so it is applied to the text."""
         left = self.limit_for(request)
-        previous: RawText | None = None
-        for chunk in Chunks(source, self.encoding, size or _CHUNK, _safe_end, keep_positions=True):
-            passage = scan(chunk)
+        for chunk in Chunks(source, self.encoding, size, self._safe_end, keep_positions=True):
+            passage = self._scan(chunk)
             if left is not None and len(passage.line_ends) >= left:
                 end = passage.tokens[passage.line_ends[left - 1], 1]
-                yield _table(scan(replace(chunk, data=chunk.data[:end] + b"\n", last=True)), request)
+                yield self._scan(replace(chunk, data=chunk.data[:end] + b"\n", last=True))
                 return
             if left is not None:
                 left -= len(passage.line_ends)
-            previous = None if request.labelled else RawText.after(previous, passage, bool(request.follows))
-            yield replace(_table(passage, request), original=previous)
+            yield passage
 
     def table_of(self, data: Any, request: Request) -> Table:
         """Strings are texts. To learn from, they may be sentences, or lists of a paragraph's sentences."""
@@ -101,6 +123,15 @@ class Boundaries(BaseReader):
         """The sentences that end in this chunk. Call it once for each chunk, in order."""
         return _raw_text(table).sentences(_is_boundary(predictions))
 
+    def count_ends(self, table: Table, true: Column, predicted: Column) -> Array | None:
+        if _MISSED not in table.columns:
+            return None
+        may_cut, missed = (
+            np.array(x.values, np.int64)[x.codes] for x in map(table.columns.__getitem__, (_MAY_CUT, _MISSED))
+        )
+        real, found = (may_cut * _is_boundary(Predictions(x.values, x.codes)) for x in (true, predicted))
+        return np.stack([real * found, found, real + missed], axis=1)
+
 
 def _raw_text(table: Table) -> RawText:
     if table.original is None:
@@ -112,13 +143,39 @@ def _is_boundary(predictions: Predictions) -> Array:
     return np.array([label == "yes" for label in predictions.labels], np.bool_)[predictions.best]
 
 
-def _safe_end(data: bytes) -> int:
+def _safe_end(sign: str, data: bytes) -> int:
     """After a paragraph or, in a very long one, between two tokens that no example belongs to."""
     if (end := after_blank_line(data)) or len(data) < _CHUNK:
         return end
-    tail = data[-(1 << 16) :].decode(errors="surrogateescape")
-    found = _BETWEEN_SIGNLESS_TOKENS.match(tail)
+    import regex
+
+    tail, signless = data[-(1 << 16) :].decode(errors="surrogateescape"), rf"(?=\w)(?:(?!{sign})\S)++"
+    found = regex.match(rf"(?s).*\s{signless}\s++(?={signless}\s)", tail)
     return len(data) - len(tail[found.end() :].encode(errors="surrogateescape")) if found else 0
+
+
+def _scorable(passages: Iterator[Passage], request: Request) -> Iterator[Table]:
+    """The tables with their columns for scoring. An end with no sign is counted in a row near it."""
+    held: list[tuple[Table, Array, Array]] = []
+    waiting = 0
+    for passage in passages:
+        table, ends = _table(passage, request), passage.signless_line_ends
+        missed = np.bincount(passage.owners.searchsorted(ends), minlength=table.size + 1)
+        waiting += missed[0]
+        held.append((table, passage.may_cut, missed[1:]))
+        if table.size:
+            missed[1], waiting = missed[1] + waiting, 0
+    for table, _, missed in reversed(held):
+        if table.size:
+            missed[-1], waiting = missed[-1] + waiting, 0
+    for table, may_cut, missed in held:
+        yield replace(
+            table, columns={**table.columns, _MAY_CUT: _counted(may_cut), _MISSED: _counted(missed)}
+        )
+
+
+def _counted(counts: Array) -> Column:
+    return Column(counts.astype(np.int32), list(map(str, range(int(counts.max(initial=0)) + 1))))
 
 
 def _table(passage: Passage, request: Request) -> Table:
@@ -136,13 +193,14 @@ def _column(passage: Passage, name: str) -> Column:
         is_boundary = passage.is_last_sign & (passage.breaks[owners] > 0)
         return Column(is_boundary.astype(np.int32), ["no", "yes"])
     if name == "sign":
-        return code_spans(chunk.data, spans_between(signs, signs + 1))
+        return code_spans(chunk.data, spans_between(signs, _whole_characters(chunk, signs + 1, 1)))
     if name == "pref":
         starts = _whole_characters(chunk, np.maximum(tokens[owners, 0], signs - _LONGEST_AFFIX), 1)
         return code_texts(chunk.data, spans_between(starts, signs))
     if name == "suff":
-        ends = _whole_characters(chunk, np.minimum(tokens[owners, 1], signs + 1 + _LONGEST_AFFIX), -1)
-        return code_texts(chunk.data, spans_between(signs + 1, ends))
+        starts = _whole_characters(chunk, signs + 1, 1)
+        ends = _whole_characters(chunk, np.minimum(tokens[owners, 1], starts + _LONGEST_AFFIX), -1)
+        return code_texts(chunk.data, spans_between(starts, ends))
     # Whole tokens are coded once each, however many signs they hold.
     signed = owners[passage.is_last_sign]
     spans = tokens.take(signed + {"prev": -1, "token": 0, "next": 1}[name], axis=0, mode="clip")

@@ -9,6 +9,7 @@ import numpy as np
 from featurelang.runtime import Array, Bools, kernel, parallel_map
 from featurelang.table import Chunk
 from featurelang.table.text import Spans, bytes_of, find_runs, spans_between, splice
+from featurelang_readers.text.signs import find_signs, kinds_for, tokens_around
 
 _LAST_SPACE = 0x3000
 _NOT_SPACE = ~np.strings.isspace(np.arange(_LAST_SPACE + 2, dtype=np.uint32).view("U1"))
@@ -28,36 +29,47 @@ class Sentence(NamedTuple):
 
 @dataclass(frozen=True)
 class Passage:
-    """A chunk's whitespace-delimited tokens, and the signs in them."""
+    """A chunk's tokens, and the signs in them."""
 
     chunk: Chunk
     tokens: Spans
     signs: Array
-    """The position of each . ! and ?"""
+    """Where each sign starts."""
     owners: Array
     """The token of each sign."""
     is_last_sign: Bools
     line_feeds: Array
     breaks: Array
-    """What follows each token: 0 for spaces, 1 for a line break and 2 for the end of a paragraph."""
+    """What follows each token: 1 for a line break, 2 for the end of a paragraph, and otherwise 0."""
 
     @property
     def line_ends(self) -> Array:
         return np.flatnonzero(self.breaks > 0)
 
+    @property
+    def signless_line_ends(self) -> Array:
+        """The tokens that end a line inside a paragraph, and have no sign."""
+        return np.setdiff1d(np.flatnonzero(self.breaks == 1), self.owners)
 
-def scan(chunk: Chunk) -> Passage:
-    text = bytes_of(chunk.data)
+    @property
+    def may_cut(self) -> Bools:
+        """For each sign, whether it decides if a sentence ends. A paragraph's last token always ends one."""
+        return np.asarray(self.is_last_sign & (self.breaks[self.owners] < _PARAGRAPH))
+
+
+def scan(chunk: Chunk, chosen_signs: str | None, at_whitespace: bool) -> Passage:
+    text, kinds = bytes_of(chunk.data), kinds_for(chunk.data, chosen_signs)
 
     def find_tokens() -> tuple[Array, Array]:
         return find_runs(chunk.data, np.array([[0, len(text)]], np.int32), _NOT_SPACE)
 
     def find_marks() -> tuple[Array, Array]:
-        is_sign = (text == ord(".")) | (text == ord("!")) | (text == ord("?"))
-        return np.flatnonzero(is_sign), np.flatnonzero(text == ord("\n"))
+        return find_signs(text, kinds), np.flatnonzero(text == ord("\n"))
 
     mapper = parallel_map if len(text) > _BYTES_FOR_THREADS else map
     (tokens, _), (signs, line_feeds) = mapper(lambda find: find(), (find_tokens, find_marks))
+    if not at_whitespace:
+        tokens = tokens_around(text, kinds, tokens, signs)
     owners = np.empty(len(signs), np.int64)
     breaks = np.zeros(len(tokens), np.int8)
     _place_marks(tokens, signs, line_feeds, owners, breaks)
@@ -144,7 +156,7 @@ class RawText:
         return found
 
     def _boundary_tokens(self, is_boundary: Bools) -> Array:
-        """A sentence ends only at whitespace, after a token whose last sign is a boundary."""
+        """A sentence ends only after a token whose last sign is a boundary."""
         return np.asarray(self.passage.owners[is_boundary & self.passage.is_last_sign])
 
 
