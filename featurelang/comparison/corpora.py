@@ -12,7 +12,7 @@ from featurelang.table import Table
 
 @dataclass(frozen=True, eq=False)
 class Corpora:
-    """The specs have the same label. What one extracts is kept for the next."""
+    """Makes a corpus of the table under each spec of one label. What one extracts is kept for the next."""
 
     table: Table
     other_labels: Sequence[str] = ()

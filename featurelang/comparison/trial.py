@@ -34,7 +34,7 @@ class Run:
 
 @dataclass(eq=False)
 class Trial:
-    """All that is learnt is learnt from `training`, and what one spec extracts is kept for the next."""
+    """Fits specs on `training` and scores them on `held_out`. What one extracts is kept for the next."""
 
     training: Units
     held_out: Units

@@ -34,7 +34,7 @@ _SEQUENCE_HINT = "Read the data as sequences: with columns, conllu or tokens, or
 
 @dataclass(eq=False)
 class Expander:
-    """What is known of the data is None until the data has been read."""
+    """Turns syntax into expressions. What it knows of the data is None until the data has been read."""
 
     callees: Callees
     fields: Collection[str] | None = None

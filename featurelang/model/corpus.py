@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -172,15 +173,11 @@ class _Labels:
 
     @staticmethod
     def of(task: Task) -> "_Labels":
-        codes, values = task.labels.codes, task.labels.values
-        occurs = np.zeros(len(values) + 1, bool)
+        codes = task.labels.codes
+        occurs = np.zeros(len(task.labels.values) + 1, bool)
         occurs[codes] = True
-        if not occurs[:-1].all():
-            values = [values[code] for code in np.flatnonzero(occurs[:-1]).tolist()]
-        if not occurs[-1]:
-            return _Labels(values, 0, None)
-        rows = np.flatnonzero(codes < 0)
-        return _Labels(values, len(rows), task.examples.table.locate(int(rows[0])))
+        values, gaps = list(compress(task.labels.values, occurs.tolist())), np.flatnonzero(codes < 0)
+        return _Labels(values, len(gaps), task.examples.table.locate(int(gaps[0])) if len(gaps) else None)
 
     @staticmethod
     def merged(parts: list["_Labels"]) -> "_Labels":

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featurelang.runtime import Codes, Floats, Offsets, Singles
+from featurelang.runtime import Array, Codes, Floats, Offsets, Singles, take_runs
 
 NO_VALUES = np.empty(0, np.float32)
 """Stands for the values of a matrix in which all are 1."""
@@ -25,6 +25,11 @@ class FeatureMatrix:
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    def take(self, rows: Array) -> "FeatureMatrix":
+        entries, offsets = take_runs(self.offsets, rows)
+        values = None if self.values is None else self.values[entries]
+        return FeatureMatrix(offsets, self.attributes[entries], values)
 
     def between(self, first: int, last: int) -> "FeatureMatrix":
         offsets = self.offsets[first : last + 1]

@@ -49,7 +49,7 @@ class Bench:
 
 @dataclass(frozen=True, eq=False)
 class Data:
-    """Good for as long as the spec's reader and label stay as they are."""
+    """The data that a session has read, good for as long as the spec's reader and label stay."""
 
     training: Reading | None = None
     dev: Reading | None = None

@@ -80,7 +80,7 @@ class Scored(NamedTuple):
 
 
 class Search:
-    """`parents` and `atoms` are events by features. The root is the parent after the last."""
+    """Finds the best conjunctions of `parents` and `atoms`, both events by features. The root is last."""
 
     def __init__(
         self, events: Events, parents: FeatureMatrix, atoms: FeatureMatrix, kinds: Kinds, price: Price

@@ -30,7 +30,7 @@ class _Joined:
 
 
 class Conjoiner:
-    """A conjunction is a row of numbers of the atoms' weights, in rising order and padded with -1."""
+    """Makes features of conjunctions: rows of the atoms' weight numbers, rising and padded with -1."""
 
     def __init__(self, atoms: Candidates) -> None:
         self._atoms, self._blocks = atoms, atoms.features.blocks

@@ -144,11 +144,7 @@ class LinearExplainer:
         depth, count = self.features.layout.depth, len(self.labels)
         window = np.arange(max(first, row + 1 - depth), min(end, row + 1 + depth))
         paths = np.where(window == row, np.arange(count, dtype=np.int32)[:, None], path[window])
-        entries, offsets = take_runs(matrix.offsets, np.tile(window, count))
-        values = None if matrix.values is None else matrix.values[entries]
-        repeated = FeatureMatrix(offsets, matrix.attributes[entries], values)
-        logs = self.scorer.label_log_probabilities(
-            repeated, paths.ravel(), np.arange(count + 1) * len(window)
-        )
+        repeated, starts = matrix.take(np.tile(window, count)), np.arange(count + 1) * len(window)
+        logs = self.scorer.label_log_probabilities(repeated, paths.ravel(), starts)
         later = logs.reshape(paths.shape)[:, window > row].sum(axis=1)
         return Evidence("next: the labels that follow", dict(zip(self.labels, later.tolist(), strict=True)))

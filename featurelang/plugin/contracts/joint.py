@@ -15,7 +15,7 @@ from featurelang.table import Column, Table
 
 @dataclass(frozen=True, eq=False)
 class Domain:
-    """Its cells are all the combinations of its fields' values, the last field varying fastest."""
+    """A joint model's cells: all the combinations of some fields' values, the last field varying fastest."""
 
     values: Mapping[str, Sequence[str]]
 

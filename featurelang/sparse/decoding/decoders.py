@@ -75,7 +75,7 @@ def _chain(states: Singles, edges: Edges, starts: Offsets, forbidden: Bools | No
 
 
 class _Search(ABC, Generic[Input]):
-    """Probabilities are conditional on the constraints. A sequence with no path raises NoPathError."""
+    """Finds best paths and marginals, given constraints. A sequence with no path raises NoPathError."""
 
     def __init__(self, label_count: int, cells_per_row: int) -> None:
         self._label_count = label_count

@@ -32,7 +32,7 @@ Weights = tuple[int, Array, Codes, Codes, int, Singles, Singles]
 
 
 class Scorer:
-    """Frozen and safe to share between threads. Rows of scores are padded to `width`."""
+    """Scores feature matrices under fixed weights, in rows padded to `width`. Threads may share it."""
 
     def __init__(self, layout: Layout, weights: Array) -> None:
         self.layout = layout

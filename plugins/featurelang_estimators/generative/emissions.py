@@ -54,7 +54,7 @@ def template_text(block: Block) -> str:
 
 
 class Emissions(FeatureSet):
-    """The weights are rows of one for each label.
+    """A generative model's features, whose weights come in rows of one for each label.
 
     Each template has a row for each of its values and extras. Then comes a row for the prior, or for a
     chain one for each previous label and one for the start.

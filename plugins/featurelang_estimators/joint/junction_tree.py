@@ -33,7 +33,7 @@ class _Link(NamedTuple):
 
 
 class MarginTree:
-    """Its rows are the cells of each margin in turn, the last axis varying fastest."""
+    """Normalises scores on margins. Its rows are the cells of each in turn, the last axis fastest."""
 
     def __init__(self, shape: Sequence[int], margins: Sequence[Axes]) -> None:
         self.shape, self.margins = shape, margins

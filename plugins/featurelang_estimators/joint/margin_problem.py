@@ -16,14 +16,14 @@ from featurelang.sparse import Sparse, at_extremes
 from featurelang_estimators.joint import cells as joint_cells
 from featurelang_estimators.joint.cell_problem import LARGEST_PROGRAM, Goal, Solved
 from featurelang_estimators.joint.junction_tree import MarginTree, Partition, ProportionalFit
-from featurelang_estimators.joint.objectives import MarginObjective
+from featurelang_estimators.joint.objectives import Likelihood
 
 _CLOSED_GAP = 1e-11
 _SWEEPS_TO_HALVE = 10
 
 
 class Margins:
-    """Those that some templates read. Their cells, one margin after another, are the rows."""
+    """The margins that some templates read. Their cells, one margin after another, are the rows."""
 
     def __init__(self, domain: Domain, learnt: Learnt, templates: Iterable[Expr]) -> None:
         self._domain, self._learnt = domain, learnt
@@ -84,7 +84,7 @@ class MarginProblem:
             wants_cells = (goal.is_tight and not settled) or tree.work > math.prod(tree.shape)
             if wants_cells and self._distinct_entries() <= LARGEST_PROGRAM:
                 return None
-            objective = MarginObjective(tree, self._values, self._bases, goal.targets, goal.count)
+            objective = Likelihood(self._values, self._bases, goal.targets, goal.count, tree.normalise)
             trained = goal.minimize(objective, trained.weights if trained and by_default else start)
         scores = self._values @ trained.weights + self._bases
         scores[: tree.bounds[1]] -= tree.normalise(scores)[1]

@@ -1,18 +1,29 @@
 """The negative log-likelihood of one distribution over a list of cells, in double precision."""
 
 import math
-from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 
 from featurelang.runtime import Array, Floats, cached_property, kernel
 from featurelang.sparse import Sparse, choose_levels, place_on_levels, require_non_negative
-from featurelang_estimators.joint.junction_tree import MarginTree
 
 _ROUNDING = 16 * np.finfo(np.float64).eps
 
 
-class _Likelihood(ABC):
+Normalise = Callable[[Floats], tuple[Floats, float]]
+"""From the rows' scores to their probabilities, and log Z."""
+
+
+def _softmax(scores: Floats) -> tuple[Floats, float]:
+    top = scores.max()
+    with np.errstate(invalid="ignore"):
+        powers = np.exp(scores - top)
+    total = powers.sum()
+    return powers / total, top + np.log(total)
+
+
+class Likelihood:
     """`count` · (log Z - w·targets). `values` has the features of rows, each standing for some cells."""
 
     dtype = np.dtype(np.float64)
@@ -20,16 +31,14 @@ class _Likelihood(ABC):
     batch_count = 1
     """The data enters only through `targets`, so a stochastic step has nothing to sample."""
 
-    def __init__(self, values: Sparse, bases: Floats, targets: Floats, count: float) -> None:
+    def __init__(
+        self, values: Sparse, bases: Floats, targets: Floats, count: float, normalise: Normalise = _softmax
+    ) -> None:
         """`bases` are the rows' scores when every weight is 0."""
         self.size, self.observed, self._count = len(targets), count * targets, count
         self.example_count = math.ceil(count)
         self.copies = np.ones(self.size)
-        self._values, self._bases = values, bases
-
-    @abstractmethod
-    def _normalise(self, scores: Floats) -> tuple[Floats, float]:
-        """The probability of each row, and log Z."""
+        self._values, self._bases, self._normalise = values, bases, normalise
 
     @cached_property
     def support(self) -> Array:
@@ -68,30 +77,10 @@ class _Likelihood(ABC):
         return self._count * self.probabilities(np.zeros(self.size))[0]
 
 
-class MarginObjective(_Likelihood):
-    """Its rows are those of a tree, and each feature lives on one margin."""
-
-    def __init__(
-        self, tree: MarginTree, values: Sparse, bases: Floats, targets: Floats, count: float
-    ) -> None:
-        super().__init__(values, bases, targets, count)
-        self._tree = tree
-
-    def _normalise(self, scores: Floats) -> tuple[Floats, float]:
-        return self._tree.normalise(scores)
-
-
-class JointObjective(_Likelihood):
+class JointObjective(Likelihood):
     """A row is all the cells that have the same features, and its base is the log of their number."""
 
-    offers = _Likelihood.offers | {"feature sums"}
-
-    def _normalise(self, scores: Floats) -> tuple[Floats, float]:
-        top = scores.max()
-        with np.errstate(invalid="ignore"):
-            powers = np.exp(scores - top)
-        total = powers.sum()
-        return powers / total, top + np.log(total)
+    offers = Likelihood.offers | {"feature sums"}
 
     def sum_levels(self, most: int) -> Floats:
         require_non_negative(self._values.data)

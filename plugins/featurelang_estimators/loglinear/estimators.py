@@ -54,11 +54,11 @@ class _LogLinear:
 
     def __init__(
         self,
-        pairs: Pairs | None,
-        beam: int,
-        dictionary: Templates,
-        dictionary_cutoff: int,
-        threshold: float | None,
+        pairs: Pairs | None = None,
+        beam: int = 10,
+        dictionary: Templates = (),
+        dictionary_cutoff: int = 5,
+        threshold: float | None = None,
     ) -> None:
         if not 1 <= beam <= WIDEST_BEAM:
             raise ValueError(f"beam must be from 1 to {WIDEST_BEAM}")
@@ -160,16 +160,6 @@ class Maxent(_LogLinear):
     """A maximum-entropy classifier. With label history it is a MEMM, and on running text a language model."""
 
     offers = frozenset({"batches", "feature sums", "labellings"})
-
-    def __init__(
-        self,
-        pairs: Literal["all", "seen"] | None = None,
-        beam: int = 10,
-        dictionary: Templates = (),
-        dictionary_cutoff: int = 5,
-        threshold: float | None = None,
-    ) -> None:
-        super().__init__(pairs, beam, dictionary, dictionary_cutoff, threshold)
 
 
 class Crf(_LogLinear):

@@ -27,7 +27,6 @@ from featurelang.runtime import (
     cached_property,
     checked_array,
     require,
-    take_runs,
 )
 from featurelang.sparse import FeatureMatrix
 from featurelang.table import Column
@@ -79,11 +78,8 @@ class Knn:
         require_classes(task)
         found, codes = self.candidates(task), task.labels.codes
         weights = np.ones(len(codes)) if task.example_weights is None else task.example_weights
-        rows, matrix = np.flatnonzero((codes >= 0) & (weights > 0)), found.matrix
-        if len(rows) < len(codes):
-            entries, offsets = take_runs(matrix.offsets, rows)
-            values = None if matrix.values is None else matrix.values[entries]
-            matrix = FeatureMatrix(offsets, matrix.attributes[entries], values)
+        rows = np.flatnonzero((codes >= 0) & (weights > 0))
+        matrix = found.matrix.take(rows) if len(rows) < len(codes) else found.matrix
         places = "\0".join(_without_folder(list(map(task.examples.table.locate, rows.tolist()))))
         model = Neighbours(self, found.features, matrix, task.labels.take(rows), weights[rows], places)
         return Fit(model, features=len(found.features))

@@ -63,7 +63,7 @@ def _is_directive(row: Row) -> bool:
 
 
 class SheetReader(RecordReader):
-    """`names` are the columns of a table that has no header."""
+    """The base class of readers of sheets. `names` are the columns of one that has no header."""
 
     def __init__(
         self, names: Sequence[str], by: str | None, limit: int | None, encoding: str = "utf-8"
