@@ -7,12 +7,12 @@ from featurelang.model.evaluation.expectations import Expectation
 from featurelang.model.evaluation.explanation import Explanation, Reason
 from featurelang.model.evaluation.judgement import Judgement
 from featurelang.model.evaluation.scores import Evaluation, Scores
+from featurelang.model.fitted import Summary
 from featurelang.model.induction import InducedFeature, InducedTemplate, Induction
 from featurelang.model.joint_model import JointModel
 from featurelang.model.label_model import LabelModel
 from featurelang.model.loading import load, load_bytes
 from featurelang.model.model import Model
 from featurelang.model.recipe import Recipe
-from featurelang.model.summary import Summary
 from featurelang.model.text_model import TextModel
 from featurelang.model.training import Interrupted, SpecReport, check, fit

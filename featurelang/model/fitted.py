@@ -1,6 +1,6 @@
 """What training makes, and how data reaches it. Scoring, explaining and saving need no more than this."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,10 +11,21 @@ from featurelang.model.constraints import Constrainer
 from featurelang.model.known_values import KnownValues
 from featurelang.model.misreadings import check_last_column, refuse_sentences_as_tokens
 from featurelang.model.recipe import Recipe
-from featurelang.model.summary import Summary
 from featurelang.plugin import Predictor, Request, Schema, read_all
 from featurelang.runtime import DataError, Floats, cached_property
 from featurelang.table import Table
+
+
+@dataclass(frozen=True)
+class Summary:
+    """How training went."""
+
+    examples: int = 0
+    features: int = 0
+    loss: float | None = None
+    iterations: int = 0
+    converged: bool = True
+    details: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -7,11 +7,10 @@ from pathlib import Path
 
 from featurelang.model.file.container import read_state, state_of
 from featurelang.model.file.state import restored
-from featurelang.model.fitted import Fitted
+from featurelang.model.fitted import Fitted, Summary
 from featurelang.model.kinds import model_of
 from featurelang.model.model import Model
 from featurelang.model.recipe import Recipe
-from featurelang.model.summary import Summary
 from featurelang.plugin import Importer, LinearModel, Registry, default_registry
 from featurelang.runtime import (
     DataError,

@@ -7,11 +7,10 @@ from typing import Any
 from featurelang.extract import Candidates
 from featurelang.language import render
 from featurelang.model.corpus import Corpus
-from featurelang.model.fitted import Fitted
+from featurelang.model.fitted import Fitted, Summary
 from featurelang.model.kinds import model_of
 from featurelang.model.model import Model
 from featurelang.model.recipe import Recipe, SpecLike
-from featurelang.model.summary import Summary
 from featurelang.plugin import Estimator, FeatureCounter, Featured, Task, find_candidates
 from featurelang.plugin.contracts.capabilities import SpanThresholding
 from featurelang.runtime import FeaturelangError, SpecError

@@ -42,16 +42,7 @@ def _detail(name: str, value: Any) -> Facts:
 
 
 def training_json(model: "Model") -> dict[str, Any]:
-    summary = model.summary
-    return {
-        "model": model.recipe.name_of("model"),
-        "examples": summary.examples,
-        "features": summary.features,
-        "loss": summary.loss,
-        "iterations": summary.iterations,
-        "converged": summary.converged,
-        "details": summary.details,
-    }
+    return {"model": model.recipe.name_of("model"), **vars(model.summary)}
 
 
 def evaluation_facts(found: "Evaluation") -> Facts:

@@ -32,7 +32,7 @@ from featurelang.table import Column, Table
 
 @dataclass(frozen=True, eq=False)
 class Judgement:
-    """A row for each example. A language model also has one for the end of each sequence."""
+    """Predictions beside the truth, a row an example. A language model adds one for each sequence's end."""
 
     examples: Examples
     true: Column

@@ -9,7 +9,7 @@ array's start to a multiple of 64 bytes. Nothing in a file is code.
 
 import json
 import struct
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from math import prod
 from mmap import ACCESS_COPY, mmap
 from pathlib import Path
@@ -30,16 +30,10 @@ _NUMERIC = "biuf"
 _PLAIN = {str, float, int, bool}
 
 
-def _pieces(array: Array) -> list[Array]:
-    content = array.reshape(-1).view(np.uint8)
-    return [content[start : start + _PIECE] for start in range(0, len(content), _PIECE)]
-
-
-def _checksums(arrays: Sequence[Array]) -> Iterator[list[int]]:
-    pieces = list(map(_pieces, arrays))
-    each = parallel_map if sum(array.nbytes for array in arrays) > _PIECE else map
-    sums = iter(each(xxh3_64_intdigest, [piece.data for own in pieces for piece in own]))
-    return ([next(sums) for _ in own] for own in pieces)
+def _checksums(array: Array) -> list[int]:
+    content = array.reshape(-1).view(np.uint8).data
+    pieces = [content[start : start + _PIECE] for start in range(0, len(content), _PIECE)]
+    return parallel_map(xxh3_64_intdigest, pieces)
 
 
 def _without_arrays(node: Any, path: list[str | int], found: list[tuple[list[str | int], Array]]) -> Any:
@@ -59,20 +53,18 @@ def write_state(state: State, file: BinaryIO) -> None:
     found: list[tuple[list[str | int], Array]] = []
     tree = _without_arrays(state, [], found)
     entries = [
-        {"path": path, "type": array.dtype.str, "shape": array.shape, "checksums": checksums}
-        for (path, array), checksums in zip(found, _checksums([array for _, array in found]), strict=True)
+        {"path": path, "type": array.dtype.str, "shape": array.shape, "checksums": _checksums(array)}
+        for path, array in found
     ]
     try:
-        header = json.dumps(
-            {"tree": tree, "arrays": entries}, separators=(",", ":"), check_circular=False
-        ).encode()
+        header = json.dumps({"tree": tree, "arrays": entries}, separators=(",", ":")).encode()
     except TypeError as error:
         hint = "A plugin's state may hold only JSON values and NumPy arrays of numbers."
         raise PluginError(f"the model cannot be saved: {error}", hint=hint) from None
     position = file.write(_PREFIX.pack(MAGIC, VERSION, len(header), xxh3_64_intdigest(header)) + header)
     for _, array in found:
         position += file.write(bytes(-position % _ALIGNMENT))
-        position += sum(file.write(piece.data) for piece in _pieces(array))
+        position += file.write(array.reshape(-1).view(np.uint8).data)
 
 
 def read_state(path: Path, mapped: bool = False) -> State | None:
@@ -126,7 +118,7 @@ def _parsed(content: Array) -> State:
             parent = parent[key]
         parent[entry["path"][-1]] = arrays[-1]
     require(position == len(content), "length")
-    require(list(_checksums(arrays)) == [entry["checksums"] for entry in header["arrays"]], "checksum")
+    require(list(map(_checksums, arrays)) == [entry["checksums"] for entry in header["arrays"]], "checksum")
     return migrated(dict(header["tree"]), version)
 
 

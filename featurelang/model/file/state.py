@@ -6,10 +6,9 @@ import numpy as np
 
 from featurelang.labels import Scheme
 from featurelang.language import parse
-from featurelang.model.fitted import Fitted
+from featurelang.model.fitted import Fitted, Summary
 from featurelang.model.known_values import KnownValues
 from featurelang.model.recipe import Recipe
-from featurelang.model.summary import Summary
 from featurelang.plugin import Registry, Weighted
 from featurelang.runtime import PluginError, SourceText, State, checked_array, require
 

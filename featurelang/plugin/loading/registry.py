@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -309,7 +309,7 @@ class Registry:
 
     def build_text(self, kind: str, text: str) -> Any:
         """What the setting `kind: text` would name."""
-        return self.build(kind, _setting(kind, text))
+        return self.build(kind, parse(SourceText(f"<{kind}>", f"{kind}: {text}")).settings[kind])
 
     def _find(self, kind: str, node: Node) -> Entry:
         entries, noun = self._table(kind), NOUNS[kind]
@@ -329,11 +329,6 @@ class Registry:
         raise SpecError(
             f"unknown {noun} {node.text}", node.head, hints[0] if hints else nearest(node.text, entries)
         )
-
-
-@lru_cache(maxsize=64)  # Every plan builds the same few defaults.
-def _setting(kind: str, text: str) -> Setting:
-    return parse(SourceText(f"<{kind}>", f"{kind}: {text}")).settings[kind]
 
 
 def _cause(error: BaseException) -> str:
