@@ -7,7 +7,6 @@ import numpy as np
 
 from featurelang.plugin import Predictions, Request, read_all
 from featurelang.table import Source, Table
-from featurelang_readers.text.boundaries import _MAY_CUT, _MISSED
 
 
 class Trickle(io.RawIOBase):
@@ -36,7 +35,7 @@ def runs(items, offsets):
 
 def rows_of(table):
     """A tuple for each example, in a list for each sequence if there are sequences."""
-    fields = [column for name, column in table.columns.items() if name not in (_MAY_CUT, _MISSED)]
+    fields = [column for name, column in table.columns.items() if not name.startswith("#")]
     columns = [runs(column.decode(), column.offsets) for column in fields]
     return runs(list(zip(*columns, strict=True)), table.starts)
 

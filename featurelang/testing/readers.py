@@ -84,6 +84,7 @@ def _check_table(subject: Subject, reader: Reader, table: Table) -> None:
         )
         subject.require(len(set(values)) == len(values), f"{name} lists a value twice", "Use Column.of().")
         known = reader.schema.fields is None or name in reader.schema.fields
+        known |= name.startswith("#")  # Such a column is no field, but the reader's note for scoring.
         subject.require(known, f"its schema does not list the field {name}")
     if table.starts is None:
         subject.require(not reader.schema.sequences, "its schema has sequences, and a table has no starts")

@@ -30,7 +30,7 @@ _CHUNK = 4 << 20
 _LONGEST_AFFIX = 64
 """In bytes. Without a bound, a token made of signs would take quadratic time."""
 _SIGNS_FOR_THREADS = 5_000
-_MAY_CUT, _MISSED = "may cut", "ends missed"
+_MAY_CUT, _MISSED = "#may cut", "#ends missed"
 """Columns for scoring, which are no fields. The second counts the true ends near a row that have no sign."""
 
 
