@@ -15,7 +15,7 @@ from featurelang.sparse import Scorer
 
 
 def warn_if_below_baseline(task: Task, features: FeatureSet, trained: Trained) -> None:
-    counts = reduce_task(task, partial(_label_counts, len(features.labels)), partial(np.sum, axis=0))
+    counts = reduce_task(task, partial(_label_counts, len(features.labels)), lambda own: np.sum(own, 0))
     total, commonest = counts.sum(), counts.max(initial=0)
     # Every error costs at least log 2, so a low loss spares a pass over the data.
     if trained.loss / math.log(2) <= total - commonest:

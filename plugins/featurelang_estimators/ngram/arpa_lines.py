@@ -6,7 +6,7 @@ from enum import IntEnum
 import numpy as np
 
 from featurelang.runtime import Array, Codes, Offsets, Singles, kernel
-from featurelang.sparse.vectors import borrowed
+from featurelang.sparse import borrowed
 from featurelang_estimators.ngram.lexicon import Lexicon, find_slot
 
 _SPACE, _TAB, _RETURN, _NEWLINE = b" \t\r\n"

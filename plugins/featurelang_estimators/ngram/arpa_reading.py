@@ -206,7 +206,7 @@ class _File:
             if firsts.setdefault(word, row) != row and word != END_OF_TEXT:
                 raise self.error("this 1-gram is listed twice", place)
             words.append(word)
-        unigrams.grams[:, 0] = list(map(firsts.get, words))
+        unigrams.grams[:, 0] = [firsts[word] for word in words]
         if END_OF_TEXT not in words:
             raise self.error(f"{END_OF_TEXT} is not among the 1-grams", int(unigrams.places.max(initial=0)))
         return words
