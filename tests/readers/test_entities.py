@@ -15,7 +15,6 @@ import featurelang
 from featurelang.console.commands import cli
 from featurelang.model import Recipe, load_bytes, read_labelled
 from featurelang.table import Source
-from featurelang.testing import check_reader
 
 SPEC = "data: entities\nmodel: crf\npenalty: l2(0.01)\nword\nshape(word)\nspace\nentity[-1]\n"
 DOCUMENTS = [
@@ -166,10 +165,6 @@ def test_misses_count_in_folds_and_every_line_is_named():
 def test_what_is_no_annotated_document_is_refused(data, message):
     with pytest.raises(featurelang.FeaturelangError, match=message):
         read(data)
-
-
-def test_the_reader_keeps_the_contract():
-    check_reader("entities", prodigy([("Ada joined Acme, in a café", [(0, 3, "PER"), (11, 15, "ORG")])] * 2))
 
 
 def test_the_model_keeps_its_own_pattern():

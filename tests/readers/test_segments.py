@@ -9,7 +9,6 @@ from click.testing import CliRunner
 import featurelang
 from featurelang.console.commands import cli
 from featurelang.model import Recipe, read_labelled
-from featurelang.testing import check_reader
 
 SPEC = "data: segments\nmodel: crf\npenalty: l2(0.01)\nchar[-1..1]\nplace[-1]\n"
 TEXT = "我们 在 图书馆  看 书\n\n他们\u3000在 学校 看 cafe\u0301\n"
@@ -26,10 +25,6 @@ def test_each_character_has_its_place_in_its_word(data):
     assert table.columns["char"].decode() == list("我们在图书馆看书他们在学校看café")
     assert "".join(table.columns["place"].decode()) == "BESBMESSBESBESBMME"
     assert table.starts.tolist() == [0, 8, 18]
-
-
-def test_the_reader_keeps_the_contract():
-    check_reader("segments", "le café est\nà moi\n")
 
 
 def test_scores_are_over_words(model):

@@ -38,6 +38,8 @@ RECORDS = [{"text": "café au lait", "kind": "drink"}, {"text": "bread", "kind":
 CONLLU = "1\tcafé\tcafé\tNOUN\tNN\t_\t0\troot\t_\t_\n2\topens\topen\tVERB\tVBZ\t_\t1\tdep\t_\t_\n\n"
 READERS = {
     "crfsuite": ("crfsuite", "B\tw=é\tcap\nO\tw=10\\:30\tlen:5\n\nO\tw=a\n"),
+    "entities": ("entities", '{"text": "Ada opened the café", "label": [[0, 3, "PER"]]}\n' * 2),
+    "segments": ("segments", "le café est\nà moi\n"),
     "fasttext": ("fasttext", "__label__a café\n__label__b tea\n"),
     "tagged": ("tagged", "Le/D café/N\nest/V\n"),
     "boundaries": ("boundaries", "Dr. Lé left.\nShe came back at 3 p.m. today.\nWe met.\n\nThe end.\n", None),
