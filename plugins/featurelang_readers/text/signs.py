@@ -96,7 +96,8 @@ def _recut(text: Array, kinds: Array, words: Spans, signs: Array, tokens: Spans)
     count, sign, has_sign = 0, 0, False
     for word in range(len(words)):
         start, end = np.int64(words[word, 0]), np.int64(words[word, 1])
-        if has_sign and _only_closes(text, kinds, start, end, False):  # As in French: « Oui. »
+        # As in French: « Oui. »
+        if has_sign and text[start] >= _ASCII and _only_closes(text, kinds, start, end, False):
             gap = np.int64(tokens[count - 1, 1])
             while gap < start and text[gap] != _LINE_FEED:
                 gap += 1
