@@ -15,6 +15,7 @@ if TYPE_CHECKING:
         JointModel,
         LabelModel,
         Model,
+        MultilabelModel,
         TextModel,
         check,
         load,
@@ -25,7 +26,8 @@ if TYPE_CHECKING:
     from featurelang.workbench import Workbench
 
 _NAMES = {
-    "model": "Evaluation Explanation Interrupted JointModel LabelModel Model TextModel check load",
+    "model": "Evaluation Explanation Interrupted JointModel LabelModel Model MultilabelModel TextModel"
+    " check load",
     "training": "train",
     "comparison": "Comparison compare",
     "workbench": "Workbench",

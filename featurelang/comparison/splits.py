@@ -94,7 +94,7 @@ class Units:
                 hint = "Sequences stay whole. Mark where each one ends, or give development data."
             raise DataError(f"{len(filled):,} {noun} cannot be divided into {count:,} parts", hint=hint)
         order = np.random.default_rng(seed).permutation(filled)
-        if not self.sequences:
+        if not self.sequences and not corpus.recipe.spec.label_lists:
             labels = labels_of(TrainingExamples(self.table, corpus.task.plan.learnt))
             order = order[np.argsort(labels.codes[order], kind="stable")]
         order = order[np.argsort(-np.bincount(groups)[order], kind="stable")]

@@ -8,7 +8,8 @@ import numpy as np
 
 from featurelang.console.text import to_json
 from featurelang.model import LabelModel, Model, TextModel
-from featurelang.plugin import JsonWriter, Predictions
+from featurelang.model.label_lists import separator_of
+from featurelang.plugin import JsonWriter, Predictions, for_writing, label_as_json
 from featurelang.plugin.contracts.span_readers import EntityFinder
 from featurelang.runtime import DataError, Offsets
 
@@ -25,7 +26,7 @@ def labels(model: Model, data: Any, sink: TextIO, as_json: bool, **constraints: 
         chunks = model.predictions(data, probabilities=write is None, **constraints)
     for table, found in chunks:
         if write is not None:
-            write(table, found, model.request, sink)
+            write(table, for_writing(found, separator_of(model.recipe.spec.label)), model.request, sink)
         elif model.recipe.spec.sequential and table.starts is not None:
             sink.writelines(_json_lines(found, _sequence_keys(table.starts, sequences)))
             sequences += len(table.starts) - 1
@@ -46,10 +47,14 @@ def _json_lines(found: Predictions, openings: Sequence[str]) -> Iterator[str]:
     names = [to_json(label) for label in found.labels]
     shares = ", ".join(f"{name.replace('%', '%%')}: %.7g" for name in names)
     line = f'{{%s"label": %s, "probabilities": {{{shares}}}}}\n'
+    written = for_writing(found, ",")
+    answers = [to_json(label_as_json(label)) for label in written.labels]
     step = math.ceil(_NUMBERS_AT_ONCE / len(names))
     for part in (slice(first, first + step) for first in range(0, len(openings), step)):
-        rows = zip(openings[part], found.best[part].tolist(), found.probabilities[part].tolist(), strict=True)
-        yield "".join([line % (opening, names[best], *row) for opening, best, row in rows])
+        rows = zip(
+            openings[part], written.best[part].tolist(), found.probabilities[part].tolist(), strict=True
+        )
+        yield "".join([line % (opening, answers[best], *row) for opening, best, row in rows])
 
 
 def rankings(

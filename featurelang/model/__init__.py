@@ -13,6 +13,7 @@ from featurelang.model.joint_model import JointModel
 from featurelang.model.label_model import LabelModel
 from featurelang.model.loading import load, load_bytes
 from featurelang.model.model import Model
+from featurelang.model.multilabel_model import MultilabelModel
 from featurelang.model.recipe import Recipe
 from featurelang.model.text_model import TextModel
 from featurelang.model.training import Interrupted, SpecReport, check, fit

@@ -20,6 +20,7 @@ from featurelang.extract import (
 from featurelang.labels import Scheme, SchemeFit, detect_scheme, scheme_fits, warn_of_strays
 from featurelang.language import Expr, render
 from featurelang.model.known_values import KnownValues
+from featurelang.model.label_lists import as_label_lists, labelled_rows, warn_of_joined_labels
 from featurelang.model.recipe import Recipe
 from featurelang.plugin import (
     END_OF_TEXT,
@@ -52,10 +53,14 @@ def labels_of(examples: Examples) -> Column:
     if label is None:
         return missing_column(examples.table.size)
     column = examples.column(label)
+    if examples.learnt.spec.label_lists:
+        return as_label_lists(column, label, examples.table)
     if column.offsets is not None:
         row = int(np.argmax(np.diff(column.offsets) != 1))
         message = f"{render(label)} is a list, and an example has one label"
-        raise DataError(message, examples.table.locate(row))
+        raise DataError(
+            message, examples.table.locate(row), "For any number of them, write model: multilabel."
+        )
     return column
 
 
@@ -112,7 +117,10 @@ class Corpus:
         scheme = None
         if plan.spec.templates and not is_text:
             warn_of_similar_labels(labels)
-            scheme = _scheme(task)
+            if plan.spec.label_lists:
+                warn_of_joined_labels(plan.spec.label, labels, table)
+            else:
+                scheme = _scheme(task)
         if plan.spec.templates and plan.spec.domain is None:  # A domain may declare labels that never occur.
             events = (END_OF_TEXT, UNKNOWN_WORD) if is_text else ()
             recipe = replace(recipe, label_values=list(dict.fromkeys([*labels, *other_labels, *events])))
@@ -130,7 +138,7 @@ class Corpus:
             sequences=known.sequences,
             decimal_marks=known.decimal_marks,
         )
-        if (recipe.spec.label, recipe.spec.sequential) != (known.spec.label, known.spec.sequential):
+        if len({(x.label, x.sequential, x.label_lists) for x in (recipe.spec, known.spec)}) > 1:
             return Corpus.of(recipe, old.examples.table, retain=True)
         recipe = replace(recipe, label_values=known.label_values)
         plan = recipe.plan()
@@ -176,7 +184,10 @@ class _Labels:
         codes = task.labels.codes
         occurs = np.zeros(len(task.labels.values) + 1, bool)
         occurs[codes] = True
-        values, gaps = list(compress(task.labels.values, occurs.tolist())), np.flatnonzero(codes < 0)
+        values, gaps = (
+            list(compress(task.labels.values, occurs.tolist())),
+            np.flatnonzero(~labelled_rows(task.labels)),
+        )
         return _Labels(values, len(gaps), task.examples.table.locate(int(gaps[0])) if len(gaps) else None)
 
     @staticmethod
@@ -195,14 +206,16 @@ def _report_unlabelled(found: _Labels, task: Task) -> None:
 
 
 def _labelled_part(task: Task) -> Task:
-    table = task.examples.table.take_rows(np.flatnonzero(task.labels.codes >= 0))
+    table = task.examples.table.take_rows(np.flatnonzero(labelled_rows(task.labels)))
     return unlabelled_task(replace(task.plan, learnt=task.plan.learnt.blank()), table)
 
 
 def _numbered_as(values: Sequence[str], task: Task) -> Task:
     if values == task.labels.values:
         return task
-    return replace(task, labels=Column(recoded(task.labels, codes_by_value(values)), values))
+    return replace(
+        task, labels=Column(recoded(task.labels, codes_by_value(values)), values, task.labels.offsets)
+    )
 
 
 def _scheme(task: Task) -> Scheme | None:

@@ -10,6 +10,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from featurelang.extract import Examples
 from featurelang.language import render
 from featurelang.language.limits import collector_paused
 from featurelang.model import markup, weights
@@ -83,7 +84,7 @@ class Model(Fitted):
         """The likeliest labels."""
         answers = Answers(self._nests)
         for table, found in self.predictions(data, fixed=fixed, forbidden=forbidden):
-            answers.add_rows(table, self._label_names[found.best].tolist())
+            answers.add_rows(table, self._named(found))
         return answers.result
 
     def predict_proba(self, data: Any, *, fixed: Any = None, forbidden: LabelPairs = ()) -> Any:
@@ -127,13 +128,16 @@ class Model(Fitted):
 
     def explanations(self, data: Any, *, errors: bool = False) -> Iterator[Explanation]:
         """As `explain`, one at a time."""
-        if errors:
+        decoding = replace(self.constrainer.default, probabilities=True)
+        for examples in self._to_explain(data, errors):
+            yield from explain(self.predictor, examples, decoding, errors)
+
+    def _to_explain(self, data: Any, labelled: bool) -> Iterator[Examples]:
+        if labelled:
             tables: Iterable[Table] = [read_labelled(self.recipe.reading(data), data, training=False)]
         else:
             tables = self.tables(data)
-        decoding = replace(self.constrainer.default, probabilities=True)
-        for table in tables:
-            yield from explain(self.predictor, self.examples(table, retain=True), decoding, errors)
+        return (self.examples(table, retain=True) for table in tables)
 
     # Weights and files.
 
@@ -208,6 +212,10 @@ class Model(Fitted):
 
     def _unable(self, purpose: str) -> FeaturelangError:
         return FeaturelangError(f"this {self.recipe.name_of('model')} model cannot {purpose}")
+
+    def _named(self, found: Predictions) -> list[Any]:
+        names: list[Any] = self._label_names[found.best].tolist()
+        return names
 
     @cached_property
     def _label_names(self) -> Any:

@@ -32,7 +32,7 @@ from featurelang.plugin import (
     default_registry,
     is_online,
 )
-from featurelang.plugin.contracts.capabilities import Offering, SequenceReading
+from featurelang.plugin.contracts.capabilities import ListLabelling, Offering, SequenceReading
 from featurelang.runtime import FeaturelangError, SourceText, SpecError, State, cached_property, read_text
 from featurelang.table import Table
 
@@ -141,7 +141,9 @@ class Recipe:
             sequences=sequences,
         )
         named = self.document.settings["model"].names if "model" in self.document.settings else ()
-        entries = filter(None, (self.registry.entry("model", name) for name in named))
+        entries = list(filter(None, (self.registry.entry("model", name) for name in named)))
+        if any(isinstance(x.factory, ListLabelling) and x.factory.label_lists for x in entries):
+            spec = replace(spec, label_lists=True)
         if any(isinstance(x.factory, SequenceReading) and x.factory.reads_sequences for x in entries):
             return replace(spec, sequential=True)
         return spec

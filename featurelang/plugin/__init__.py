@@ -29,6 +29,7 @@ from featurelang.plugin.contracts.estimators import (
     Labelling,
     LanguageModel,
     LineScorer,
+    MultilabelPredictor,
     PathRanker,
     Plan,
     Predictor,
@@ -55,6 +56,13 @@ from featurelang.plugin.contracts.functions import (
 )
 from featurelang.plugin.contracts.importers import Converter, Importer
 from featurelang.plugin.contracts.joint import Domain, JointPredictor
+from featurelang.plugin.contracts.label_lists import (
+    LabelList,
+    ListPredictions,
+    distinct_lists,
+    for_writing,
+    label_as_json,
+)
 from featurelang.plugin.contracts.online import Decodable, is_online
 from featurelang.plugin.contracts.optimizers import (
     Batched,

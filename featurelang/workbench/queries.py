@@ -9,6 +9,7 @@ import numpy as np
 from featurelang.model.evaluation.diagnosis import input_fields
 from featurelang.model.joint_model import JointModel
 from featurelang.model.model import Model
+from featurelang.plugin import ListPredictions
 from featurelang.runtime import DataError, nearest
 from featurelang.workbench.results import Answer, Guess
 
@@ -52,11 +53,19 @@ def answer(model: JointModel, text: str) -> Answer:
 
 
 def guesses(model: Model, data: Any, texts: list[str]) -> list[Guess]:
+    """One for each example or, where labels are lists, for each of its labels."""
     ((_, found),) = model.predictions(data, probabilities=True)
     assert found.probabilities is not None
     listed = []
-    for text, best, shares in zip(texts, found.best.tolist(), found.probabilities, strict=True):
-        ranked = [code for code in np.argsort(-shares, kind="stable").tolist() if code != best]
-        others = [(found.labels[code], float(shares[code])) for code in ranked[:_OTHERS_SHOWN]]
-        listed.append(Guess(text, found.labels[best], float(shares[best]), others))
+    for row, (text, shares) in enumerate(zip(texts, found.probabilities, strict=True)):
+        ranked = np.argsort(-shares, kind="stable").tolist()
+        chosen = (
+            [x for x in ranked if found.chosen[row, x]]
+            if isinstance(found, ListPredictions)
+            else [found.best[row]]
+        )
+        others = [(found.labels[x], float(shares[x])) for x in ranked if x not in chosen][:_OTHERS_SHOWN]
+        named = [(found.labels[code], float(shares[code])) for code in chosen]
+        *first, last = named or [("(none)", float(np.prod(1 - shares)))]
+        listed += [*(Guess(text, *one, []) for one in first), Guess(text, *last, others)]
     return listed

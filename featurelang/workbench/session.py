@@ -22,7 +22,7 @@ from featurelang.comparison.variants import (
 )
 from featurelang.language import Document, Template, parse
 from featurelang.model.corpus import Corpus
-from featurelang.model.evaluation.diagnosis import Diagnosis
+from featurelang.model.evaluation.diagnosis import Diagnosis, diagnose
 from featurelang.model.evaluation.explanation import Explanation
 from featurelang.model.evaluation.scores import Evaluation
 from featurelang.model.induction import Induction
@@ -300,7 +300,7 @@ class Workbench:
         return count_values(self.recipe, self._training_table(), expression)
 
     def _diagnosis(self) -> Diagnosis:
-        return Diagnosis(self.train(), self._bench().trial.held_out.table)
+        return diagnose(self.train(), self._bench().trial.held_out.table)
 
     def _typed(self, model: Model, text: str) -> tuple[Any, list[str]]:
         return queries.typed_data(model, text, self._bench().trial.training.sequences)
@@ -337,7 +337,7 @@ def _checked(recipe: Recipe) -> Recipe:
 def _source_of(recipe: Recipe) -> tuple[object, ...]:
     """What decides how the data is read and labelled."""
     setting = recipe.document.settings.get("data")
-    return setting and setting.value.span.text, recipe.spec.label
+    return setting and setting.value.span.text, recipe.spec.label, recipe.spec.label_lists
 
 
 def _answer(recipe: Recipe, data: Data, templates: Sequence[Template]) -> Edit:

@@ -4,6 +4,7 @@ from featurelang.plugin import Named, hookimpl
 from featurelang_estimators.generative.estimators import Hmm, NaiveBayes
 from featurelang_estimators.joint.estimator import Joint
 from featurelang_estimators.loglinear.estimators import Crf, Maxent
+from featurelang_estimators.loglinear.multilabel import Multilabel
 from featurelang_estimators.neighbours.estimator import Knn
 from featurelang_estimators.ngram.estimator import Ngram
 
@@ -16,6 +17,7 @@ def featurelang_estimators() -> Named:
         "joint": Joint,
         "knn": Knn,
         "maxent": Maxent,
+        "multilabel": Multilabel,
         "naive_bayes": NaiveBayes,
         "ngram": Ngram,
     }

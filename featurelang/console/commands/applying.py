@@ -132,6 +132,7 @@ def predict(
 @model_argument
 @click.argument("data", type=FILE, nargs=-1, required=True)
 @click.option("--errors", is_flag=True, help="Explain only the wrong predictions.")
+@click.option("--label", metavar="NAME", help="Explain this label of a multilabel model, given or not.")
 @click.option(
     "--limit",
     type=POSITIVE,
@@ -143,14 +144,27 @@ def predict(
 )
 @model_job
 def explain(
-    job: Job, path: Path, data: tuple[Path, ...], errors: bool, limit: int | None, top: int | None
+    job: Job,
+    path: Path,
+    data: tuple[Path, ...],
+    errors: bool,
+    label: str | None,
+    limit: int | None,
+    top: int | None,
 ) -> None:
     """Show the evidence for each prediction of MODEL on DATA.
 
     A margin is what the evidence adds to the predicted label, less what it adds to the rival: the true
     label if the prediction is wrong, and otherwise the runner-up.
     """
-    explanations = job.load_model(path).explanations(sources(data), errors=errors)
+    from featurelang.model import MultilabelModel
+
+    model = job.load_model(path)
+    if label is None:
+        explanations = model.explanations(sources(data), errors=errors)
+    else:
+        lists = model.as_kind(MultilabelModel, "explain one label apart from the others")
+        explanations = lists.label_explanations(sources(data), label, errors=errors)
     if job.as_json:
         for found in islice(explanations, limit):
             job.write_json(vars(found) | {"reasons": [reason._asdict() for reason in found.reasons[:top]]})

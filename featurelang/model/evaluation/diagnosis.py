@@ -8,7 +8,8 @@ import numpy as np
 
 from featurelang.extract import codes_by_value, recoded
 from featurelang.language import fields_of
-from featurelang.model.evaluation.explanation import Explanation, explain_rows
+from featurelang.model.evaluation.decisions import Decisions
+from featurelang.model.evaluation.explanation import Explanation, explain_decisions, explain_rows
 from featurelang.model.evaluation.judgement import Judgement, judge
 from featurelang.model.fitted import Fitted
 from featurelang.plugin import END_OF_TEXT, Predictions
@@ -17,6 +18,7 @@ from featurelang.table import Column, Table
 
 _NEIGHBOURS = 5
 _CALIBRATION_BINS = 10
+_NONE = "(none)"
 
 
 @dataclass(frozen=True)
@@ -74,10 +76,7 @@ class Diagnosis:
         if self.judgement.predicted is None:
             return []
         labelled = self.judgement.true.codes >= 0
-        sure, correct = self._confidence[labelled], self.judgement.correct[labelled]
-        bins = np.minimum(sure * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(np.int64)
-        totals = zip(*(np.bincount(bins, terms).tolist() for terms in (None, sure, correct)), strict=True)
-        return [Bin(size, stated / size, right / size) for size, stated, right in totals if size]
+        return _bins(self._confidence[labelled], self.judgement.correct[labelled])
 
     def mistakes(self, count: int) -> list[Mistake]:
         """The worst first: those that the model was surest of, or the least likely known tokens."""
@@ -144,6 +143,58 @@ class Diagnosis:
         after = _text(tokens, row + 1, min(end, row + 1 + _NEIGHBOURS), between)
         row = min(row, end - 1)
         return Mistake(row, self.table.locate(row), before, token, after, token, None, probability)
+
+
+class _ListDiagnosis(Diagnosis):
+    """Under a multilabel model a mistake is one label that is missed, or is given wrongly."""
+
+    @cached_property
+    def _decisions(self) -> Decisions:
+        assert self.judgement.decisions is not None
+        return self.judgement.decisions
+
+    @cached_property
+    def confusions(self) -> Counter[tuple[str, str]]:
+        made = self._decisions
+        rows, codes = np.nonzero(made.true | made.wrong)
+        return Counter(map(self._verdict, rows.tolist(), codes.tolist()))
+
+    def calibration(self) -> list[Bin]:
+        made = self._decisions
+        return _bins(*(grid[made.labelled, : made.known].ravel() for grid in (made.probabilities, made.true)))
+
+    def mistakes(self, count: int) -> list[Mistake]:
+        made, found = self._decisions, []
+        rows, codes = np.nonzero(made.wrong)
+        order = np.argsort(-np.abs(made.log_odds[rows, codes]), kind="stable")[:count]
+        for row, code in zip(rows[order].tolist(), codes[order].tolist(), strict=True):
+            (true, predicted), share = self._verdict(row, code), float(made.probabilities[row, code])
+            share = share if made.chosen[row, code] else 1 - share
+            found.append(replace(self._mistake(row), true=true, predicted=predicted, probability=share))
+        return found
+
+    def explanations(self, mistakes: Sequence[Mistake]) -> list[Explanation]:
+        made = self._decisions
+        places = [
+            (x.row, made.labels.index(str(x.predicted if x.true == _NONE else x.true))) for x in mistakes
+        ]
+        rows, codes = np.array(places, np.int64).reshape(-1, 2).T
+        return list(explain_decisions(self.model.predictor, self.judgement.examples, made, rows, codes))
+
+    def _verdict(self, row: int, code: int) -> tuple[str, str]:
+        """The truth and the prediction."""
+        made, name = self._decisions, self._decisions.labels[code]
+        return name if made.true[row, code] else _NONE, name if made.chosen[row, code] else _NONE
+
+
+def diagnose(model: Fitted, table: Table) -> Diagnosis:
+    return (_ListDiagnosis if model.recipe.spec.label_lists else Diagnosis)(model, table)
+
+
+def _bins(sure: Array, correct: Array) -> list[Bin]:
+    bins = np.minimum(sure * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(np.int64)
+    totals = zip(*(np.bincount(bins, terms).tolist() for terms in (None, sure, correct)), strict=True)
+    return [Bin(size, stated / size, right / size) for size, stated, right in totals if size]
 
 
 def _text(column: Column, first: int, end: int, between: str = " ") -> str:

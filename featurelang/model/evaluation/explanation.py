@@ -11,12 +11,14 @@ from featurelang.extract import Examples, codes_by_value, recoded
 from featurelang.language import fields_of
 from featurelang.model import markup
 from featurelang.model.corpus import labels_of
+from featurelang.model.evaluation.decisions import Decisions
 from featurelang.plugin import (
     UNKNOWN_WORD,
     Decoding,
     Evidence,
     Explainer,
     LanguageModel,
+    MultilabelPredictor,
     Predictions,
     Predictor,
     SparingExplainer,
@@ -83,6 +85,8 @@ def explain(
     predictor: Predictor, examples: Examples, decoding: Decoding, only_errors: bool
 ) -> Iterator[Explanation]:
     _explainer(predictor)
+    if isinstance(predictor, MultilabelPredictor):
+        return explain_lists(predictor, examples, only_errors)
     predictions = predictor.predict(examples, decoding)
     rows = np.arange(examples.table.size)
     if only_errors:
@@ -98,18 +102,11 @@ def explain_rows(
 ) -> Iterator[Explanation]:
     explainer = _explainer(predictor)
     assert predictions.probabilities is not None
-    table, spec, labels = examples.table, examples.learnt.spec, predictor.labels
-    label_fields = fields_of(spec.label)
-    true = labels_of(examples) if set(label_fields) <= table.columns.keys() else missing_column(table.size)
+    table, labels, true, shown = examples.table, predictor.labels, _given_labels(examples), _shown(examples)
     codes = codes_by_value(labels)
     # A language model reads the text that is there, where a tagger reads its own predictions.
     is_text = isinstance(predictor, LanguageModel)
     path = recoded(true, codes) if is_text else predictions.best
-    shown = {
-        name: table.columns[name]
-        for name in spec.fields
-        if name in table.columns and name not in label_fields
-    }
     truths = Column(true.codes[rows], true.values)
     rivals = _rivals(predictions, rows, truths, codes, codes.get(UNKNOWN_WORD, -1) if is_text else -1)
     compared = np.stack([predictions.best[rows], rivals], axis=1)
@@ -136,6 +133,59 @@ def explain_rows(
                 true=None if truth is None else str(truth),
                 reasons=_reasons(next(evidence), labels[best], rival),
             )
+
+
+def explain_lists(
+    predictor: Any, examples: Examples, only_errors: bool, label: str | None = None
+) -> Iterator[Explanation]:
+    """For `label`, or else for each that is predicted or true, or for an example with none its likeliest."""
+    decisions = Decisions.of(predictor, examples, _given_labels(examples))
+    wanted = decisions.chosen | decisions.true
+    idle = np.flatnonzero(~wanted.any(axis=1))
+    wanted[idle, decisions.log_odds[idle].argmax(axis=1)] = True
+    if label is not None:
+        wanted[:] = [name == label for name in decisions.labels]
+    rows, codes = np.nonzero(wanted & decisions.wrong if only_errors else wanted)
+    return explain_decisions(predictor, examples, decisions, rows, codes)
+
+
+def explain_decisions(
+    predictor: Predictor, examples: Examples, decisions: Decisions, rows: Array, codes: Array
+) -> Iterator[Explanation]:
+    """Why `rows[i]` got the label `codes[i]`, or did not. The rival of a label X is `not X`."""
+    explainer, path = _explainer(predictor), np.zeros(examples.table.size, np.int32)
+    if isinstance(explainer, SparingExplainer):
+        wanted = np.where(codes < decisions.known, codes, -1).astype(np.int32)[:, None]
+        evidence = explainer.explain_labels(examples, path, rows, wanted)
+    else:
+        evidence = explainer.explain(examples, path, rows)
+    shown = _shown(examples)
+    for row, code, own in zip(rows.tolist(), codes.tolist(), evidence, strict=True):
+        name, share = decisions.labels[code], float(decisions.probabilities[row, code])
+        sides, chosen = [(f"not {name}", 1 - share), (name, share)], int(decisions.chosen[row, code])
+        yield Explanation(
+            examples.table.locate(row),
+            {field: _texts(column, np.array([row]))[0] for field, column in shown.items()},
+            *sides[chosen],
+            *sides[1 - chosen],
+            sides[int(decisions.true[row, code])][0] if decisions.labelled[row] else None,
+            _reasons(own, sides[chosen][0], sides[1 - chosen][0]),
+        )
+
+
+def _given_labels(examples: Examples) -> Column:
+    table, label = examples.table, examples.learnt.spec.label
+    return (
+        labels_of(examples) if set(fields_of(label)) <= table.columns.keys() else missing_column(table.size)
+    )
+
+
+def _shown(examples: Examples) -> dict[str, Column]:
+    """The fields that the spec predicts from."""
+    columns, spec = examples.table.columns, examples.learnt.spec
+    return {
+        name: columns[name] for name in spec.fields if name in columns and name not in fields_of(spec.label)
+    }
 
 
 def _rivals(

@@ -12,10 +12,13 @@ from featurelang.labels import Matches, Scheme, count_spans, macro_f1, scheme_fi
 from featurelang.language import Expr, Kind, render_literal
 from featurelang.model.abstaining import confidence_of, coverage_curve
 from featurelang.model.corpus import labels_of
+from featurelang.model.evaluation.decisions import Decisions
 from featurelang.model.evaluation.scores import Evaluation, Scores
 from featurelang.model.fitted import Fitted
-from featurelang.plugin import EndCounter, JointPredictor, LanguageModel
+from featurelang.model.label_lists import labelled_rows
+from featurelang.plugin import EndCounter, JointPredictor, LanguageModel, MultilabelPredictor, distinct_lists
 from featurelang.runtime import (
+    MISSING,
     Array,
     Bools,
     Codes,
@@ -46,6 +49,8 @@ class Judgement:
     """For a sentence splitter, the correct, predicted and true ends of each row."""
     confidence: Floats | None = None
     """For a classifier, the probability of each predicted label."""
+    decisions: Decisions | None = None
+    """Those of a multilabel model. The values of `true` and `predicted` are then tuples of labels."""
 
     @cached_property
     def correct(self) -> Bools:
@@ -62,14 +67,16 @@ class Judgement:
         if self.ends is not None:
             owners = [owners_of(starts).repeat(counts) for counts in self.ends.T]
             return Matches(["sentence end"], len(starts) - 1, *((own, np.zeros_like(own)) for own in owners))
+        if self.decisions is not None:
+            return self.decisions.matches(owners_of(starts), len(starts) - 1)
         if self.scheme is None or self.predicted is None or self.examples.table.starts is None:
             return None
         return count_spans(self.scheme, self.true, self.predicted, starts, self.examples.table.unmarked)
 
     def label_matches(self, starts: Array) -> Matches | None:
         """As `matches`, for the label of each row."""
-        if self.predicted is None:
-            return None
+        if self.predicted is None or self.decisions is not None:
+            return self.matches(starts)
         names, rows = sorted({*self.true.values, *self.predicted.values}), self.scored
         true, predicted = (recoded(x, codes_by_value(names))[rows] for x in (self.true, self.predicted))
         owners, right = owners_of(starts)[rows], true == predicted
@@ -87,9 +94,11 @@ class Judgement:
                 found,
                 macro_f1=float(macro_f1((spans or labels).by_type)),
                 labels={name: Scores.of(own) for name, own in counts if own.any()},
-                unseen_labels=_counts(self.true, self.scored & ~self.known),
+                unseen_labels=self.decisions.unseen
+                if self.decisions
+                else _counts(self.true, self.scored & ~self.known),
             )
-        if spans is not None:
+        if spans is not None and self.decisions is None:
             total = Scores.of(spans.total)
             types = dict(zip(spans.type_names, map(Scores.of, spans.by_type), strict=True))
             found = replace(
@@ -115,7 +124,19 @@ class Judgement:
         labelled = int((self.true.codes[rows] >= 0).sum())
         accuracy = float(self.correct[rows].sum() / labelled) if labelled else None
         log_loss = -float(self.log_probs[rows].sum() / known.sum()) if known.any() else None
-        return Evaluation(labelled, accuracy, log_loss, unlabelled=len(rows) - labelled)
+        found = Evaluation(labelled, accuracy, log_loss, unlabelled=len(rows) - labelled)
+        if self.decisions is None or not labelled:
+            return found
+        total, errors = Scores.of(self.decisions.totals(rows)), self.decisions.wrong[rows]
+        share = float(errors.sum() / (labelled * errors.shape[1]))
+        return replace(
+            found,
+            precision=total.precision,
+            recall=total.recall,
+            f1=total.f1,
+            f1_of="micro",
+            hamming_loss=share,
+        )
 
     def _by_value(self, by: Expr) -> dict[str, Evaluation]:
         column = self.examples.column(by)
@@ -164,10 +185,15 @@ def judge(model: Fitted, table: Table) -> Judgement:
         with np.errstate(divide="ignore"):
             logs = np.log(np.append(predictor.probabilities, 0)[cells])
         return Judgement(examples, true, None, logs, cells >= 0)
-    if true.codes.max(initial=-1) < 0:
+    if not labelled_rows(true).any():
         raise DataError("no example has a label to be scored against", examples.table.locate(0))
     codes = recoded(true, codes_by_value(predictor.labels))
     _report_unscored(true, codes, examples)
+    if isinstance(predictor, MultilabelPredictor):
+        made = Decisions.of(predictor, examples, true)
+        true, predicted = (distinct_lists(grid, made.labels) for grid in (made.true, made.chosen))
+        true.codes[~made.labelled] = MISSING
+        return Judgement(examples, true, predicted, made.log_probs, made.labelled, decisions=made)
     if model.scheme is not None:
         known = Column(codes, predictor.labels)
         warn_of_strays(scheme_fit(model.scheme, known, examples.starts, table.locate))
@@ -189,10 +215,13 @@ def judge(model: Fitted, table: Table) -> Judgement:
 
 def _report_unscored(true: Column, codes: Codes, examples: Examples) -> None:
     locate = examples.table.locate
-    if len(rows := np.flatnonzero(true.codes < 0)):
+    if len(rows := np.flatnonzero(~labelled_rows(true))):
         warn(f"{len(rows):,} examples have no label and are not scored, first here", locate(int(rows[0])))
-    if len(rows := np.flatnonzero((codes < 0) & (true.codes >= 0))):
-        names: Sequence[str] = [render_literal(true.values[code]) for code in np.unique(true.codes[rows])[:5]]
+    if len(unseen := np.flatnonzero((codes < 0) & (true.codes >= 0))):
+        rows = unseen if true.offsets is None else np.unique(owners_of(true.offsets)[unseen])
+        names: Sequence[str] = [
+            render_literal(true.values[code]) for code in np.unique(true.codes[unseen])[:5]
+        ]
         message = (
             f"{len(rows):,} examples have a label that training never saw ({', '.join(names)}), first here"
         )

@@ -7,7 +7,7 @@ from typing import Any
 
 from featurelang.model import markup
 from featurelang.model.corpus import read_labelled
-from featurelang.model.evaluation.diagnosis import Bin, Diagnosis, Mistake
+from featurelang.model.evaluation.diagnosis import Bin, Diagnosis, Mistake, diagnose
 from featurelang.model.evaluation.evaluating import evaluate
 from featurelang.model.evaluation.scores import Evaluation
 from featurelang.model.fitted import Fitted
@@ -50,7 +50,7 @@ def write_report(
     """Returns the scores, as `Model.evaluate` does."""
     table = read_labelled(model.recipe.reading(data), data, training=False, every_field=by is not None)
     found = evaluate(model, table, by, training)
-    page = _page(Diagnosis(model, table), found, title, by or "")
+    page = _page(diagnose(model, table), found, title, by or "")
     with replacing(path) as file:
         file.write(page.encode("utf-8", "backslashreplace"))
     return found

@@ -35,7 +35,7 @@ class Evaluation:
     log_loss: float | None = None
     """In nats for each example."""
     precision: float | None = None
-    """This, `recall` and `f1` are over spans."""
+    """This, `recall` and `f1` are over spans or, where labels are lists, over all the labels together."""
     recall: float | None = None
     f1: float | None = None
     f1_of: str | None = None
@@ -55,6 +55,8 @@ class Evaluation:
     coverage: list[Coverage] | None = None
     """For a classifier, what abstaining below each of several probabilities would give."""
     by: dict[str, "Evaluation"] = field(default_factory=dict)
+    hamming_loss: float | None = None
+    """Where labels are lists, the share of wrong pairs of an example and a label."""
 
     def _repr_html_(self) -> str:
         return markup.for_notebook(self.as_html())

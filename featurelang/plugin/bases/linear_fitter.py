@@ -21,6 +21,7 @@ from featurelang.plugin.contracts.online import is_online
 from featurelang.plugin.contracts.optimizers import Objective, Optimizer
 from featurelang.runtime import (
     Array,
+    Bools,
     Codes,
     DataError,
     FeaturelangError,
@@ -37,6 +38,7 @@ from featurelang.sparse import (
     chain_objective,
     classifier_objective,
     labelling_events,
+    multilabel_objective,
 )
 
 
@@ -59,7 +61,10 @@ class LinearFitter(Refitter):
         self._depth = history_depth(task.plan.spec)
         self._chain = chain and self._depth > 0  # With no transitions a chain's rows are independent.
         self._online = is_online(task.plan.optimizer)
-        self._make_objective = chain_objective if self._chain else classifier_objective
+        self._lists = task.labels.offsets is not None
+        self._make_objective = (
+            chain_objective if self._chain else multilabel_objective if self._lists else classifier_objective
+        )
 
     @property
     def examples(self) -> Examples:
@@ -109,7 +114,14 @@ class LinearFitter(Refitter):
             return minimize_objective(whole, scales, self.penalty, optimizer, start)
         return minimize(self._make_objective, dataset, scales, self.penalty, optimizer, start)
 
+    def hold_out(self, rows: Bools) -> None:
+        self._require_probabilities()
+        super().hold_out(rows)
+
     def _require_probabilities(self) -> None:
+        if self._lists:
+            message = "this selector takes one label for each example"
+            raise SpecError(message, hint="Write select: cutoff(2), or penalty: l1(0.1).")
         if self._online:
             message = "this selector goes by fitted probabilities, and an online trainer fits only the labels"
             raise SpecError(message, hint="Write optimizer: lbfgs, or select: cutoff(2).")
@@ -130,8 +142,9 @@ class LinearFitter(Refitter):
         candidates, trained = self.select_and_train(candidates)
         details = {}
         may_diverge = not (self.penalty.needs or self._online)
-        if may_diverge and self.examples.shards:
-            message = "with no penalty some weights may run to infinity, and a cluster cannot tell which"
+        if may_diverge and (self.examples.shards or self._lists):
+            teller = "a multilabel model" if self._lists else "a cluster"
+            message = f"with no penalty some weights may run to infinity, and {teller} cannot tell which"
             warn(message, plan.spans.get("penalty"), "For a true optimum, write penalty: l2(1).")
         elif may_diverge and not trained.interrupted:
             found = infinite_weights(
@@ -143,7 +156,7 @@ class LinearFitter(Refitter):
             details = report_infinite(
                 found, candidates.features.names, plan, "Training stopped at finite values."
             )
-        if trained.converged and not self._depth:
+        if trained.converged and not (self._depth or self._lists):
             warn_if_below_baseline(self._task, candidates.features, trained)
         used = trained.weights != 0
         predictor = make_predictor(candidates.features.keep(used), trained.weights[used])
@@ -156,7 +169,9 @@ def _dataset(
 ) -> Dataset:
     matrix = centring.matrix(matrix, features.layout.attribute_count) if centring else matrix
     starts = task.examples.starts if task.plan.spec.sequential else None
-    return Dataset(matrix, features.layout, task.labels.codes, starts, task.example_weights)
+    return Dataset(
+        matrix, features.layout, task.labels.codes, starts, task.example_weights, task.labels.offsets
+    )
 
 
 def _objective(

@@ -108,6 +108,10 @@ class LinearModel:
             best = self._decoder.best_path(matrix, starts, constraints)
         return Predictions(self.labels, best, marginals, by_spans.spans_of(best) if decoding.spans else None)
 
+    def scores(self, examples: Examples) -> Singles:
+        """Rows by labels, before they are normalised. Features that read the history add nothing."""
+        return self.scorer.state_scores(self._matrix(examples))[:, : len(self.labels)]
+
     def best_paths(self, examples: Examples, decoding: Decoding, count: int) -> list[list[Labelling]]:
         constraints = self._constraints(examples, decoding)
         found = self._decoder.best_paths(self._matrix(examples), examples.starts, count, constraints)

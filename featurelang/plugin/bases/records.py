@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TextIO
 import numpy as np
 
 from featurelang.plugin.bases.reader import BaseReader
+from featurelang.plugin.contracts.label_lists import label_as_json
 from featurelang.plugin.contracts.readers import Predictions, Request, Schema
 from featurelang.runtime import Array, DataError, Offsets, nearest
 from featurelang.table import Column, Source, Table, fold_name, starts_by
@@ -105,7 +106,7 @@ def write_records(
     """JSON Lines, with the predictions in the field `name`."""
     encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
     for record, code in zip(records, predictions.best.tolist(), strict=True):
-        sink.write(encode(_for_json(record) | {name: predictions.labels[code]}) + "\n")
+        sink.write(encode(_for_json(record) | {name: label_as_json(predictions.labels[code])}) + "\n")
 
 
 def _for_json(value: Any) -> Any:

@@ -19,13 +19,17 @@ def require_classes(task: Task) -> None:
     labels, table, label = task.labels.values, task.examples.table, task.plan.spec.label
     size = task.examples.size
     assert label is not None
-    if len(labels) < 2:
+    if not labels:
+        raise DataError(
+            f"{render(label)} is empty in every example, so there is nothing to learn", table.locate(0)
+        )
+    if len(labels) < 2 and task.labels.offsets is None:
         message = f"every example has the label {render_literal(labels[0])}, so there is nothing to learn"
         raise DataError(message, table.locate(0), "Training needs at least two labels.")
-    if len(labels) > max(_MANY, size // 2):
+    if len(labels) > max(_MANY, max(size, len(task.labels.codes)) // 2):
         message = f"{render(label)} has {len(labels):,} values in {size:,} examples, so it is no label"
         raise LimitError(message, label.span or table.locate(0), "It looks like an id or free text.")
-    if len(labels) == size >= _FEW:
+    if len(labels) == size >= max(_FEW, len(task.labels.codes)):
         message = f"no two of the {size:,} examples have the same {render(label)}"
         warn(message, label.span or table.locate(0), "It looks like an id or free text, not a label.")
 

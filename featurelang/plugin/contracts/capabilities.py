@@ -30,6 +30,13 @@ class SpanThresholding(Protocol):
 
 
 @runtime_checkable
+class ListLabelling(Protocol):
+    """An estimator whose label may be a list. It gets a bag for labels, and fits a `MultilabelPredictor`."""
+
+    label_lists: bool
+
+
+@runtime_checkable
 class Shardable(Protocol):
     """An estimator or a selector that may work on a task whose rows are on a cluster. See `reduce_task`."""
 

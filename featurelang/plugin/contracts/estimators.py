@@ -152,6 +152,14 @@ class SparingExplainer(Explainer, Protocol):
 
 
 @runtime_checkable
+class MultilabelPredictor(Predictor, Protocol):
+    """It gives each example any number of labels, as `ListPredictions`."""
+
+    def log_odds(self, examples: Examples) -> Array:
+        """Rows by labels: those of the row's having the label."""
+
+
+@runtime_checkable
 class Weighted(Protocol):
     @property
     def weights(self) -> Array: ...

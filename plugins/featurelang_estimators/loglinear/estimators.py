@@ -48,6 +48,15 @@ def require_templates(plan: Plan, longest_history: int | None = None) -> None:
             raise SpecError(f"this model can look back at {takes}", template.span, hint)
 
 
+def candidates_with(task: Task, pairs: Pairs) -> Candidates:
+    try:
+        return find_candidates(task, pairs)
+    except TooManyWeightsError as error:
+        if pairs == "all":
+            error.hint = "Use pairs=seen on the model, or templates with fewer values."
+        raise
+
+
 class _LogLinear:
     chain = False
     shardable = True
@@ -124,12 +133,7 @@ class _LogLinear:
         return self._pairs or ("seen" if history_depth(plan.spec) else "all")
 
     def _candidates(self, task: Task) -> Candidates:
-        try:
-            return find_candidates(task, self._pairs_of(task.plan))
-        except TooManyWeightsError as error:
-            if self._pairs_of(task.plan) == "all":
-                error.hint = "Use pairs=seen on the model, or templates with fewer values."
-            raise
+        return candidates_with(task, self._pairs_of(task.plan))
 
     def _predictor(
         self, plan: Plan, features: FeatureSet, weights: Singles, dictionary: TagDictionary | None

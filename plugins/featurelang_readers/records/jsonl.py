@@ -9,7 +9,7 @@ from typing import Any, TextIO, cast
 import numpy as np
 
 from featurelang.language import collector_paused
-from featurelang.plugin import Batch, Predictions, RecordReader, Request, result_name
+from featurelang.plugin import Batch, Predictions, RecordReader, Request, label_as_json, result_name
 from featurelang.runtime import DataError, nearest, warn
 from featurelang.table import (
     Chunk,
@@ -74,7 +74,9 @@ class Jsonl(RecordReader):
             where = table.locate(next((row for row, has in enumerate(having) if has), table.size - 1))
             message = f"this record has the key {key}, which holds the predictions for those before it"
             raise DataError(message, where, f"Give the file by name, or give the first record a {key} too.")
-        endings = [json.dumps({key: label}, ensure_ascii=False)[1:] for label in predictions.labels]
+        endings = [
+            json.dumps({key: label_as_json(label)}, ensure_ascii=False)[1:] for label in predictions.labels
+        ]
         found, lines = map(endings.__getitem__, predictions.best.tolist()), []
         for record, text in batch.rows:
             if record is not None:
