@@ -6,7 +6,18 @@ from typing import Literal
 
 from featurelang.runtime import Span
 
-SETTINGS = ("data", "label", "weight", "model", "penalty", "optimizer", "select", "smoother", "domain")
+SETTINGS = (
+    "data",
+    "label",
+    "weight",
+    "class_weight",
+    "model",
+    "penalty",
+    "optimizer",
+    "select",
+    "smoother",
+    "domain",
+)
 RESERVED = ("P", "E", "START", "END", "lines")
 """Calls that are part of the language."""
 
@@ -84,7 +95,7 @@ class Setting:
     @property
     def names(self) -> tuple[str, ...]:
         """The plugins that it names, apart from any nested in their options."""
-        if self.key in ("label", "weight", "domain"):
+        if self.key in ("label", "weight", "class_weight", "domain"):
             return ()
         return tuple(dict.fromkeys(term.text for term in self.terms if term.form in ("word", "call")))
 

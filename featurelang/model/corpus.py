@@ -19,6 +19,7 @@ from featurelang.extract import (
 )
 from featurelang.labels import Scheme, SchemeFit, detect_scheme, scheme_fits, warn_of_strays
 from featurelang.language import Expr, render
+from featurelang.model.class_weights import balanced, is_balanced
 from featurelang.model.known_values import KnownValues
 from featurelang.model.label_lists import as_label_lists, labelled_rows, warn_of_joined_labels
 from featurelang.model.recipe import Recipe
@@ -104,7 +105,7 @@ class Corpus:
             shards = shards and shards.map(partial(_respelt, values))
             task = _whole_task(plan, values.respelt(table), retain, shards)
         if plan.spec.label is None:
-            return Corpus(recipe, _weighted(task), known_values=values)
+            return Corpus(recipe, _weighted(recipe, task), known_values=values)
         task = map_task(task, _with_labels)
         found = reduce_task(task, _Labels.of, _Labels.merged)
         if found.missing:
@@ -126,7 +127,7 @@ class Corpus:
             recipe = replace(recipe, label_values=list(dict.fromkeys([*labels, *other_labels, *events])))
             plan = recipe.plan(plan.learnt.states)
             task = replace(task, plan=plan, examples=task.examples.under(plan.learnt))
-        return Corpus(recipe, _weighted(task), scheme, values)
+        return Corpus(recipe, _weighted(recipe, task), scheme, values)
 
     def variant(self, recipe: Recipe) -> "Corpus":
         """The same data under a changed spec. What the change leaves alone is not extracted again."""
@@ -147,7 +148,7 @@ class Corpus:
         values = _known_values(recipe, task)
         if values.respelt(table) is not table:
             return Corpus.of(recipe, table, True, list(known.label_values or ()))
-        return Corpus(recipe, _weighted(task), self.scheme, values)
+        return Corpus(recipe, _weighted(recipe, task), self.scheme, values)
 
 
 def unlabelled_task(plan: Plan, table: Table, retain: bool = False) -> Task:
@@ -235,13 +236,12 @@ def _scheme_fits(task: Task) -> tuple[SchemeFit, ...]:
     return () if table.starts is None else scheme_fits(task.labels, table.starts, table.locate)
 
 
-def _weighted(task: Task) -> Task:
-    if (weight := task.plan.spec.weight) is None:
-        return task
-    task = map_task(task, _with_weights)
-    if not reduce_task(task, _has_weight, any):
-        raise DataError("every example has the weight 0", weight.span)
-    return task
+def _weighted(recipe: Recipe, task: Task) -> Task:
+    if (weight := task.plan.spec.weight) is not None:
+        task = map_task(task, _with_weights)
+        if not reduce_task(task, _has_weight, any):
+            raise DataError("every example has the weight 0", weight.span)
+    return balanced(task) if is_balanced(recipe.document) else task
 
 
 def _with_weights(task: Task) -> Task:

@@ -19,6 +19,7 @@ from featurelang.language import (
     parse,
 )
 from featurelang.language.expressions import Convert
+from featurelang.model.class_weights import is_balanced
 from featurelang.model.formats import PythonData, reader_named_by
 from featurelang.plugin import (
     BaseReader,
@@ -218,11 +219,14 @@ class Recipe:
     def plan(self, states: State | None = None) -> Plan:
         """Raises for every mistake that shows without reading data."""
         uses, settings = self.estimator.settings, self.document.settings
-        for key in settings.keys() - uses.keys() - {"data", "label", "model"}:
+        for key in settings.keys() - uses.keys() - {"data", "label", "model", "class_weight"}:
             hint = f"Remove it. This model takes: {', '.join(uses) or 'no further settings'}."
             raise SpecError(
                 f"{self.name_of('model')} would ignore the {key} setting", settings[key].span, hint
             )
+        if is_balanced(self.document) and ("weight" not in uses or "domain" in uses or self.spec.sequential):
+            message = "class weights are for a classifier of independent examples that takes weights"
+            raise SpecError(message, settings["class_weight"].span, "Remove this line.")
         if self.spec.label is None and "domain" not in uses and self._knows_the_label_is_unset:
             raise SpecError(
                 "the spec does not say what to predict", self.spec.source.name, "Add a line: label: FIELD"

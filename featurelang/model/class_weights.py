@@ -1,0 +1,43 @@
+"""`class_weight: balanced`, under which every label weighs the same in training."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from featurelang.extract import summed
+from featurelang.language import Document
+from featurelang.plugin import Task, map_task, reduce_task
+from featurelang.runtime import Floats, SpecError
+
+
+def is_balanced(document: Document) -> bool:
+    setting = document.settings.get("class_weight")
+    if setting is not None and setting.value.span.text not in ("balanced", "none"):
+        raise SpecError(
+            "class_weight is balanced or none", setting.value.span, "For weights of your own, use weight:."
+        )
+    return setting is not None and setting.value.span.text == "balanced"
+
+
+def balanced(task: Task) -> Task:
+    """Scales each label's examples so that the labels share the total weight equally."""
+    if task.labels.offsets is not None:
+        raise SpecError("class weights need one label for each example", task.plan.spans["class_weight"])
+    (totals,) = reduce_task(task, _label_totals, summed)
+    share = totals.sum() / np.count_nonzero(totals)
+    return map_task(task, partial(_scaled, share / np.where(totals > 0, totals, np.inf)))
+
+
+def _label_totals(task: Task) -> tuple[Floats]:
+    labels = task.labels
+    return (
+        np.bincount(labels.codes + 1, task.example_weights, len(labels.values) + 1)[1:].astype(np.float64),
+    )
+
+
+def _scaled(factors: Floats, task: Task) -> Task:
+    weights = factors[task.labels.codes]
+    return replace(
+        task, example_weights=weights if task.example_weights is None else weights * task.example_weights
+    )
