@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         MultilabelModel,
         TextModel,
         check,
+        compile_kernels,
         load,
     )
     from featurelang.plugin import register_function
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 
 _NAMES = {
     "model": "Evaluation Explanation Interrupted JointModel LabelModel Model MultilabelModel TextModel"
-    " check load",
+    " check compile_kernels load",
     "training": "train",
     "comparison": "Comparison compare",
     "workbench": "Workbench",

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from featurelang.model import Corpus, Model, Recipe, fit, load
+from featurelang.model.compiling import expect
 from featurelang.model.recipe import SpecLike
 from featurelang.runtime import using_threads
 
@@ -31,6 +32,7 @@ def train(
     first = start if start is None or isinstance(start, Model) else load(start, recipe.registry)
     with using_threads(threads):
         if cluster is None:
+            expect(recipe, "train")
             return fit(Corpus.read(recipe, data), first)
         from featurelang.cluster import sharded_corpus
 

@@ -1,6 +1,7 @@
 """Training, the fitted model, its file and its scores."""
 
 from featurelang.model.answers import LabelSpan, RankedPath
+from featurelang.model.compiling import compile_kernels
 from featurelang.model.corpus import Corpus, read_labelled
 from featurelang.model.distribution import Distribution
 from featurelang.model.evaluation.expectations import Expectation

@@ -15,6 +15,7 @@ for command in (
     applying.sample,
     inspecting.export,
     building.convert,
+    building.compile_command,
     inspecting.plugins,
 ):
     cli.add_command(command)

@@ -9,7 +9,17 @@ from typing import TYPE_CHECKING, NoReturn
 import click
 
 from featurelang.console.commands.group import INTERRUPTED
-from featurelang.console.job import FILE, Job, as_job, cluster_option, json_option, sources, spec_job
+from featurelang.console.job import (
+    FILE,
+    Job,
+    as_job,
+    cluster_option,
+    json_option,
+    plugin_option,
+    sources,
+    spec_job,
+    threads_option,
+)
 
 if TYPE_CHECKING:
     from featurelang.model import Model
@@ -71,6 +81,7 @@ def train(
     from featurelang import model
     from featurelang.console.outputs import NOT_MODELS, check_output, is_device, refuse_extensions
     from featurelang.console.views import facts
+    from featurelang.model.compiling import expect
     from featurelang.model.exporting import wants_export
     from featurelang.training import train as fit
 
@@ -91,6 +102,8 @@ def train(
         if not (isinstance(selector := recipe.plan().selector, Inducing) and selector.induces):
             raise click.UsageError("--write-spec needs induced features: add --set 'select: gain(5000)'.")
     save = model.Model.export if wants_export(output, recipe) else model.Model.save
+    if cluster is None:
+        expect(recipe, "train", *["score"] * bool(testing))
     # Read first, so that a mistake in it costs no training and leaves any old model in place.
     held_out = model.read_labelled(recipe.reading(testing), testing, training=False) if testing else None
     try:
@@ -157,3 +170,20 @@ def convert(job: Job, template: Path, columns: str | None, output: Path | None) 
     spec = convert_crfpp(source, int(columns) if columns and columns.isdecimal() else names)
     with text_sink(output, [template]) as sink:
         sink.write(to_json({"spec": spec}) + "\n" if job.as_json else spec)
+
+
+@click.command("compile", short_help="Compile the kernels now, so that no later job waits.")
+@click.argument("paths", type=FILE, nargs=-1, metavar="[MODEL]...")
+@as_job(json_option, plugin_option, threads_option)
+def compile_command(job: Job, paths: tuple[Path, ...]) -> None:
+    """Compile all that each MODEL can need or, with no MODEL, all that training and any model can.
+
+    The kernels go to the usual cache, or to the folder that NUMBA_CACHE_DIR names.
+    """
+    from featurelang.model import compile_kernels
+
+    count = compile_kernels(*map(job.load_model, paths))
+    if job.as_json:
+        job.write_json({"kernels": count})
+    else:
+        job.write(f"{count} kernels are ready.")
