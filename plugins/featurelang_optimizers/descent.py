@@ -114,7 +114,7 @@ class Sgd:
 class _ProximalDescent(Descent):
     def sweep(self, weights: Array, first_rate: float, last_rate: float, seed: int) -> float:
         """With the penalty last. On a single batch, that leaves the optimum where it is."""
-        loss = self._objective.sweep(weights, self._steps, first_rate, last_rate, seed)
+        loss = self._move(weights, first_rate, last_rate, seed)
         self.shrink(weights, (first_rate + last_rate) / 2)
         return loss
 

@@ -1,4 +1,4 @@
-"""Limited-memory BFGS, preconditioned by how often each feature occurs."""
+"""Limited-memory BFGS, preconditioned by the curvature along each weight."""
 
 import math
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import ClassVar, cast
 
 import numpy as np
 
-from featurelang.plugin import Batched, Objective, PenaltyTerms, Report, Solution
+from featurelang.plugin import Curved, Objective, PenaltyTerms, Report, Solution
 from featurelang.runtime import Array
 from featurelang_optimizers.history import History
 from featurelang_optimizers.stochastic import base_curvature, head_start
@@ -18,6 +18,7 @@ _FIRST_FALL = 0.05
 # With fewer batches the sweeps get nowhere, and with fewer weights full steps get there sooner, but for L1.
 _FEWEST_BATCHES, _FEWEST_WEIGHTS = 64, 128
 _CURVATURE_OF_MASS = 0.8
+_TRUST_IN_THE_DIAGONAL = 0.75
 _NUMBERS_REMEMBERED = 1_000_000
 _PATIENCE = 100
 
@@ -27,7 +28,7 @@ class Lbfgs:
     """Quasi-Newton descent under any penalty. It ends within a share `tolerance` of the least loss."""
 
     memory: int | None = None
-    """How many steps it remembers. By default from 50 down to 6, as the weights grow in number."""
+    """How many steps it remembers. By default from 6 to 50: as many as cost little."""
     tolerance: float | None = None
     """By default 0.001, and for a joint model as near as the arithmetic allows."""
     iterations: int = 20_000
@@ -48,13 +49,8 @@ class Lbfgs:
     ) -> tuple[Solution, float]:
         """As `minimize`, with how far the solution may be above the least loss."""
         weights = start.astype(objective.dtype)
-        if "batches" in objective.offers and not penalty.smooth and not weights.any():
-            batched = cast(Batched, objective)
-            pays = penalty.nonsmooth or objective.size >= _FEWEST_WEIGHTS
-            if batched.batch_count >= _FEWEST_BATCHES and pays:
-                head_start(batched, penalty, weights)
-        affordable = min(max(_NUMBERS_REMEMBERED // max(objective.size, 1), 6), 50)
-        history = History(weights, _scaling(objective, penalty), penalty, self.memory or affordable)
+        scaling = _prepare(objective, penalty, weights)
+        history = History(weights, scaling, penalty, self.memory or _affordable_memory(objective))
         search, tolerance = _Search(objective, penalty, history), Tolerance(objective, self.tolerance)
         done, converged, stalled = 0, False, False
         while not (converged or stalled) and done < self.iterations and math.isfinite(search.loss):
@@ -65,13 +61,29 @@ class Lbfgs:
         return Solution(history.current.weights, search.loss, done, converged), search.bound.gap
 
 
-def _scaling(objective: Objective, penalty: PenaltyTerms) -> Array:
-    """Half way, in logarithms, from the penalty's inverse curvature to that of the Hessian's diagonal.
+def _affordable_memory(objective: Objective) -> int:
+    """As many steps as cost little, either outright or beside a pass over the data."""
+    size = max(objective.size, 1)
+    beside_a_pass = min(float(objective.support.sum()) / size, 20)
+    return int(min(max(_NUMBERS_REMEMBERED // size, beside_a_pass, 6), 50))
 
-    Frequent features are nearly sums of rarer ones, so going all the way leaves flat valleys between them.
+
+def _prepare(objective: Objective, penalty: PenaltyTerms, weights: Array) -> Array:
+    """Gives a cold start on large data its head start, and returns the preconditioner.
+
+    That is part of the way, in logarithms, from the penalty's inverse curvature to that of the Hessian's
+    diagonal. Frequent features are nearly sums of rarer ones, so going all the way leaves flat valleys
+    between them. A measured diagonal is trusted further than a guess from the counts.
     """
-    base = base_curvature(objective, penalty)
-    return np.asarray(1 / (base * np.sqrt(1 + _CURVATURE_OF_MASS * objective.mass / base)))
+    base, curved = base_curvature(objective, penalty), cast(Curved, objective)
+    is_large = "curvature" in objective.offers and curved.batch_count >= _FEWEST_BATCHES
+    if not is_large or penalty.smooth or not (penalty.nonsmooth or objective.size >= _FEWEST_WEIGHTS):
+        return np.asarray(1 / (base * np.sqrt(1 + _CURVATURE_OF_MASS * objective.mass / base)))
+    if not weights.any():
+        head_start(curved, penalty, weights)
+    diagonal = np.empty_like(weights)
+    curved.curvature(weights, diagonal)
+    return np.asarray(1 / (base * (1 + diagonal / base) ** _TRUST_IN_THE_DIAGONAL))
 
 
 class _Search:

@@ -9,7 +9,7 @@ import numpy as np
 
 from featurelang.extract import ShardedExamples, Shards, summed
 from featurelang.plugin.contracts.estimators import Task
-from featurelang.plugin.contracts.optimizers import Batched
+from featurelang.plugin.contracts.optimizers import Batched, Curved
 from featurelang.runtime import Array
 
 Result = TypeVar("Result")
@@ -37,7 +37,7 @@ def map_task(task: Task, change: Callable[[Task], Task]) -> Task:
 class ShardedObjective:
     """The sum of the objectives that shards hold, all over the same weights."""
 
-    offers = frozenset(["batches"])
+    offers = frozenset(["batches", "curvature"])
 
     def __init__(self, objectives: Shards) -> None:
         self._objectives = objectives
@@ -47,6 +47,10 @@ class ShardedObjective:
 
     def value_and_gradient(self, weights: Array, gradient: Array) -> float:
         value, gradient[:] = self._objectives.reduce(partial(_value_and_gradient, weights), summed)
+        return float(value)
+
+    def curvature(self, weights: Array, diagonal: Array) -> float:
+        value, diagonal[:] = self._objectives.reduce(partial(_curvature, weights), summed)
         return float(value)
 
     def sweep(self, weights: Array, steps: Array, first_rate: float, last_rate: float, seed: int) -> float:
@@ -64,6 +68,11 @@ def _totals(own: Batched) -> tuple[Any, ...]:
 def _value_and_gradient(weights: Array, own: Batched) -> tuple[Any, ...]:
     gradient = np.empty_like(weights)
     return own.value_and_gradient(weights, gradient), gradient
+
+
+def _curvature(weights: Array, own: Curved) -> tuple[Any, ...]:
+    diagonal = np.empty_like(weights)
+    return own.curvature(weights, diagonal), diagonal
 
 
 def _sweep(weights: Array, options: tuple[Array, float, float, int], own: Batched) -> tuple[Any, ...]:

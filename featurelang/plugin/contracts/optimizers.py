@@ -21,7 +21,7 @@ class Objective(Protocol):
 
     @property
     def offers(self) -> frozenset[str]:
-        """What else it can do: "batches" if it is `Batched`, "feature sums" if it has `FeatureSums`."""
+        """What else it can do: "batches" (`Batched`), "curvature" (`Curved`) or "feature sums"."""
 
     @property
     def support(self) -> Array:
@@ -54,6 +54,13 @@ class Batched(Objective, Protocol):
         A batch moves its copies of the weights by -rate·steps·gradient, the rate going evenly from first to
         last. So for small rates the whole sweep moves `weights` by -rate·steps·gradient / copies.
         """
+
+
+class Curved(Batched, Protocol):
+    """An objective that can say how sharply it bends along each weight."""
+
+    def curvature(self, weights: Array, diagonal: Array) -> float:
+        """Overwrites `diagonal` with about the Hessian's. Returns the value over the mean example weight."""
 
 
 class FeatureSums(Objective, Protocol):

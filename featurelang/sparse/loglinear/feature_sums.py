@@ -107,6 +107,7 @@ def _split_pass(
                         tables.target[first_target + level * stride :],
                         tables.steps,
                         tables.limit,
+                        tables.curving,
                     )
                     scatter(lanes, slot_index, begin, end, residuals, width, into, 1.0)
                     for cell in range((end - begin) * width):

@@ -37,7 +37,7 @@ class LogLinear:
     """An objective over shards, each with its own copy of the gradient. One caller at a time."""
 
     dtype = np.dtype(np.float32)
-    offers = frozenset(["batches"])
+    offers = frozenset(["batches", "curvature"])
 
     def __init__(
         self,
@@ -58,12 +58,19 @@ class LogLinear:
         self._targets = [aligned_zeros(len(shards), weight_table.size) for weight_table in weight_tables]
 
     def value_and_gradient(self, weights: Array, gradient: Array) -> float:
+        return self._whole_pass(weights, gradient, curving=False)
+
+    def curvature(self, weights: Array, diagonal: Array) -> float:
+        return self._whole_pass(weights, diagonal, curving=True) / (self._mean_weight or 1)
+
+    def _whole_pass(self, weights: Array, sums: Array, curving: bool) -> float:
         self._fill(weights)
 
         def run(shard: Shard, pass_tables: list[Tables]) -> float:
-            return shard.run(np.arange(shard.block_count), np.ones(shard.block_count), pass_tables)
+            own = [tables._replace(curving=curving) for tables in pass_tables]
+            return shard.run(np.arange(shard.block_count), np.ones(shard.block_count), own)
 
-        return self._collect(run, gradient)
+        return self._collect(run, sums)
 
     @cached_property
     def support(self) -> Array:

@@ -20,6 +20,7 @@ from featurelang.sparse.vectors import (
     broadcast,
     lane_count,
     load,
+    maximum,
     prefetch,
     prefetch_vector,
     store,
@@ -59,6 +60,8 @@ class Tables(NamedTuple):
     """Multiplies what each slot of the target gets."""
     limit: float = 0.0
     """With steps, the most that a block's rate times its summed absolute residuals may be."""
+    curving: bool = False
+    """Whether to scatter absolute residuals times squared values, which is about the Hessian's diagonal."""
 
 
 @kernel
@@ -148,13 +151,17 @@ def scatter(
 ) -> None:
     """`score` transposed: adds to each slot of the target `rate` times the residuals of the scores it fed."""
     offsets, slots, values, cell_offsets, cell_slots, cell_targets, cell_values = borrowed(slot_index)
-    _, target, steps, _ = borrowed(tables)
+    _, target, steps, _, curving = borrowed(tables)
+    sign = np.float32(-1 if curving else 1)
     for row in range(first, last):
         for at in range(0, width, lane_count(lanes)):
             residual = load(lanes, residuals, (row - first) * width + at) * rate
+            residual = maximum(residual, residual * sign)
             for entry in range(offsets[row], offsets[row + 1]):
                 prefetch_vector(lanes, target, slots[entry + _AHEAD] + at)
-                change = residual * broadcast(lanes, values, entry) if len(values) else residual
+                change = residual
+                if len(values):
+                    change = residual * (values[entry] * values[entry] if curving else values[entry])
                 if len(steps):
                     prefetch_vector(lanes, steps, slots[entry + _AHEAD] + at)
                     change *= load(lanes, steps, slots[entry] + at)
@@ -162,8 +169,9 @@ def scatter(
     for cell in range(cell_offsets[first], cell_offsets[last]):
         prefetch(target, cell_slots[cell + _AHEAD])
         amount = residuals[np.uint32(cell_targets[cell] - first * width)] * np.float32(rate)
+        amount = max(amount, amount * sign)
         if len(cell_values):
-            amount *= cell_values[cell]
+            amount *= cell_values[cell] * cell_values[cell] if curving else cell_values[cell]
         if len(steps):
             prefetch(steps, cell_slots[cell + _AHEAD])
             amount *= steps[cell_slots[cell]]
