@@ -175,6 +175,18 @@ def test_the_model_keeps_its_own_pattern():
         featurelang.check(SPEC.replace("entities", 'entities(pattern="(")'))
 
 
+def test_the_model_keeps_the_default_pattern_too(model, monkeypatch):
+    monkeypatch.setattr("featurelang_readers.spans.entities._PATTERN", r"\S+")
+    assert len(read(prodigy([("Acme, Zoë", [])]))["word"]) == 2
+    assert load_bytes(bytes(model)).predict(["Acme, Zoë"]) == [["B-ORG", "O", "B-PER"]]
+
+
+def test_a_pattern_that_runs_away_is_stopped(monkeypatch):
+    monkeypatch.setattr("featurelang_readers.spans.tokens._SPARE_SECONDS", 0.01)
+    with pytest.raises(featurelang.FeaturelangError, match="takes too long"):
+        read(prodigy([("a" * 60 + "!b", [])]), SPEC.replace("entities", 'entities(pattern="(a|aa)+b")'))
+
+
 def test_predict_takes_lines_or_records(model, tmp_path):
     raw = predicted(model, tmp_path, given="[1] Zoë Obi joined Acme.\r\n\r\nhere")
     assert [x["text"] for x in raw] == ["[1] Zoë Obi joined Acme.", "", "here"]

@@ -10,15 +10,21 @@ from featurelang.model.fitted import Fitted, Summary
 from featurelang.model.known_values import KnownValues
 from featurelang.model.recipe import Recipe
 from featurelang.plugin import Registry, Weighted
+from featurelang.plugin.contracts.capabilities import PinsDefaults
 from featurelang.runtime import PluginError, SourceText, State, checked_array, require
 
 
 def saved_state(model: Fitted) -> State:
     recipe = model.recipe
+    plugins = recipe.plugins_needed(model.learnt.expressions())
+    entries = filter(None, (recipe.registry.entry(kind, name) for kind, name, _ in plugins))
+    pinned = [
+        (x.kind, x.name, x.factory.pinned_defaults) for x in entries if isinstance(x.factory, PinsDefaults)
+    ]
     return {
         "spec": model.spec,
-        "plugins": recipe.plugins_needed(model.learnt.expressions()),
-        "defaults": recipe.registry.defaults,
+        "plugins": plugins,
+        "defaults": [*recipe.registry.defaults, *pinned],
         "reader": recipe.implied_reader,
         "fields": recipe.fields and list(recipe.fields),
         "labels": recipe.label_values and list(recipe.label_values),

@@ -3,8 +3,8 @@
 Each is a class attribute or a property. The core tests a plugin, or its class, with `isinstance`.
 """
 
-from collections.abc import Collection
-from typing import Protocol, runtime_checkable
+from collections.abc import Collection, Mapping
+from typing import Any, Protocol, runtime_checkable
 
 
 @runtime_checkable
@@ -64,6 +64,13 @@ class HasExtensions(Protocol):
 
     extensions: Collection[str]
     """Such as `(".csv", ".tsv")`."""
+
+
+@runtime_checkable
+class PinsDefaults(Protocol):
+    """A reader or an estimator whose models store some of its defaults, which a later release may change."""
+
+    pinned_defaults: Mapping[str, Any]
 
 
 def is_shardable(plugin: object) -> bool:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice, pairwise, repeat
-from typing import Any, TextIO, cast
+from typing import Any, ClassVar, TextIO, cast
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from featurelang_readers.spans.alignment import Fault, bio_labels, report
 from featurelang_readers.spans.documents import Document, brat_documents, document_of
 from featurelang_readers.spans.tokens import Tokens
 
-# A stored spec that names no pattern means this one, so it never changes.
+# A word, or one character with its marks. In scripts that leave no spaces, each character is a token.
 _PATTERN = (
     r"(?V1)[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]]+|(?![\s\u200b\ufeff])\X"
 )
@@ -37,6 +37,7 @@ class Entities(BaseReader):
     """
 
     schema = Schema((*_INPUTS, "entity"), label="entity", sequences=True)
+    pinned_defaults: ClassVar = {"pattern": _PATTERN}
 
     def __init__(
         self, *, pattern: str | None = None, limit: int | None = None, encoding: str = "utf-8"
@@ -45,7 +46,7 @@ class Entities(BaseReader):
 
         super().__init__(limit, encoding)
         try:
-            self._pattern, self._is_users = regex.compile(pattern or _PATTERN), bool(pattern)
+            self._pattern = regex.compile(pattern or _PATTERN)
         except regex.error as error:
             raise ValueError(f"the pattern is no regular expression: {error}") from None
 
@@ -98,7 +99,7 @@ class Entities(BaseReader):
 
     def _table(self, documents: list[Document], request: Request) -> Table:
         texts = [document.text for document in documents]
-        tokens, unmarked = Tokens.of(texts, self._pattern, self._is_users), None
+        tokens, unmarked = Tokens.of(texts, self._pattern, self._pattern.pattern != _PATTERN), None
         columns, places, starts = {"word": tokens.words}, [x.where for x in documents], tokens.starts
         if request.fields is None or "space" in request.fields:
             columns["space"] = _spaces(texts, tokens)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -28,22 +27,21 @@ class Tokens:
     @staticmethod
     def of(texts: Sequence[str], pattern: Any, may_run_away: bool = False) -> "Tokens":
         """The matches of a pattern of the `regex` library, but for empty ones. Only `words` is normalised."""
-        found = []
+        words: list[str] = []
+        places: list[int] = []
+        counts = [0]
         for text in texts:
             timeout = _SPARE_SECONDS + _SECONDS_PER_CHARACTER * len(text) if may_run_away else None
             try:
-                found.append([x.span() for x in pattern.finditer(text, timeout=timeout)])
+                for match in pattern.finditer(text, concurrent=False, timeout=timeout):
+                    words.append(match[0])
+                    places += match.span()
             except TimeoutError:
-                hint = "Write it without one repeat inside another."
-                raise DataError(f"the pattern of tokens takes too long on {text[:40]!r}", hint=hint) from None
-        words = [text[begin:end] for text, own in zip(texts, found, strict=True) for begin, end in own]
-        places = np.fromiter(chain.from_iterable(chain.from_iterable(found)), np.int64, 2 * len(words))
-        begins, ends, starts = (
-            places[::2],
-            places[1::2],
-            offsets_of(np.array(list(map(len, found)), np.int64)),
-        )
-        column = Column.of(words)
+                message = f"the pattern of tokens takes too long on {text[:40]!r}"
+                raise DataError(message, hint="Write it without one repeat inside another.") from None
+            counts.append(len(words))
+        begins, ends = np.fromiter(places, np.int64, len(places)).reshape(-1, 2).T
+        column, starts = Column.of(words), np.array(counts, np.int64)
         if not (filled := begins < ends).all():
             column, starts = column.take(np.flatnonzero(filled)), offsets_of(filled)[starts]
         return Tokens(normalised(_without_surrogates(column)), begins[filled], ends[filled], starts)
