@@ -9,21 +9,32 @@ import numpy as np
 from featurelang.console.text import to_json
 from featurelang.model import LabelModel, Model, TextModel
 from featurelang.model.label_lists import separator_of
-from featurelang.plugin import JsonWriter, Predictions, for_writing, label_as_json
+from featurelang.plugin import JsonWriter, Predictions, SentenceSplitter, for_writing, label_as_json
 from featurelang.plugin.contracts.span_readers import EntityFinder
-from featurelang.runtime import DataError, Offsets
+from featurelang.runtime import DataError, FeaturelangError, Offsets
 
 _NUMBERS_AT_ONCE = 100_000
 
 
-def labels(model: Model, data: Any, sink: TextIO, as_json: bool, **constraints: Any) -> Iterator[int]:
+def labels(
+    model: Model, data: Any, sink: TextIO, as_json: bool, min_probability: float | None, **constraints: Any
+) -> Iterator[int]:
     reader = model.recipe.reading(data).reader
+    if (
+        min_probability is not None
+        and isinstance(reader, JsonWriter)
+        and not isinstance(reader, SentenceSplitter)
+    ):
+        hint = "For fewer and surer spans, raise the model's threshold."
+        raise FeaturelangError("--min-probability is for labels, and this model writes spans", hint=hint)
     write = reader.write if not as_json else reader.write_json if isinstance(reader, JsonWriter) else None
     sequences = 0
     if isinstance(reader, EntityFinder):
         chunks = model.as_kind(LabelModel, "find entities").span_predictions(data, **constraints)
     else:
-        chunks = model.predictions(data, probabilities=write is None, **constraints)
+        chunks = model.predictions(
+            data, probabilities=write is None, min_probability=min_probability, **constraints
+        )
     for table, found in chunks:
         if write is not None:
             write(table, for_writing(found, separator_of(model.recipe.spec.label)), model.request, sink)
@@ -44,7 +55,7 @@ def _json_lines(found: Predictions, openings: Sequence[str]) -> Iterator[str]:
     assert found.probabilities is not None
     if not np.isfinite(found.probabilities).all():
         raise DataError("a score overflowed", hint="Some values are far larger than those of training.")
-    names = [to_json(label) for label in found.labels]
+    names = [to_json(label) for label in found.labels[: found.probabilities.shape[1]]]
     shares = ", ".join(f"{name.replace('%', '%%')}: %.7g" for name in names)
     line = f'{{%s"label": %s, "probabilities": {{{shares}}}}}\n'
     written = for_writing(found, ",")

@@ -1,10 +1,10 @@
 """Giving no label where the model is unsure, and what that gains."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from featurelang.plugin import Predictions
+from featurelang.plugin import ListPredictions, Predictions
 from featurelang.runtime import Array, Bools, Floats
 
 _LEVELS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -27,6 +27,9 @@ def confidence_of(found: Predictions) -> Floats:
 
 def abstaining(found: Predictions, min_probability: float) -> Predictions:
     """With one more label, the empty one, for the rows whose own is less likely than this."""
+    if isinstance(found, ListPredictions):  # A list loses those of its labels.
+        assert found.probabilities is not None
+        return replace(found, chosen=found.chosen & (found.probabilities >= min_probability))
     best = np.where(confidence_of(found) >= min_probability, found.best, np.int32(len(found.labels)))
     return Predictions([*found.labels, ""], best, found.probabilities)
 

@@ -14,6 +14,7 @@ from featurelang.extract import Examples
 from featurelang.language import render
 from featurelang.language.limits import collector_paused
 from featurelang.model import markup, weights
+from featurelang.model.abstaining import abstaining
 from featurelang.model.answers import Answers
 from featurelang.model.corpus import read_labelled
 from featurelang.model.evaluation.evaluating import evaluate
@@ -80,10 +81,19 @@ class Model(Fitted):
 
     # Predicting.
 
-    def predict(self, data: Any, *, fixed: Any = None, forbidden: LabelPairs = ()) -> Any:
-        """The likeliest labels."""
+    def predict(
+        self,
+        data: Any,
+        *,
+        fixed: Any = None,
+        forbidden: LabelPairs = (),
+        min_probability: float | None = None,
+    ) -> Any:
+        """The likeliest labels, with None for any that is less likely than `min_probability`."""
         answers = Answers(self._nests)
-        for table, found in self.predictions(data, fixed=fixed, forbidden=forbidden):
+        for table, found in self.predictions(
+            data, fixed=fixed, forbidden=forbidden, min_probability=min_probability
+        ):
             answers.add_rows(table, self._named(found))
         return answers.result
 
@@ -98,13 +108,25 @@ class Model(Fitted):
         return answers.result
 
     def predictions(
-        self, data: Any, *, probabilities: bool = False, fixed: Any = None, forbidden: LabelPairs = ()
+        self,
+        data: Any,
+        *,
+        probabilities: bool = False,
+        fixed: Any = None,
+        forbidden: LabelPairs = (),
+        min_probability: float | None = None,
     ) -> Iterator[tuple[Table, Predictions]]:
-        """Each chunk of the data with its predictions as arrays, in flat memory."""
-        decodings = self.constrainer.decodings(probabilities, fixed, forbidden)
+        """Each chunk of the data with its predictions as arrays, in flat memory.
+
+        With `min_probability` there is one more label, the empty one, for the rows where it abstains.
+        """
+        if min_probability is not None and not 0 <= min_probability <= 1:
+            raise FeaturelangError(f"a probability is from 0 to 1, not {min_probability}")
+        decodings = self.constrainer.decodings(probabilities or min_probability is not None, fixed, forbidden)
         for table in decodings.each(self.tables(data)):
             examples = self.examples(table)
-            yield table, self.predictor.predict(examples, decodings.of(examples))
+            found = self.predictor.predict(examples, decodings.of(examples))
+            yield table, found if min_probability is None else abstaining(found, min_probability)
 
     # Scoring.
 
@@ -219,7 +241,7 @@ class Model(Fitted):
 
     @cached_property
     def _label_names(self) -> Any:
-        return np.array(self.labels, object)
+        return np.array([*self.labels, None], object)
 
     @property
     def _nests(self) -> bool:

@@ -1,7 +1,7 @@
 """The built-in functions of the feature language."""
 
 from featurelang.plugin import Named, hookimpl
-from featurelang_functions import amounts, bags, files, learnt, sequences, text
+from featurelang_functions import amounts, bags, files, learnt, rewriting, sequences, text
 
 
 @hookimpl
@@ -15,6 +15,8 @@ def featurelang_functions() -> Named:
         "squeeze": text.squeeze,
         "concat": text.concat,
         "extract": text.extract,
+        "replace": rewriting.replace,
+        "stem": rewriting.stem,
         "length": text.length,
         "text": text.text,
         "lookup": files.Lookup,

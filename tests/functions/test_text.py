@@ -104,3 +104,24 @@ def test_ngrams_of_a_mixed_field_do_not_depend_on_the_batch():
     of_text = featurelang.train("label: y\nngrams(x, 1)", rows[1:])
     with pytest.raises(featurelang.FeaturelangError, match="example 3: x is a list here"):
         of_text.predict(rows[::-1])
+
+
+def values_of(template, *texts):
+    model = featurelang.train(f"label: y\n{template}", [{"t": t, "y": y} for t in texts for y in "aab"])
+    return {
+        name.removesuffix(" & y=a").rpartition("=")[2].strip('"') for name in model.weights() if "y=a" in name
+    }
+
+
+def test_replace_changes_every_match_and_takes_groups():
+    assert values_of(r'replace(t, "\d", "0")', "B52s", "x") == {"B00s", "x"}
+    assert values_of(r'replace(t, "(.)\1+", "\1")', "sooo goood") == {"so god"}
+    with pytest.raises(featurelang.FeaturelangError, match="cannot replace with"):
+        values_of(r'replace(t, "a", "\2")', "a")
+
+
+def test_stems_of_several_languages():
+    assert values_of('stem(words(t), "english")', "running runs generously") == {"run", "generous"}
+    assert values_of('stem(t, "de")', "häuser") == {"haus"}
+    with pytest.raises(featurelang.FeaturelangError, match=r"no stemmer for elvish.*english"):
+        values_of('stem(t, "elvish")', "a")

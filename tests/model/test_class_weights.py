@@ -25,5 +25,5 @@ def test_they_even_out_other_weights_too():
     ("line", "message"), [("model: crf", "for a classifier"), ("class_weight: even", "or none")]
 )
 def test_what_cannot_be_balanced_is_refused(line, message):
-    with pytest.raises(featurelang.SpecError, match=message):
+    with pytest.raises(featurelang.FeaturelangError, match=message):
         featurelang.check(SPEC + "x", settings=[line])

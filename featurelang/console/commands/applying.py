@@ -72,6 +72,7 @@ def evaluate(
 @click.argument("data", type=FILE, nargs=-1)
 @output_option
 @click.option("--best", type=POSITIVE, metavar="N", help="List the N likeliest labellings instead.")
+@click.option("--min-probability", type=float, metavar="P", help="Give no label that is less likely than P.")
 @click.option("--fixed", is_flag=True, help="Keep the labels that the input has, and predict the rest.")
 @click.option("--forbid", nargs=2, multiple=True, metavar="A B", help="Never let the label B follow A.")
 @click.option(
@@ -84,6 +85,7 @@ def predict(
     data: tuple[Path, ...],
     output: Path | None,
     best: int | None,
+    min_probability: float | None,
     fixed: bool,
     forbid: tuple[tuple[str, str], ...],
     following: int | None,
@@ -102,6 +104,8 @@ def predict(
     is_language_model = isinstance(model, TextModel)
     if is_language_model and (best or fixed or forbid):
         raise click.UsageError("--best, --fixed and --forbid do not apply to a language model.")
+    if min_probability is not None and (is_language_model or best):
+        raise click.UsageError("--min-probability applies neither to a language model nor with --best.")
     if following and not is_language_model:
         raise click.UsageError("--next needs a language model.")
     if forbid and not model.recipe.spec.sequential:
@@ -117,7 +121,7 @@ def predict(
             tagger = model.as_kind(LabelModel, "rank whole sequences")
             chunks = predictions.rankings(tagger, given, sink, job.as_json, best, **constraints)
         else:
-            chunks = predictions.labels(model, given, sink, job.as_json, **constraints)
+            chunks = predictions.labels(model, given, sink, job.as_json, min_probability, **constraints)
         # A bar would garble results that reach the terminal, if only at the end of a pipe.
         to_file = output not in (None, STANDARD_STREAM) or regular_file(sys.stdout) is not None
         done = 0

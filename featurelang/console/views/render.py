@@ -66,10 +66,12 @@ def training(model: Model) -> RenderableType:
 
 def evaluation(found: Evaluation, by: str = "value") -> RenderableType:
     """`by` is the expression that `found.by` is keyed by."""
+    headers, rows = found.coverage_table()
     return sections(
         facts(evaluation_facts(found)),
         _scores("label", found.labels),
         _scores("span", found.span_types),
+        table(headers, rows, left=0) if rows else None,
         _groups(by, found.by),
     )
 

@@ -8,6 +8,7 @@ from typing import Any, TextIO, cast
 import numpy as np
 
 from featurelang.plugin.bases.reader import BaseReader, chunk_size
+from featurelang.plugin.contracts.label_lists import label_as_json
 from featurelang.plugin.contracts.readers import Predictions, Request
 from featurelang.runtime import DataError
 from featurelang.table import Chunk, Chunks, Source, Table, after_line, after_sequence, record_columns
@@ -40,7 +41,8 @@ class LineReader(BaseReader):
             yield self._table(chunk, request)
 
     def write(self, table: Table, predictions: Predictions, request: Request, sink: TextIO) -> None:
-        labels, done = [predictions.labels[code] for code in predictions.best.tolist()], 0
+        names = ["_" if label_as_json(label) is None else label for label in predictions.labels]
+        labels, done = [names[code] for code in predictions.best.tolist()], 0
         for line, count in cast(list[tuple[str, int]], table.original):
             sink.write((self.format(line, labels[done : done + count]) if count else line) + "\n")
             done += count

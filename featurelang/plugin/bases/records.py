@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from itertools import compress, count
+from itertools import compress, count, pairwise
 from typing import Any, NamedTuple, TextIO
 
 import numpy as np
@@ -80,9 +80,16 @@ class RecordReader(BaseReader):
         if held.rows:
             yield table(held), held
 
+    @staticmethod
+    def results_of(predictions: Predictions, starts: Offsets | None = None) -> list[Any]:
+        """The labels as JSON values: one for each row, or a list for each sequence that `starts` marks."""
+        values = list(map(label_as_json, predictions.labels))
+        found = list(map(values.__getitem__, predictions.best.tolist()))
+        return found if starts is None else [found[first:end] for first, end in pairwise(starts.tolist())]
+
     def sequence_starts(self, table: Table) -> Offsets | None:
         if self.by is None:
-            return None
+            return table.starts
         if not table.size:
             return np.zeros(1, np.int64)
         named: dict[str, Column] = {fold_name(name): column for name, column in table.columns.items()}
@@ -101,12 +108,16 @@ def result_name(label: str | None, fields: Iterable[str]) -> str:
 
 
 def write_records(
-    records: Iterable[dict[str, Any]], name: str, predictions: Predictions, sink: TextIO
+    records: Iterable[dict[str, Any]],
+    name: str,
+    predictions: Predictions,
+    sink: TextIO,
+    starts: Offsets | None = None,
 ) -> None:
-    """JSON Lines, with the predictions in the field `name`."""
+    """JSON Lines, with the predictions in the field `name`. With `starts`, each record is a sequence."""
     encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
-    for record, code in zip(records, predictions.best.tolist(), strict=True):
-        sink.write(encode(_for_json(record) | {name: label_as_json(predictions.labels[code])}) + "\n")
+    for record, result in zip(records, RecordReader.results_of(predictions, starts), strict=True):
+        sink.write(encode(_for_json(record) | {name: result}) + "\n")
 
 
 def _for_json(value: Any) -> Any:

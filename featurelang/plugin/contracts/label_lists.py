@@ -39,8 +39,9 @@ def for_writing(found: Predictions, separator: str) -> Predictions:
     return Predictions([LabelList.of(members, separator) for members in lists.values], lists.codes)
 
 
-def label_as_json(label: str) -> str | Sequence[str]:
-    return label.members if isinstance(label, LabelList) else label
+def label_as_json(label: str) -> str | Sequence[str] | None:
+    """The empty label is none: the model abstains."""
+    return label.members if isinstance(label, LabelList) else label or None
 
 
 def distinct_lists(chosen: Bools, labels: Sequence[str]) -> Column:

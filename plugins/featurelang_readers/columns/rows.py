@@ -86,7 +86,7 @@ class Slots:
     after: str = ""
 
     def fill(self, predictions: Predictions) -> str:
-        texts = [self.before + label + self.after for label in predictions.labels]
+        texts = [self.before + (label or "_") + self.after for label in predictions.labels]
         return splice(self.data, self.spans, predictions.best, texts)
 
 

@@ -9,7 +9,7 @@ from typing import Any, TextIO, cast
 import numpy as np
 
 from featurelang.language import collector_paused
-from featurelang.plugin import Batch, Predictions, RecordReader, Request, label_as_json, result_name
+from featurelang.plugin import Batch, Predictions, Request, result_name
 from featurelang.runtime import DataError, nearest, warn
 from featurelang.table import (
     Chunk,
@@ -21,6 +21,7 @@ from featurelang.table import (
     record_columns,
     without_blanks,
 )
+from featurelang_readers.records.lists import ListReader, token_table
 
 _CHUNK_SIZE = 1 << 20
 _parse = json.JSONDecoder(strict=False).raw_decode
@@ -29,13 +30,24 @@ _PAIR = re.compile(r'\[\s*("|\Z)')
 _HINT = 'Write one whole object on each line, such as {"text": "Hello", "label": "greeting"}.'
 
 
-class Jsonl(RecordReader):
-    """JSON objects, one a line or in an array. `by` names a field that marks sequences."""
+class Jsonl(ListReader):
+    """JSON objects, one a line or in an array. `by` names a field that marks sequences.
+
+    With `lists`, each object is a sequence whose fields are lists, and `names` names its integer tags.
+    """
 
     extensions = (".jsonl", ".ndjson", ".json")
 
-    def __init__(self, *, by: str | None = None, limit: int | None = None, encoding: str = "utf-8") -> None:
-        super().__init__(by, limit, encoding)
+    def __init__(
+        self,
+        *,
+        by: str | None = None,
+        lists: bool = False,
+        names: list[str] | None = None,
+        limit: int | None = None,
+        encoding: str = "utf-8",
+    ) -> None:
+        super().__init__(by, lists, names, limit, encoding)
 
     def tables(self, source: Source, request: Request) -> Iterator[Table]:
         expected = [name for name in request.fields or () if request.labelled or name != request.label]
@@ -43,13 +55,19 @@ class Jsonl(RecordReader):
         found: set[str] = set()
 
         def table_of(rows: list[Any], locate: Callable[[int], str]) -> Table:
-            columns, fields = record_columns([record for record, _ in rows], self.wanted(request), locate)
+            records, size, starts = [record for record, _ in rows], len(rows), None
+            if self.lists:
+                tokens = token_table(records, request, locate, self.names)
+                columns, fields = dict(tokens.columns), tuple(tokens.field_names)
+                size, starts, locate = tokens.size, tokens.starts, tokens.locate
+            else:
+                columns, fields = record_columns(records, self.wanted(request), locate)
             seen.update(dict.fromkeys(fields))
             found.update(columns)
-            columns |= {name: missing_column(len(rows)) for name in expected if name not in columns}
+            columns |= {name: missing_column(size) for name in expected if name not in columns}
             if request.label in columns:
                 columns[request.label] = without_blanks(columns[request.label])
-            return Table(columns, len(rows), None, locate, tuple(seen))
+            return Table(columns, size, starts, locate, tuple(seen))
 
         @cache
         def result_key() -> str:
@@ -68,16 +86,16 @@ class Jsonl(RecordReader):
     def write(self, table: Table, predictions: Predictions, request: Request, sink: TextIO) -> None:
         """Each record keeps its own text, so that no number is rounded."""
         result_key, batch = cast(tuple[Callable[[], str], Batch], table.original)
-        key = result_key() if table.size else ""
+        key = result_key() if batch.examples else ""
         if table.size and fold_name(key) in map(fold_name, table.fields):
             having = (fold_name(key) in map(fold_name, record) for record, _ in batch.examples)
-            where = table.locate(next((row for row, has in enumerate(having) if has), table.size - 1))
+            row = next((row for row, has in enumerate(having) if has), len(batch.examples) - 1)
+            where = table.locate(row if table.starts is None or not self.lists else int(table.starts[row]))
             message = f"this record has the key {key}, which holds the predictions for those before it"
             raise DataError(message, where, f"Give the file by name, or give the first record a {key} too.")
-        endings = [
-            json.dumps({key: label_as_json(label)}, ensure_ascii=False)[1:] for label in predictions.labels
-        ]
-        found, lines = map(endings.__getitem__, predictions.best.tolist()), []
+        encode, name = json.JSONEncoder(ensure_ascii=False).encode, json.dumps(key, ensure_ascii=False)
+        results = self.results_of(predictions, table.starts if self.lists else None)
+        found, lines = (f"{name}: {encode(result)}}}" for result in results), []
         for record, text in batch.rows:
             if record is not None:
                 opening = _LINE_BREAK.sub(" ", text) if "\n" in text else text

@@ -1,5 +1,6 @@
 """Parquet files and folders of them, through Arrow."""
 
+import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,22 +12,33 @@ from uuid import UUID
 
 import numpy as np
 
-from featurelang.plugin import Predictions, RecordReader, Request, result_name, write_records
+from featurelang.plugin import Predictions, Request, result_name, write_records
 from featurelang.runtime import DataError, thread_count
-from featurelang.table import Source, Table, frame_columns, match_fields, without_blanks
+from featurelang.table import Source, Table, fold_name, frame_columns, match_fields, without_blanks
+from featurelang_readers.records.lists import ListReader, token_table
 
 _TRAINING_ROWS = 1 << 19
 _PREDICTION_ROWS = 1 << 14
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
-class Parquet(RecordReader):
-    """A Parquet file, or a folder of parts. `by` names a field that marks sequences."""
+class Parquet(ListReader):
+    """A Parquet file, or a folder of parts. `by` names a field that marks sequences.
+
+    With `lists`, each row is a sequence whose fields are lists, and `names` names its integer tags.
+    """
 
     extensions = (".parquet",)
 
-    def __init__(self, *, by: str | None = None, limit: int | None = None) -> None:
-        super().__init__(by, limit)
+    def __init__(
+        self,
+        *,
+        by: str | None = None,
+        lists: bool = False,
+        names: list[str] | None = None,
+        limit: int | None = None,
+    ) -> None:
+        super().__init__(by, lists, names, limit)
 
     def tables(self, source: Source, request: Request) -> Iterator[Table]:
         import pyarrow as pa
@@ -38,6 +50,10 @@ class Parquet(RecordReader):
             def locate(row: int) -> str:
                 return f"{source.name}, row {first + row + 1}"
 
+            if self.lists:
+                names = self.names or _stored_names(frame.schema.metadata, request.label)
+                table = token_table(frame.to_pylist(), request, locate, names)
+                return replace(table, fields=tuple(fields), original=frame)
             columns, _ = frame_columns(frame, self.wanted(request), locate)
             if request.label in columns:
                 columns[request.label] = without_blanks(columns[request.label])
@@ -50,6 +66,10 @@ class Parquet(RecordReader):
                     if held is not None:
                         frame = pa.concat_tables([held, frame], promote_options="permissive")
                     table = table_of(frame, done)
+                    if self.lists:
+                        done += len(frame)
+                        yield table
+                        continue
                     if table.starts is not None and table.size:  # The last sequence may go on.
                         size = table.starts[-2]
                         held, table = frame.slice(size), table.take_rows(np.arange(size), table.starts[:-1])
@@ -63,7 +83,13 @@ class Parquet(RecordReader):
 
     def write(self, table: Table, predictions: Predictions, request: Request, sink: TextIO) -> None:
         records = cast(Any, table.original).to_pylist()
-        write_records(records, result_name(request.label, table.fields), predictions, sink)
+        write_records(
+            records,
+            result_name(request.label, table.fields),
+            predictions,
+            sink,
+            table.starts if self.lists else None,
+        )
 
     def _frames(
         self, part: Source, partition: dict[str, str], fields: dict[str, None], request: Request
@@ -82,18 +108,28 @@ class Parquet(RecordReader):
             uuids = [column.path for column in file.schema if column.logical_type.type == "UUID"]
             rows, needed = _PREDICTION_ROWS, None
             if request.labelled:
-                rows = _TRAINING_ROWS
+                rows = _PREDICTION_ROWS if self.lists else _TRAINING_ROWS
                 needed = [names[at] for at in match_fields(names, self.wanted(request), part.name).values()]
                 # The file's own codes spare us hashing every row's text.
                 texts = [x.name for x in file.schema_arrow if x.type in (pa.string(), pa.large_string())]
                 file = pq.ParquetFile(whole, metadata=file.metadata, read_dictionary=texts)
             for batch in file.iter_batches(rows, columns=needed or None, use_threads=thread_count() > 1):
                 arrays = [_as_text(batch[at], name in uuids) for at, name in enumerate(batch.column_names)]
-                frame = pa.table(arrays, batch.column_names)
+                frame = pa.table(arrays, batch.column_names, metadata=file.schema_arrow.metadata)
                 for name in (name for name in partition if name not in names):
                     value = None if partition[name] == _NO_PARTITION else partition[name]
                     frame = frame.append_column(name, pa.repeat(pa.scalar(value, pa.string()), len(frame)))
                 yield frame
+
+
+def _stored_names(metadata: dict[bytes, bytes] | None, label: str | None) -> list[str] | None:
+    """The names of the label's numbers, where Hugging Face's library has stored them."""
+    with suppress(LookupError, TypeError, AttributeError, ValueError):
+        features = json.loads((metadata or {})[b"huggingface"])["info"]["features"]
+        feature = {fold_name(name): own for name, own in features.items()}[fold_name(label or "")]
+        item = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+        return list(map(str, item["names"]))
+    return None
 
 
 def _parts(source: Source) -> Iterator[tuple[Source, dict[str, str]]]:
