@@ -23,6 +23,8 @@ SAMPLES = [
     ("chunking/chunks.fl", "{}.txt", 0.9),
     ("names/names.fl", "{}.txt", 0.8),
     ("names/plain.fl", "{}.txt", 0.8),
+    ("entities/brands.fl", "{}.jsonl", 0.8),
+    ("segments/chinese.fl", "{}.txt", 0.8),
     ("tagging/memm.fl", "{}.conllu", 0.75),
     ("tagging/crf.fl", "{}.conllu", 0.75),
     ("tagging/rich.fl", "{}.conllu", 0.85),
@@ -102,6 +104,8 @@ def test_splitting_real_text(corpora, scorer, spec, corpus, tokens, least):
         ("categories/tfidf.fl", "20news/{}.jsonl.gz", 0.851),
         ("categories/intents.fl", "banking77/{}.csv", 0.915),
         ("tagging/rich.fl", "ewt/{}.conllu.gz", 0.9516),
+        ("entities/brands.fl", "fashion/{}.jsonl.gz", 0.63),
+        ("segments/chinese.fl", "pku/{}.txt", 0.885),
     ],
 )
 def test_scores_on_real_text(corpora, spec, files, least):

@@ -265,6 +265,7 @@ def explain(bench: Workbench, argument: str) -> RenderableType:
 def predict(bench: Workbench, argument: str) -> RenderableType:
     """Label an example, or see which words may follow.
 
+    A model of entities, words or sentences takes raw text.
     A tagger takes tokens, as word/pos if it reads two fields. A classifier takes its one field's text, its
     fields in order, or name=value pairs. A joint model takes a query: y=en given x=in.
     """
