@@ -80,7 +80,8 @@ CASES = {
     "induced": Case(COLUMNS + "model: crf\nselect: gain(12)\nword\npos[-1..0]\nchunk[-1]\n", TAGGED),
     "entities": Case(
         "data: entities\nmodel: crf(threshold=0.2)\nword\nspace\nentity[-1]\n",
-        '{"text": "Ada Obi\'s café", "label": [[0, 7, "PER"]]}\n{"text": "北京 😀", "label": [[0, 2, "LOC"]]}\n',
+        '{"text": "Ada Obi\'s café", "label": [[0, 7, "PER"]]}\n'
+        '{"text": "北京 😀", "label": [[0, 2, "LOC"]]}\n',
     ),
     "segments": Case("data: segments\nmodel: crf\nchar[-1..0]\nplace[-1]\n", "我们 在 图书馆\n他 看 书\n"),
     "hmm": Case(COLUMNS + "model: hmm\nlower(word)\npos\n", TAGGED),
