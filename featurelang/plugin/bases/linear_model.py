@@ -102,11 +102,8 @@ class LinearModel:
         if decoding.scheme is None or not (self._threshold or decoding.spans):
             return Predictions(self.labels, self._decoder.best_path(matrix, starts, constraints), marginals)
         by_spans = SpanDecoder(self._decoder, decoding.scheme, self.labels, matrix, starts, constraints)
-        if self._threshold:
-            best = by_spans.path_above(self._threshold)
-        else:
-            best = self._decoder.best_path(matrix, starts, constraints)
-        return Predictions(self.labels, best, marginals, by_spans.spans_of(best) if decoding.spans else None)
+        best, spans = by_spans.decode(self._threshold)
+        return Predictions(self.labels, best, marginals, spans)
 
     def scores(self, examples: Examples) -> Singles:
         """Rows by labels, before they are normalised. Features that read the history add nothing."""
