@@ -92,6 +92,7 @@ def predict(
 ) -> None:
     """Write DATA, or standard input, back with the predictions of MODEL.
 
+    A model of entities writes JSON Lines, and a segmenter words parted by spaces.
     A sentence splitter writes a sentence a line. A language model gives each line's log-probability.
     With --json, a classifier or a tagger gives each example's label and probabilities.
     """
