@@ -58,9 +58,13 @@ class Expr:
         return self._hash
 
     def __eq__(self, other: object) -> bool:
-        return self is other or (
-            isinstance(other, Expr) and self._hash == other._hash and self._identity == other._identity
-        )
+        if not isinstance(other, Expr) or self._hash != other._hash:
+            return False
+        if self._identity is not other._identity:
+            if self._identity != other._identity:
+                return False
+            vars(other)["_identity"] = self._identity  # So that the next comparison walks no further.
+        return True
 
     def __getstate__(self) -> dict[str, Any]:
         # Cached hashes do not hold in another process.

@@ -54,7 +54,7 @@ def refuse_sentences_as_tokens(data: object, table: Table, inputs: Sequence[str]
     ):
         return
     tokens = table.columns[inputs[0]].values
-    spaced = [token for token in tokens if " " in token.strip()]
+    spaced = [token for token in tokens if " " in token.strip()] if " " in "".join(tokens) else []
     if spaced and 2 * len(spaced) >= len(tokens):
         message = f"{spaced[0][:60]!r} would be one token, and the model knows no token with a space"
         raise DataError(message, hint=f"{_SPLIT_IT} If these are tokens, put their list in another list.")

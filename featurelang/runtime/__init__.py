@@ -10,6 +10,7 @@ from featurelang.runtime.arrays import (
     Singles,
     offsets_of,
     owners_of,
+    runs_from,
     take_runs,
 )
 from featurelang.runtime.caching import cached_property

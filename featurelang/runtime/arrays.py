@@ -35,6 +35,10 @@ def owners_of(offsets: Array) -> Array:
 def take_runs(offsets: Offsets, runs: Array) -> tuple[Offsets, Offsets]:
     """The positions inside the chosen runs, and the offsets of those runs laid end to end."""
     starts = offsets[runs]
-    lengths = offsets[runs + 1] - starts
+    return runs_from(starts, offsets[runs + 1] - starts)
+
+
+def runs_from(starts: Array, lengths: Array) -> tuple[Offsets, Offsets]:
+    """The positions in these runs, and the offsets of the runs laid end to end."""
     taken = offsets_of(lengths)
-    return np.arange(taken[-1]) + np.repeat(starts - taken[:-1], lengths), taken
+    return np.arange(taken[-1]) + (starts - taken[:-1]).repeat(lengths), taken

@@ -35,19 +35,20 @@ _LOOK_UPS_WORTH_A_THREAD = 50_000
 OF_ROW, OF_ELEMENT, IN_RECORD = range(3)
 """What a part reads: the record of a row, that of each element of a source, or a bag inside a row's record.
 
-For the last, the slot says how far into the record the bag lies. There stand its size and then its codes.
+An element's record is one code, and its own negative codes pass through. For a bag, the slot says how far
+into the record the bag lies. There stand its size and then its codes.
 """
 
-# The columns of the kernel's `sources`, `reads` and `plan`.
+# The columns of the kernel's `sources`, `reads` and `plan`. A view is a source at a shift.
 _CODES, _RECORDS, _OFFSETS, _AMOUNTS, _COUNT, _LOWEST, _WIDTH = range(7)
-_SOURCE, _SLOT, _SHIFT, _HOW = range(4)
+_SOURCE, _SLOT, _VIEW, _HOW = range(4)
 _READS, _RANGES, _KEYS, _SLOTS, _FIRST_ID, _LEADER = range(6)
 
 
 class Source(NamedTuple):
     codes: Codes
     records: bytes | Codes
-    """One for each code from `lowest` up to `values`. A lower code stands for itself."""
+    """One for each code from `lowest` up to `values`."""
     values: int
     lowest: int = 0
     width: int = 1
@@ -81,12 +82,18 @@ class KeyIndex:
         for own, table in zip(plan, tables, strict=False):
             leaders = [at for at, read in enumerate(table.reads, own[_READS]) if read.how != OF_ROW]
             own[_FIRST_ID:] = table.first_id, max(leaders, default=-1)
-        reads = np.array([read for table in tables for read in table.reads], np.int64).reshape(-1, 4)
+        listed = [read for table in tables for read in table.reads]
+        views = [*dict.fromkeys((read.source, read.shift) for read in listed if read.how != OF_ELEMENT)]
+        numbers = {view: number for number, view in enumerate(views)}
+        reads = [(source, slot, numbers.get((source, by), -1), how) for source, slot, by, how in listed]
         ranges = np.concatenate([np.empty((0, 2), np.int64), *(own for own, _ in shapes)])
         keys = np.concatenate([np.empty(0, np.int32), *(table.keys.ravel() for table in tables)])
         filled = (filled_slots(table.keys, *shape) for table, shape in zip(tables, shapes, strict=True))
         self._count = len(tables)
-        self._arrays = plan, reads, ranges, keys, np.concatenate([np.empty(0, np.int32), *filled])
+        self._arrays = (
+            plan, np.array(reads, np.int64).reshape(-1, 4), np.array(views, np.int64).reshape(-1, 2),
+            ranges, keys, np.concatenate([np.empty(0, np.int32), *filled]),
+        )  # fmt: skip
 
     def matrix(self, sources: Sequence[Source], starts: Offsets) -> FeatureMatrix:
         """The ids of each row as its attributes. One that repeats in a row keeps its largest amount."""
@@ -118,37 +125,42 @@ class KeyIndex:
 
 @kernel
 def _find_runs(
-    data: Codes, sources: Offsets, records: Offsets, read: Offsets, first: int, bounds: Offsets, runs: Offsets
-) -> int:
-    """Where the elements that `read` gives start and end, for the rows from `first` on. Returns how many."""
-    source, total = read[_SOURCE], 0
-    offsets, lowest = sources[source, _OFFSETS], sources[source, _LOWEST]
-    for at in range(len(bounds)):
-        row = first + at
-        if read[_HOW] == IN_RECORD:
-            code = code_at(data, sources[source, _CODES], row + read[_SHIFT], bounds[at, 0], bounds[at, 1])
-            record = records[records[source] + (MISSING if code < lowest else code)]
-            bag = record + data[record + read[_SLOT]]
-            runs[at, 0], runs[at, 1] = bag + 1, bag + 1 + data[bag]
+    data: Codes, sources: Offsets, reads: Offsets, leader: Offsets, seen_from: Codes, first: int,
+    runs: Offsets,
+) -> int:  # fmt: skip
+    """Where the elements that `leader` reads start and end, for the rows from `first` on. Returns how many.
+
+    A row gets none if another of the table's `reads` is missing there, as under a guard that is false.
+    """
+    offsets, total = sources[leader[_SOURCE], _OFFSETS], 0
+    for row in range(len(runs)):
+        if leader[_HOW] == IN_RECORD:
+            record = seen_from[row, leader[_VIEW]]
+            start = record + data[record + leader[_SLOT]] + 1
+            end = start + data[start - 1]
         elif offsets >= 0:
-            runs[at, 0], runs[at, 1] = data[offsets + row], data[offsets + row + 1]
+            start, end = data[offsets + first + row], data[offsets + first + row + 1]
         else:
-            runs[at, 0], runs[at, 1] = row, row + 1
-        total += runs[at, 1] - runs[at, 0]
+            start, end = first + row, first + row + 1
+        for part in range(len(reads)):
+            if reads[part, _HOW] == OF_ROW:
+                end = (
+                    start if data[seen_from[row, reads[part, _VIEW]] + reads[part, _SLOT]] == MISSING else end
+                )
+        runs[row, 0], runs[row, 1] = start, end
+        total += end - start
     return total
 
 
 @kernel
 def _match(
     starts: Offsets, data: Codes, places: Offsets, valued: bool,
-    plan: Offsets, reads: Offsets, ranges: Offsets, keys: Codes, slots: Codes,
+    plan: Offsets, reads: Offsets, views: Offsets, ranges: Offsets, keys: Codes, slots: Codes,
 ) -> tuple[Offsets, Codes, Singles]:  # fmt: skip
     sources, tables, rows = places.reshape(-1, 7), len(plan) - 1, starts[-1] - starts[0]
-    size, most_parts = len(sources), 0
+    size, most_parts, longest = len(sources), 0, 0
     for source in range(len(sources)):
         size += sources[source, _COUNT]
-    for table in range(tables):
-        most_parts = max(most_parts, plan[table + 1, _READS] - plan[table, _READS])
     # Code c of source s has its record at `records[records[s] + c]`.
     records, size = np.empty(size, np.int64), len(sources)
     for source in range(len(sources)):
@@ -157,20 +169,30 @@ def _match(
             records[size] = place
             place += sources[source, _WIDTH] if sources[source, _WIDTH] else data[place]
             size += 1
-
-    # Each row's sequence, and room for all that it may find. `free` is where its next attribute goes.
-    work = np.empty((2 * rows + BATCH, 2), np.int64)
-    bounds, runs, entries = work[:rows], work[rows : 2 * rows], work[2 * rows :]
+    seen_from = np.empty((rows, len(views)), np.int32)  # The record that each row sees in each view.
     for sequence in range(len(starts) - 1):
-        for row in range(starts[sequence] - starts[0], starts[sequence + 1] - starts[0]):
-            bounds[row, 0], bounds[row, 1] = starts[sequence], starts[sequence + 1]
-    offsets, free = np.empty(rows + 1, np.int64), np.empty(rows, np.int64)
+        begin, end = starts[sequence], starts[sequence + 1]
+        for view in range(len(views)):
+            source, by = views[view, 0], views[view, 1]
+            codes, lowest, base = sources[source, _CODES], sources[source, _LOWEST], records[source]
+            for row in range(begin, end):
+                code = code_at(data, codes, row + by, begin, end)
+                record = records[np.uint64(base + (MISSING if code < lowest else code))]
+                seen_from[np.uint64(row - starts[0]), view] = record
+
+    # Each row gets room for all that it may find, and one more. `free` is where its next attribute goes.
+    offsets, free, runs = (
+        np.empty(rows + 1, np.int64),
+        np.empty(rows, np.int64),
+        np.empty((rows, 2), np.int64),
+    )
     for row in range(rows):
         free[row] = tables + 1
-    longest = 0
     for table in range(tables):
+        own = reads[plan[table, _READS] : plan[table + 1, _READS]]
+        most_parts = max(most_parts, len(own))
         if plan[table, _LEADER] >= 0:
-            _find_runs(data, sources, records, reads[plan[table, _LEADER]], starts[0], bounds, runs)
+            _find_runs(data, sources, own, reads[plan[table, _LEADER]], seen_from, starts[0], runs)
             for row in range(rows):
                 free[row] += runs[row, 1] - runs[row, 0] - 1
                 longest = max(longest, runs[row, 1] - runs[row, 0])
@@ -181,25 +203,26 @@ def _match(
     size = 2
     while size < 2 * longest:
         size *= 2
-    seen = np.empty((size, 2), np.int64)
+    placed = np.empty((size, 2), np.int64)
     for at in range(size):
-        seen[at, 0] = -1
-    scratch, room = np.empty((most_parts + 1, BATCH), np.int32), np.empty(BATCH, np.uint64)
+        placed[at, 0] = -1
+    scratch, room = np.empty((most_parts + 3, BATCH), np.int32), np.empty(BATCH, np.uint64)
 
+    size = 0
     for first in range(0, rows, BATCH):
         last = min(first + BATCH, rows)
         _match_rows(
-            starts[0] + first, data, sources, records, plan, reads, ranges, keys, slots, bounds[first:last],
-            runs[first:last], entries, scratch, room, seen, free[first:last], attributes, values,
+            starts[0] + first, data, sources, records, plan, reads, ranges, keys, slots,
+            seen_from[first:last], runs[first:last], scratch, room, placed, free[first:last],
+            attributes, values,
         )  # fmt: skip
-    size = 0
-    for row in range(rows):
-        first, offsets[row] = offsets[row], size
-        for entry in range(np.uint64(first), np.uint64(free[row])):
-            attributes[np.uint64(size)] = attributes[entry]
-            if valued:
-                values[np.uint64(size)] = values[entry]
-            size += 1
+        for row in range(first, last):
+            start, offsets[row] = offsets[row], size
+            for entry in range(free[row] - start):
+                attributes[np.uint64(size + entry)] = attributes[np.uint64(start + entry)]
+            for entry in range((free[row] - start) * valued):
+                values[np.uint64(size + entry)] = values[np.uint64(start + entry)]
+            size += free[row] - start
     offsets[rows] = size
     return offsets, attributes[:size], values[:size]
 
@@ -207,49 +230,45 @@ def _match(
 @kernel
 def _match_rows(
     first: int, data: Codes, sources: Offsets, records: Offsets, plan: Offsets, reads: Offsets,
-    ranges: Offsets, keys: Codes, slots: Codes, bounds: Offsets, runs: Offsets, entries: Offsets,
-    scratch: Codes, room: Array, seen: Offsets, free: Offsets, attributes: Codes, values: Singles,
+    ranges: Offsets, keys: Codes, slots: Codes, seen_from: Codes, runs: Offsets,
+    scratch: Codes, room: Array, placed: Offsets, free: Offsets, attributes: Codes, values: Singles,
 ) -> None:  # fmt: skip
     """Takes one table at a time, and of that a batch of entries: each a row with one of its elements."""
-    data, sources, records, reads, ranges, keys, slots = borrowed(
-        (data, sources, records, reads, ranges, keys, slots)
-    )
-    bounds, runs, entries, scratch, room, seen = borrowed((bounds, runs, entries, scratch, room, seen))
+    data, sources, records, reads, ranges, keys = borrowed((data, sources, records, reads, ranges, keys))
+    slots, seen_from, runs, scratch, room = borrowed((slots, seen_from, runs, scratch, room))
+    owners, elements, found = scratch[-1], scratch[-2], scratch[-3]
     for table in range(len(plan) - 1):
         leader, first_id = plan[table, _LEADER], plan[table, _FIRST_ID]
-        batch = scratch[: plan[table + 1, _READS] - plan[table, _READS]]
+        own_reads = reads[plan[table, _READS] : plan[table + 1, _READS]]
         own_ranges = ranges[plan[table, _RANGES] : plan[table + 1, _RANGES]]
         own_keys = keys[plan[table, _KEYS] : plan[table + 1, _KEYS]]
         own_slots = slots[plan[table, _SLOTS] : plan[table + 1, _SLOTS]]
-        left, amounts, row = len(bounds), -1, 0
+        batch, left, amounts, row = scratch[: len(own_reads)], len(runs), -1, 0
         if leader >= 0:
-            left = _find_runs(data, sources, records, reads[leader], first, bounds, runs)
+            left = _find_runs(data, sources, own_reads, reads[leader], seen_from, first, runs)
             amounts = sources[reads[leader, _SOURCE], _AMOUNTS]
         while left:
             count = min(left, BATCH)
             left -= count
             for at in range(count):
-                if leader < 0:
-                    entries[at, 0] = at
-                    continue
+                owners[at] = at
+            for at in range(count if leader >= 0 else 0):
                 while runs[row, 0] == runs[row, 1]:
                     row += 1
-                entries[at, 0], entries[at, 1] = row, runs[row, 0]
+                owners[at], elements[at] = row, runs[row, 0]
                 runs[row, 0] += 1
             for part in range(len(batch)):
-                read = reads[plan[table, _READS] + part]
-                source, slot, origin, how = read[_SOURCE], read[_SLOT], first + read[_SHIFT], read[_HOW]
-                codes, lowest, base = sources[source, _CODES], sources[source, _LOWEST], records[source]
-                for at in range(count):
-                    if how == OF_ROW:
-                        own = np.uint64(entries[at, 0])
-                        code = code_at(data, codes, origin + entries[at, 0], bounds[own, 0], bounds[own, 1])
-                    else:
-                        code = np.int64(data[np.uint64(entries[at, 1] + codes * (how == OF_ELEMENT))])
-                    if how != IN_RECORD and code >= lowest:
-                        code = np.int64(data[np.uint64(records[np.uint64(base + code)] + slot)])
+                source, slot = own_reads[part, _SOURCE], own_reads[part, _SLOT]
+                view, how = np.uint64(own_reads[part, _VIEW]), own_reads[part, _HOW]
+                codes, base = sources[source, _CODES] * (how == OF_ELEMENT), records[source]
+                for at in range(count if how == OF_ROW else 0):
+                    batch[part, at] = data[np.uint64(seen_from[np.uint32(owners[at]), view] + slot)]
+                for at in range(0 if how == OF_ROW else count):
+                    code = data[np.uint64(codes + elements[at])]
+                    if how == OF_ELEMENT and code >= 0:
+                        code = data[np.uint64(records[np.uint64(base + code)])]
                     batch[part, at] = code
-            spots, found = room[:count], scratch[len(scratch) - 1]
+            spots = room[:count]
             first_slots(batch, 0, own_ranges, len(own_slots), spots)
             for at in range(count):  # With no branch on what they read, these cache misses overlap.
                 found[at] = own_slots[spots[at]]
@@ -260,24 +279,28 @@ def _match_rows(
                 for at in range(count):
                     if found[at] == _TAKEN:
                         found[at] = own_slots[probe(batch, at, own_keys, own_slots, np.int64(spots[at]))]
+            if leader < 0:
+                for at in range(count if len(values) else 0):
+                    values[np.uint64(free[at])] = 1
+                for at in range(count):
+                    attributes[np.uint64(free[at])] = found[at] + first_id
+                    free[at] += found[at] != EMPTY
+                continue
             for at in range(count):
-                own, attribute = np.uint64(entries[at, 0]), found[at] + first_id
-                place = free[own]
-                is_new = found[at] != EMPTY
-                if leader >= 0 and is_new:
-                    # A hash table of attributes and their places. Those of another row or table are stale.
-                    owner, spot = (first + entries[at, 0]) * len(plan) + table, attribute * 0x9E3779B1 >> 12
-                    spot &= len(seen) - 1
-                    while seen[spot, 0] == owner and attributes[seen[spot, 1]] != attribute:
-                        spot = spot + 1 & len(seen) - 1
-                    is_new = seen[spot, 0] != owner
-                    if is_new:
-                        seen[spot, 0], seen[spot, 1] = owner, place
-                    place = seen[spot, 1]
-                attributes[np.uint64(place)] = attribute
+                if found[at] == EMPTY:
+                    continue
+                # `placed` hashes this row's attributes of this table to their places. Any others are stale.
+                attribute, stamp = found[at] + first_id, (first + owners[at]) * len(plan) + table
+                spot = attribute * 0x9E3779B1 >> 12 & len(placed) - 1
+                while placed[spot, 0] == stamp and attributes[placed[spot, 1]] != attribute:
+                    spot = spot + 1 & len(placed) - 1
+                is_new = placed[spot, 0] != stamp
+                if is_new:
+                    placed[spot, 0], placed[spot, 1] = stamp, free[owners[at]]
+                    attributes[placed[spot, 1]] = attribute
+                    free[owners[at]] += 1
                 if len(values):
                     amount = np.float32(1)
                     if amounts >= 0:
-                        amount = np.int32(data[amounts + entries[at, 1]]).view(np.float32)
-                    values[place] = amount if is_new else max(amount, values[place])
-                free[own] += is_new
+                        amount = np.int32(data[amounts + elements[at]]).view(np.float32)
+                    values[placed[spot, 1]] = amount if is_new else max(amount, values[placed[spot, 1]])

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from featurelang.plugin import Option, Texts, telling_bags, vectorised
-from featurelang.runtime import MISSING, offsets_of
+from featurelang.runtime import MISSING, runs_from
 from featurelang.sparse import index_rows
 from featurelang.table import Column, bags_of
 from featurelang.table.text import split_characters, split_runs
@@ -60,28 +60,29 @@ def ngrams(items: Texts, n: int) -> Texts:
     if not 1 <= n <= _LONGEST_NGRAM:
         raise ValueError(f"n must be from 1 to {_LONGEST_NGRAM}, not {n}")
     if items.offsets is not None:
-        return _join_neighbours(items, n, " ")
-    return bags_of(items.codes, _join_neighbours(split_characters(items.values), n, ""))
+        return _join_neighbours(items, n)
+    return bags_of(items.codes, split_characters(items.values, n))
 
 
-def _join_neighbours(bag: Column, n: int, separator: str) -> Column:
+def _join_neighbours(bag: Column, n: int) -> Column:
     assert bag.offsets is not None
-    firsts, sizes = bag.offsets[:-1], np.diff(bag.offsets)
+    firsts = bag.offsets[:-1]
+    sizes = bag.offsets[1:] - firsts
     # A missing bag, or one past an end of the sequence, is a single negative code, and stays so.
-    single = np.flatnonzero(sizes == 1)
+    single = (sizes == 1).nonzero()[0]
     absent = single[bag.codes[firsts[single]] < 0]
     counts = np.maximum(sizes - (n - 1), 0)
     counts[absent] = 1
-    offsets = offsets_of(counts)
-    begins = np.arange(offsets[-1]) + np.repeat(firsts - offsets[:-1], counts)
+    begins, offsets = runs_from(firsts, counts)
+    known = np.maximum(bag.codes, MISSING)
     parts = np.empty((n, len(begins)), np.int32)
-    padded = np.append(np.maximum(bag.codes, MISSING), np.full(n, MISSING, np.int32))
     for place in range(n):
-        padded[place:].take(begins, out=parts[place], mode="clip")
-    codes, keys = index_rows(parts)
+        known.take(begins + place, out=parts[place], mode="clip")
+    codes, keys = (parts[0], None) if n == 1 else index_rows(parts)
     codes[offsets[absent]] = bag.codes[firsts[absent]]
-    elements = np.array(bag.values, dtype=object)
-    grams = map(separator.join, zip(*(elements[part].tolist() for part in keys.T), strict=True))
-    if separator and any(separator in value for value in bag.values):
+    if keys is None:
+        return Column(codes, bag.values, offsets)
+    grams = map(" ".join, zip(*np.array(bag.values, dtype=object)[keys.T].tolist(), strict=True))
+    if " " in "".join(bag.values):
         return Column(codes, (), offsets).with_values(grams)  # Different elements may spell the same.
     return Column(codes, list(grams), offsets)

@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from featurelang.plugin import Numbers, Option, Texts, Values, sequential
-from featurelang.runtime import MISSING, Bools, Codes, Offsets, kernel, offsets_of, owners_of
+from featurelang.runtime import MISSING, Bools, Codes, Offsets, kernel
 from featurelang.table import Column, Table
 from featurelang_functions.text import at_least_one
 
@@ -14,34 +14,50 @@ _MOST_NEIGHBOURS = 500_000_000
 _PHRASE_TAGS = ("O", "B", "I")
 
 
-def _margins(table: Table) -> tuple[Offsets, Offsets]:
-    """How many rows of its sequence stand before each row, and how many after it."""
-    assert table.starts is not None
-    lengths = np.diff(table.starts)
-    before = np.arange(table.size) - np.repeat(table.starts[:-1], lengths)
-    return before, np.repeat(lengths - 1, lengths) - before
+@kernel
+def _places(starts: Offsets, from_end: bool, places: Codes) -> int:
+    """Fills in how many rows of its sequence stand before each row, or after it. Returns the longest's."""
+    longest = 0
+    for sequence in range(len(starts) - 1):
+        first, end = starts[sequence], starts[sequence + 1]
+        longest = max(longest, end - first)
+        for row in range(first, end):
+            places[row] = end - 1 - row if from_end else row - first
+    return longest
 
 
 @sequential
 def position(from_end: Option[bool] = False, *, table: Table) -> Numbers:
     """The place in the sequence, counting from 1."""
-    before, after = _margins(table)
-    codes = (after if from_end else before).astype(np.int32)
-    return Column(codes, np.arange(1.0, codes.max(initial=-1) + 2).tolist())
+    assert table.starts is not None
+    codes = np.empty(table.size, np.int32)
+    return Column(codes, np.arange(1.0, _places(table.starts, from_end, codes) + 1).tolist())
+
+
+@kernel
+def _neighbours(starts: Offsets, size: int, offsets: Offsets, rows: Offsets) -> int:
+    """Counts the rows up to `size` places from each row. Given room for them, it lists them too."""
+    count = offsets[0] = 0
+    for sequence in range(len(starts) - 1):
+        for row in range(starts[sequence], starts[sequence + 1]):
+            first, end = max(row - size, starts[sequence]), min(row + size + 1, starts[sequence + 1])
+            for other in range(first, end - 1 if len(rows) else first):
+                rows[count + other - first] = other + (other >= row)
+            offsets[row + 1] = count = count + end - first - 1
+    return count
 
 
 @sequential
 def window(x: Values, size: int, *, table: Table) -> Values:
     """The bag of the values up to `size` places before and after this one."""
     at_least_one("size", size)
-    before, after = (np.minimum(margin, min(size, table.size)) for margin in _margins(table))
-    counts = before + after
-    offsets = offsets_of(counts)
-    if offsets[-1] > _MOST_NEIGHBOURS:
-        raise ValueError(f"windows of size {size} hold {offsets[-1]:,} values here; choose a smaller size")
-    centres = owners_of(offsets)
-    steps = np.arange(offsets[-1]) - (offsets[:-1] + before)[centres]
-    near = x.take(centres + steps + (steps >= 0))
+    assert table.starts is not None
+    reach, offsets = min(size, table.size), np.empty(table.size + 1, np.int64)
+    if (count := _neighbours(table.starts, reach, offsets, offsets[:0])) > _MOST_NEIGHBOURS:
+        raise ValueError(f"windows of size {size} hold {count:,} values here; choose a smaller size")
+    rows = np.empty(count, np.int64)
+    _neighbours(table.starts, reach, offsets, rows)
+    near = x.take(rows)
     return Column(near.codes, x.values, offsets if near.offsets is None else near.offsets[offsets])
 
 

@@ -71,6 +71,8 @@ class Evaluated:
 
 def align(operands: Sequence[Evaluated]) -> tuple[list[Column], Frame | None]:
     """The operands with one code each for every element of their common frame."""
+    if len(operands) == 1:
+        return [operands[0].column], operands[0].frame
     common: Frame | None = None
     for operand in operands:
         if operand.frame is not None:

@@ -1,6 +1,6 @@
 """Calling a plugin's function on whole columns, however little of them it looks at."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, pairwise, repeat
@@ -83,13 +83,16 @@ class BoundCall:
 
     def apply(self, operands: Sequence[Evaluated], table: Table, members: Members) -> Evaluated:
         columns, frame = align(operands)
+        mode, target = self.function.mode, self._caller(members)
+        if self.function.takes_table:
+            target = partial(target, table=table)
         try:
-            if self.function.mode is Mode.SEQUENCE:
-                found = self._on_sequences(self._caller(members, table), columns, table)
-            elif self.function.mode in (Mode.VALUE, Mode.BATCH):
-                found = self._on_values(self._caller(members, table), columns, frame, table.size)
+            if mode is Mode.SEQUENCE:
+                found = self._on_sequences(target, columns, table)
+            elif mode is Mode.VALUE or mode is Mode.BATCH:
+                found = self._on_values(target, columns, frame, table.size)
             else:
-                found = self._on_columns(self._caller(members, table), columns, frame, table.size)
+                found = self._on_columns(target, columns, frame, table.size)
         except Exception as error:
             raise blamed(error, self.call.function.name, self.call)  # noqa: B904
         if self._is_test:
@@ -108,7 +111,7 @@ class BoundCall:
 
         Unless `typed`, a whole number may stand for the float that equals it.
         """
-        caller, typed = self._caller(members, None), typed or self._is_test
+        caller, typed = self._caller(members), typed or self._is_test
 
         def results_for(*shares: list[Value]) -> Sequence[Value]:
             try:
@@ -121,30 +124,43 @@ class BoundCall:
 
         return results_for
 
-    def _caller(self, members: Members, table: Table | None) -> Target:
+    def _caller(self, members: Members) -> Target:
         """It takes the inputs alone. For a function of single values, those are lists of them."""
-        keywords = {**self.keywords, "table": table} if self.function.takes_table else self.keywords
-        target = partial(self.target, **keywords) if keywords else self.target
+        sets = tuple(map(members, self._sets))
+        return self._callers.get(sets) or self._callers.setdefault(sets, self._new_caller(members))
+
+    def _new_caller(self, members: Members) -> Target:
+        target = partial(self.target, **self.keywords) if self.keywords else self.target
         slots = [members(slot) if isinstance(slot, SetExpr) else slot for slot in self.positional]
         places = [place for place, slot in enumerate(slots) if isinstance(slot, Expr)]
-        by_value = self.function.mode is Mode.VALUE and bool(places)
-        slots = list(map(repeat, slots)) if by_value else slots
+        if self.function.mode is Mode.VALUE and places:
+            slots, target = list(map(repeat, slots)), partial(_mapped, target)
 
-        def call(*inputs: Any) -> Any:
+        def call(*inputs: Any, **table: Table) -> Any:
             arguments = slots.copy()
             for number, place in enumerate(places):
                 arguments[place] = inputs[number]
-            return list(map(target, *arguments)) if by_value else target(*arguments)
+            return target(*arguments, **table)
 
-        return call
+        return target if len(places) == len(slots) else call
+
+    @cached_property
+    def _callers(self) -> dict[tuple[frozenset[Any], ...], Target]:
+        return {}
+
+    @cached_property
+    def _sets(self) -> list[SetExpr]:
+        return [slot for slot in self.positional if isinstance(slot, SetExpr)]
 
     @cached_property
     def _is_test(self) -> bool:
         return self.call.kind is Kind.TEST and not self.call.valued
 
     def _on_columns(self, target: Target, columns: list[Column], frame: Frame | None, size: int) -> Evaluated:
-        wishes = zip(columns, self.wants_amounts, strict=True)
-        result = target(*[numbers_as_amounts(x) if wanted else x for x, wanted in wishes])
+        if any(self.wants_amounts):
+            wishes = zip(columns, self.wants_amounts, strict=True)
+            columns = [numbers_as_amounts(x) if wanted else x for x, wanted in wishes]
+        result = target(*columns)
         self._require(isinstance(result, Column) and len(result) == size, "a row per example")
         self._require(
             result.amounts is None or len(result.amounts) == len(result.codes), "an amount per code"
@@ -201,6 +217,10 @@ class BoundCall:
     def _require(self, condition: bool, what: str) -> None:
         if not condition:
             raise PluginError(f"the function {self.call.function.name} did not return {what}")
+
+
+def _mapped(function: Target, *arguments: Iterable[Any], **table: Table) -> list[Any]:
+    return list(map(partial(function, **table) if table else function, *arguments))
 
 
 def _composed(distinct: Column, frame: Frame | None, results: Column) -> Evaluated:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, Protocol
 
 import numpy as np
@@ -115,8 +116,9 @@ def _compute(node: Expr, evaluator: Evaluator) -> Evaluated:
         case Plain():
             whole = evaluator.evaluate(node.operand)
             return Evaluated(replace(whole.column, amounts=None), whole.frame)
-        case Call() if counts_values(node) and (general := without_literals(node)) != node:
+        case Call() if node.valued and _counts_a_literal(node):
             # `tfidf(W="a")` has the amounts of `tfidf(W)`.
+            general = without_literals(node)
             (chosen, whole_bag), frame = align(list(map(evaluator.evaluate, (node.arguments[0], general))))
             return Evaluated(replace(chosen, amounts=whole_bag.amounts), frame)
         case Call() | Member() if evaluator.learner and any(map(reads_label, node.children)):
@@ -125,6 +127,11 @@ def _compute(node: Expr, evaluator: Evaluator) -> Evaluated:
             return _applied(node, evaluator)
     columns, frame = align([evaluator.evaluate(child) for child in node.children])
     return Evaluated(_operated(node, columns), frame)
+
+
+@lru_cache(maxsize=4096)
+def _counts_a_literal(call: Call) -> bool:
+    return counts_values(call) and without_literals(call) != call
 
 
 def _moved(node: Expr, evaluator: Evaluator) -> Evaluated | None:
@@ -226,7 +233,7 @@ def _applied(node: Call | Member, evaluator: Evaluator, without_fold: int | None
         truths = list(map(members(node.members).__contains__, operand.column.values))
         return Evaluated(as_test(operand.column, truths), operand.frame)
     bound = learnt.bound(node, learner.tally if learner else None)
-    operands = [evaluator.evaluate(argument) for argument in bound.inputs]
+    operands = list(map(evaluator.evaluate, bound.inputs))
     if bound.function.tells_bags:
         operands[0] = _as_in_training(node, operands[0], evaluator)
     return bound.apply(operands, evaluator.table, members)

@@ -41,7 +41,7 @@ def match_test(node: Match) -> Callable[[Sequence[str]], list[bool]]:
 
     def truths(texts: Sequence[str]) -> list[bool]:
         try:
-            return list(map(bool, search_each(pattern, texts)))
+            return [match is not None for match in search_each(pattern, texts)]
         except Exception as error:
             raise blamed(error, "~", node)  # noqa: B904
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import cast
 
 import numpy as np
@@ -106,8 +107,11 @@ def line_up(factors: Sequence[Expr], examples: Examples) -> Factors:
 
 def recoded(column: Column, codes: Mapping[Value, int]) -> Codes:
     """The column's codes in another vocabulary, MISSING for a value that is not in it."""
-    found = [codes.get(value, MISSING) for value in column.values]
-    return column.translate(np.array(found, np.int32))
+    return column.translate(codes_in(codes, column.values))
+
+
+def codes_in(vocabulary: Mapping[Value, int], values: Sequence[Value]) -> Codes:
+    return np.fromiter(map(vocabulary.get, values, repeat(MISSING)), np.int32, len(values))
 
 
 def codes_by_value(values: Sequence[Value]) -> dict[Value, int]:

@@ -1,7 +1,6 @@
 """Finding known features in new examples, by a plan that is worked out once."""
 
 from collections.abc import Collection, Mapping, Sequence
-from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -9,18 +8,16 @@ import numpy as np
 from featurelang.extract.evaluate.examples import Examples
 from featurelang.extract.evaluate.learning import Learnt, reads_label
 from featurelang.extract.match.blocks import Block
-from featurelang.extract.match.factors import codes_by_value, line_up, with_labels
+from featurelang.extract.match.factors import codes_by_value, codes_in, line_up, with_labels
 from featurelang.extract.match.token_functions import is_root, root_of
 from featurelang.extract.match.token_records import Recoding, TokenRecords, without_values
 from featurelang.language.expressions import Call, Expr, Field
-from featurelang.runtime import MISSING
 from featurelang.sparse import FeatureMatrix, Hits
 from featurelang.sparse.lookup import IN_RECORD, OF_ROW, KeyIndex, KeyTable, Read, Source
 from featurelang.table import Value
 
 _FURTHEST = 100
 """A token's record is kept for each marker up to this far past an end."""
-_UNKNOWN = repeat(MISSING)
 
 Vocabulary = Mapping[Value, int]
 
@@ -30,6 +27,9 @@ class Matcher:
         self._blocks, self._firsts, self._learnt = blocks, first_attributes, learnt
         vocabularies = {id(values): values for block in blocks for values in block.inputs.vocabularies}
         self._vocabularies = {key: codes_by_value(values) for key, values in vocabularies.items()}
+        for key, values in vocabularies.items():
+            if len(values) and isinstance(values[0], bool):
+                self._vocabularies[key].pop(False, None)  # A test that is false does not fire.
         parts = dict.fromkeys(part for block in blocks for part in block.inputs.parts)
         self._tokens = {part: token for part in parts if (token := _token_of(part, learnt))}
         roots = dict.fromkeys(root for root, _ in self._tokens.values())
@@ -148,7 +148,6 @@ def _is_constant(part: Expr, learnt: Learnt) -> bool:
 def _evaluated(parts: Sequence[Expr], vocabularies: Sequence[Vocabulary], examples: Examples) -> list[Source]:
     factors, sources = line_up(parts, examples), []
     for column, vocabulary in zip(factors.columns, vocabularies, strict=True):
-        count = len(column.values)
-        known = np.fromiter(map(vocabulary.get, column.values, _UNKNOWN), np.int32, count)
-        sources.append(Source(column.codes, known, count, 0, 1, factors.offsets, factors.amounts))
+        known = codes_in(vocabulary, column.values)
+        sources.append(Source(column.codes, known, len(known), 0, 1, factors.offsets, factors.amounts))
     return sources

@@ -5,8 +5,10 @@ A token is a value of a root: a field, or a function that reads across the seque
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import filterfalse, pairwise
+from itertools import count, filterfalse, repeat
 from typing import Any
+
+import numpy as np
 
 from featurelang.extract.evaluate.evaluator import Evaluator
 from featurelang.extract.evaluate.learning import Learnt
@@ -28,7 +30,7 @@ from featurelang.table import Column, Table, Value, missing_column
 
 _MOST_COMBINATIONS = 10_000
 
-Step = Callable[..., Sequence[Value]]
+Step = Callable[..., Sequence[Value] | Column]
 
 
 def is_root(node: Expr) -> bool:
@@ -61,7 +63,7 @@ def _is_value(node: Expr) -> bool:
 class TokenFunctions:
     """Some expressions of one unshifted root, as steps from lists of values to lists of values.
 
-    None is a missing value, and a bag is a list.
+    None is a missing value. What gives bags is a column.
     """
 
     def __init__(self, root: Expr, expressions: Sequence[Expr], learnt: Learnt) -> None:
@@ -82,29 +84,30 @@ class TokenFunctions:
         self._groups = [(inputs, takes_missing, steps) for (inputs, takes_missing), steps in groups.items()]
         self._wanted = [places[expression] for expression in expressions]
 
-    def __call__(self, tokens: list[Value]) -> list[Sequence[Value]]:
+    def __call__(self, tokens: list[Value]) -> list[Any]:
         """What each expression gives for each of these distinct tokens."""
         found: list[Any] = [tokens] * len(self._inputs)
         for inputs, takes_missing, steps in self._groups:
-            keys: Sequence[Any]
-            if len(inputs) == 1:
-                keys = found[inputs[0]]
-                distinct = dict.fromkeys(keys)
-                if not takes_missing:
-                    distinct.pop(None, None)
-                shares = [list(distinct)]
-            else:
-                keys = list(zip(*[found[place] for place in inputs], strict=True))
-                distinct = {key: None for key in keys if takes_missing or None not in key}
-                shares = list(map(list, zip(*distinct, strict=True)))
+            shares = list(map(found.__getitem__, inputs))
+            keys = shares[0] if len(shares) == 1 else list(zip(*shares, strict=True))
+            distinct = dict.fromkeys(keys)
+            if not takes_missing and len(shares) == 1:
+                distinct.pop(None, None)
+            elif not takes_missing:
+                distinct = {key: None for key in distinct if None not in key}
             if len(distinct) == len(keys):
                 for place, step in steps:
                     found[place] = step(*shares)
                 continue
+            shares = [list(distinct)] if len(shares) == 1 else list(map(list, zip(*distinct, strict=True)))
+            rows = list(map(dict(zip(distinct, count())).get, keys, repeat(-1)))
             for place, step in steps:
-                results = dict(zip(distinct, step(*shares), strict=True)) if distinct else {}
-                found[place] = list(map(results.get, keys))
-        return [found[place] for place in self._wanted]
+                results = step(*shares) if distinct else ()
+                if isinstance(results, Column):
+                    found[place] = results.take(np.array(rows))
+                else:
+                    found[place] = list(map([*results, None].__getitem__, rows))
+        return list(map(found.__getitem__, self._wanted))
 
     def _visit(self, node: Expr) -> None:
         if node not in self._inputs:
@@ -148,11 +151,12 @@ class TokenFunctions:
     def _evaluation(self, node: Expr, inputs: Sequence[Expr]) -> Step:
         """The rest is the evaluator's. Tests and counts have few values, so what they give is kept."""
 
-        def evaluated(*shares: Sequence[Value]) -> list[Value]:
+        def evaluated(*shares: Sequence[Value]) -> Any:
             evaluator = Evaluator(Table({}, len(shares[0])), self._learnt)
             for one, values in zip(inputs, shares, strict=True):
                 evaluator.assume_values(one, values)
-            return rows_of(evaluator.column(node))
+            column = evaluator.column(node)
+            return column if is_bag else column.decode()
 
         def remembered(*shares: Sequence[Value]) -> list[Value]:
             nonlocal kept
@@ -163,13 +167,11 @@ class TokenFunctions:
             return list(map(known.__getitem__, keys))
 
         kept: dict[tuple[Value, ...], Value] = {}
-        return remembered if all(x.kind in (Kind.TEST, Kind.NUMBER) for x in inputs) else evaluated
+        is_bag = self._is_bag(node)
+        return (
+            evaluated if is_bag or any(x.kind not in (Kind.TEST, Kind.NUMBER) for x in inputs) else remembered
+        )
 
 
 def _are_among(members: frozenset[Value], values: Sequence[Value]) -> list[bool]:
     return list(map(members.__contains__, values))
-
-
-def rows_of(column: Column) -> list[Value]:
-    values = column.decode()
-    return values if column.offsets is None else [values[a:b] for a, b in pairwise(column.offsets.tolist())]

@@ -41,7 +41,7 @@ class TagDictionary:
     def allowed(self, examples: Examples, decoding: Decoding) -> Bools:
         """Rows by labels. It gives way in each sequence where it would leave no valid labelling."""
         codes = recoded(_single_values(self._key, examples), self._codes)
-        allowed: Bools = self._with_unknown[np.maximum(codes, -1)]
+        allowed: Bools = self._with_unknown.take(np.maximum(codes, -1), axis=0)
         if decoding.forbidden is not None:
             constraints = Constraints(decoding.fixed, None, decoding.forbidden, examples.table.locate)
             decoder, starts = ScoreDecoder(np.zeros((allowed.shape[1],) * 2)), examples.starts

@@ -131,8 +131,13 @@ def read_all(reader: Reader, data: Any, request: Request) -> Iterator[Table]:
     That is text in the reader's format, a Path, a Source, an open file, a list of Paths or Sources,
     a Table, or Python data. Labelled data with no example is an error.
     """
+    tables = _tables(reader, data, request)
+    return _without_missing_marks(tables, request) if request.numbers else tables
+
+
+def _without_missing_marks(tables: Iterable[Table], request: Request) -> Iterator[Table]:
     gaps: Counter[str] = Counter()
-    for table in _tables(reader, data, request):
+    for table in tables:
         yield _with_missing_numbers(table, request, gaps)
     if counts := [f"{count:,} in {name}" for name, count in sorted(gaps.items()) if count]:
         notice(f"NA, NaN and #N/A are read as missing numbers: {', '.join(counts)}.")
@@ -206,8 +211,12 @@ def _faulty(reader: Reader, fault: str, hint: str | None = None) -> PluginError:
 
 
 def _sources(data: Any) -> list[Source] | None:
-    if isinstance(data, list | tuple):
-        if not data or isinstance(data[0], str | tuple) or not isinstance(data[0], Source | os.PathLike):
+    if isinstance(data, (list, tuple)):
+        if (
+            not data
+            or isinstance(data[0], (str, tuple, list, dict))
+            or not isinstance(data[0], Source | os.PathLike)
+        ):
             return None
         if not all(isinstance(item, Source | os.PathLike) for item in data):
             raise DataError("the list mixes files with other data", hint="Give every file as a Path.")

@@ -33,10 +33,12 @@ class Constraints:
 
     def check(self, rows: int, labels: int) -> None:
         """Kernels do not check their indices."""
-        shapes = ((self.fixed, (rows,)), (self.allowed, (rows, labels)), (self.forbidden, (labels + 1,) * 2))
-        for given, shape in shapes:
-            if given is not None and given.shape != shape:
-                raise ValueError(f"a constraint has the shape {given.shape}, not {shape}")
+        if (
+            (self.fixed is not None and self.fixed.shape != (rows,))
+            or (self.allowed is not None and self.allowed.shape != (rows, labels))
+            or (self.forbidden is not None and self.forbidden.shape != (labels + 1, labels + 1))
+        ):
+            raise ValueError(f"a constraint has the wrong shape for {rows} rows and {labels} labels")
 
     def restrict(self, states: Singles, first: int) -> None:
         """Scores -inf for the labels that are ruled out, in the rows from `first` on."""

@@ -4,13 +4,12 @@ They mean what they do to python-crfsuite. Each becomes an element of one bag, w
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from itertools import repeat
 from typing import Any
 
 import numpy as np
 
-from featurelang.runtime import DataError, offsets_of
+from featurelang.runtime import DataError, Floats, offsets_of, owners_of
 from featurelang.table.column import Column
 from featurelang.table.normal_form import without_blanks
 from featurelang.table.python.containers import listed
@@ -20,7 +19,7 @@ from featurelang.table.table import Table, by_number
 
 ATTRIBUTE = "attribute"
 _NUMBERS = (int, float, np.number, np.bool_)
-_NESTED = (dict, Mapping, list, tuple, set, frozenset)
+_NESTED = (dict, list, tuple, set, frozenset, Mapping)
 _LARGEST = 1e18
 
 
@@ -71,10 +70,7 @@ def attribute_column(tokens: list[Any], locate: Locate) -> Column:
     ends = [0]
     try:
         for token in tokens:
-            own: dict[str, float] = {}
-            _add_attributes(token, "", own)
-            names += own
-            values += own.values()
+            _add_attributes(token, "", names, values)
             ends.append(len(names))
     except (TypeError, OverflowError) as error:
         hint = (
@@ -82,11 +78,27 @@ def attribute_column(tokens: list[Any], locate: Locate) -> Column:
             "text, finite numbers, bools, lists of names or such dicts."
         )
         raise DataError(str(error), locate(len(ends) - 1), hint) from None
-    offsets, amounts = np.array(ends), np.array(values, np.float64)
-    for at in np.flatnonzero(~(np.abs(amounts) < _LARGEST))[:1].tolist():
-        where = locate(int(offsets.searchsorted(at, side="right")) - 1)
-        raise DataError(f"{names[at]!r} has the value {values[at]!r}", where, "Keep values below 1e18.")
-    return replace(Column.of(names, offsets), amounts=amounts)
+    offsets = np.array(ends)
+    column = _summed(Column.of(names, offsets), np.array(values, np.float64))
+    assert column.amounts is not None and column.offsets is not None
+    for at in (~(np.abs(column.amounts) < _LARGEST)).nonzero()[0][:1].tolist():
+        where = locate(int(column.offsets.searchsorted(at, side="right")) - 1)
+        message = f"{column.values[column.codes[at]]!r} has the value {column.amounts.item(at)!r}"
+        raise DataError(message, where, "Keep values below 1e18.")
+    return column
+
+
+def _summed(names: Column, amounts: Floats) -> Column:
+    """A name that a token has twice stands once, with the sum of its values."""
+    assert names.offsets is not None
+    keys = owners_of(names.offsets) * len(names.values) + names.codes
+    ordered = np.sort(keys)
+    if not (ordered[1:] == ordered[:-1]).any():
+        return Column(names.codes, names.values, names.offsets, amounts)
+    _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
+    kept = firsts[groups] == np.arange(len(keys))
+    sums = np.bincount(groups, amounts)[groups[kept]]
+    return Column(names.codes[kept], names.values, offsets_of(kept)[names.offsets], sums)
 
 
 def without_zeros(column: Column) -> Column:
@@ -105,20 +117,23 @@ def _text(name: Any) -> str:
     return name.decode("utf-8", "backslashreplace")
 
 
-def _add_attributes(token: Any, prefix: str, amounts: dict[str, float]) -> None:
+def _add_attributes(token: Any, prefix: str, names: list[str], values: list[float]) -> None:
     if not isinstance(token, _NESTED):
         raise TypeError(f"the token is a {type(token).__name__}")
-    for key, value in token.items() if isinstance(token, (dict, Mapping)) else zip(token, repeat(1.0)):
-        name = prefix + (key if type(key) is str else _text(key))
-        if isinstance(value, str):
-            name, value = f"{name}:{value}", 1.0
-        elif isinstance(value, _NUMBERS):
-            value = float(value)
-        elif isinstance(value, bytes):
-            name, value = f"{name}:{_text(value)}", 1.0
-        elif isinstance(value, _NESTED):
-            _add_attributes(value, f"{name}:", amounts)
-            continue
+    is_mapping = isinstance(token, dict) or (not isinstance(token, list) and isinstance(token, Mapping))
+    for key, value in token.items() if is_mapping else zip(token, repeat(1.0)):
+        if type(key) is not str:
+            key = _text(key)
+        if (kind := type(value)) is str:
+            names.append(f"{prefix}{key}:{value}")
+            values.append(1.0)
+        elif kind is bool or kind is float or (kind is not dict and isinstance(value, _NUMBERS)):
+            names.append(prefix + key)
+            values.append(float(value))
+        elif kind is dict or isinstance(value, _NESTED):
+            _add_attributes(value, f"{prefix}{key}:", names, values)
+        elif isinstance(value, (str, bytes)):
+            names.append(f"{prefix}{key}:{_text(value)}")
+            values.append(1.0)
         else:
             raise TypeError(f"{key!r} has the value {value!r}")
-        amounts[name] = amounts[name] + value if name in amounts else value

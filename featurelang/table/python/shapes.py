@@ -48,13 +48,9 @@ def table_from_python(
         columns, names = frame_columns(data, with_by, locate)
         size = len(data)
     else:
-        inputs = _inputs(fields, wanted, label)
-        plain = len(inputs) == 1 and not (labelled and label not in (None, *inputs))
-        needed = (*inputs, label) if labelled and label else inputs
-        unpack = Unpacker(needed, single_valued.union([label] if label else ()))
+        inputs, plain, unpack, unpack_record = _forms(fields, wanted, label, labelled, single_valued)
         data = data if isinstance(data, list) else unpack(data)
         single = not isinstance(data, list) and _is_one_record(data, plain, sequences)
-        unpack_record = Unpacker(needed, frozenset())
         rows, kinds = (unpack if sequences or nested else unpack_record).each(
             [data] if single else listed(data)
         )
@@ -83,6 +79,21 @@ def table_from_python(
 
 
 @lru_cache(256)
+def _forms(
+    fields: Names | None,
+    wanted: Names | None,
+    label: str | None,
+    labelled: bool,
+    single_valued: frozenset[str],
+) -> tuple[Names, bool, Unpacker, Unpacker]:
+    """The inputs, whether a bare value is an example, and how to unpack sequences and single records."""
+    inputs = _inputs(fields, wanted, label)
+    plain = len(inputs) == 1 and not (labelled and label not in (None, *inputs))
+    needed = (*inputs, label) if labelled and label else inputs
+    columns = single_valued.union([label] if label else ())
+    return inputs, plain, Unpacker(needed, columns), Unpacker(needed, frozenset())
+
+
 def _inputs(fields: Names | None, wanted: Names | None, label: str | None) -> Names:
     """The fields that prediction needs. For running text, that is the label itself."""
     names = tuple(name for name in ((fields or ()) if wanted is None else wanted) if name != SKIPPED)

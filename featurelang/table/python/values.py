@@ -63,7 +63,11 @@ def as_doubles(array: Array) -> Floats:
 
 def column_of_texts(codes: Array, texts: list[str]) -> Column:
     """From codes into distinct texts, which need not be in NFC."""
-    column = Column(codes, texts)
+    return _composed(Column(codes, texts))
+
+
+def _composed(column: Column) -> Column:
+    texts = column.values
     if all(map(str.isascii, texts)):
         return column
     others = "\n".join(filterfalse(str.isascii, texts))
@@ -85,9 +89,10 @@ def column_of_values(items: Sequence[Any] | Array, name: str, locate: Locate) ->
         if are_floats(items) and items.ndim == 1:
             return NumberColumn(as_doubles(items))
         items = _python_values(items)
-    with suppress(TypeError):
+    try:
         return _column_of_scalars(items)
-    bags = list(map(_as_bag, items))
+    except TypeError:
+        bags = list(map(_as_bag, items))
     try:
         column = _column_of_scalars(list(chain.from_iterable(bags)))
     except TypeError:
@@ -114,8 +119,7 @@ def _column_of_scalars(items: Sequence[Any]) -> Column:
     kinds = set(map(type, items))
     kinds.discard(NoneType)
     if kinds <= {str}:
-        coded = Column.of(items)
-        return column_of_texts(coded.codes, list(coded.values))
+        return _composed(Column.of(items))
     if kinds <= {int, float, np.float64}:
         with suppress(OverflowError):
             numbers = np.array(items, np.float64)

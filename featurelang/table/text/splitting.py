@@ -1,12 +1,22 @@
 """Cutting text into lines, runs and characters."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
 
-from featurelang.runtime import Array, Bools, Offsets, kernel, offsets_of, parallel_map, thread_count
+from featurelang.runtime import (
+    Array,
+    Bools,
+    Offsets,
+    kernel,
+    offsets_of,
+    parallel_map,
+    runs_from,
+    thread_count,
+)
 from featurelang.table.column import Column
 from featurelang.table.text.byte_blocks import BLOCK, count_bits, count_bytes, lowest_bit, mask_of
 from featurelang.table.text.byte_spans import (
@@ -38,9 +48,9 @@ def split_runs(texts: Sequence[str], inside: Bools) -> Column:
     return _split(texts, lambda data, regions: find_runs(data, regions, inside))
 
 
-def split_characters(texts: Sequence[str]) -> Column:
-    """A bag for each text, of its code points."""
-    return _split(texts, _find_characters)
+def split_characters(texts: Sequence[str], size: int = 1) -> Column:
+    """A bag for each text, of each run of `size` code points."""
+    return _split(texts, partial(_find_characters, size))
 
 
 def split_lines(data: bytes) -> Column:
@@ -79,10 +89,12 @@ def find_runs(data: bytes, regions: Spans, inside: Bools) -> tuple[Spans, Offset
     return edges[: _find_runs(bytes_of(data), regions, inside, edges, offsets)].reshape(-1, 2), offsets
 
 
-def _find_characters(data: bytes, regions: Spans) -> tuple[Spans, Offsets]:
+def _find_characters(size: int, data: bytes, regions: Spans) -> tuple[Spans, Offsets]:
     """The regions lie end to end, and cover `data`."""
-    bounds = np.append(np.flatnonzero(bytes_of(data) & 0xC0 != 0x80), len(data))
-    return spans_between(bounds[:-1], bounds[1:]), bounds.searchsorted(np.append(0, regions[:, 1]))
+    bounds = (bytes_of(data + b"\0") & 0xC0 != 0x80).nonzero()[0]
+    firsts, ends = bounds.searchsorted(regions.T)
+    begins, offsets = runs_from(firsts, np.maximum(ends - firsts - (size - 1), 0))
+    return spans_between(bounds[begins], bounds[size:][begins]), offsets
 
 
 def _split(texts: Sequence[str], find: Finder) -> Column:
