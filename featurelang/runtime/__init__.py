@@ -37,7 +37,7 @@ from featurelang.runtime.events import (
     warn,
 )
 from featurelang.runtime.files import replacing
-from featurelang.runtime.kernels import Deferred, inline_kernel, kernel
+from featurelang.runtime.kernels import Deferred, inline_kernel, intrinsic, kernel
 from featurelang.runtime.memory import memory_limit
 from featurelang.runtime.state import State, checked_array, require
 from featurelang.runtime.text_files import (

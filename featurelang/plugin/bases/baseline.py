@@ -15,7 +15,7 @@ from featurelang.sparse import Scorer
 
 
 def warn_if_below_baseline(task: Task, features: FeatureSet, trained: Trained) -> None:
-    counts = reduce_task(task, partial(_label_counts, len(features.labels)), lambda own: np.sum(own, 0))
+    counts: Array = reduce_task(task, partial(_label_counts, len(features.labels)), _added)
     total, commonest = counts.sum(), counts.max(initial=0)
     # Every error costs at least log 2, so a low loss spares a pass over the data.
     if trained.loss / math.log(2) <= total - commonest:
@@ -24,7 +24,7 @@ def warn_if_below_baseline(task: Task, features: FeatureSet, trained: Trained) -
     if right < commonest * (1 - 1e-9):
         message = (
             f"the model gets {right / total:.1%} of its training examples right, and always guessing "
-            f'"{features.labels[counts.argmax()]}" would get {commonest / total:.1%}'
+            f'"{features.labels[int(counts.argmax())]}" would get {commonest / total:.1%}'
         )
         hint = "Add a line `bias`, from which it learns how common each label is."
         warn(message, hint="Its features say little about the label." if has_bias(features) else hint)
@@ -32,6 +32,10 @@ def warn_if_below_baseline(task: Task, features: FeatureSet, trained: Trained) -
 
 def _label_counts(label_count: int, task: Task) -> Array:
     return np.bincount(np.maximum(task.labels.codes + 1, 0), task.example_weights, label_count + 1)[1:]
+
+
+def _added(parts: list[Array]) -> Array:
+    return np.asarray(np.sum(parts, axis=0))
 
 
 def _right_answers(features: FeatureSet, weights: Array, task: Task) -> float:

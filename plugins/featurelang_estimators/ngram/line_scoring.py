@@ -7,8 +7,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from featurelang.runtime import Floats, parallel_map
-from featurelang.runtime.kernels import Deferred, inline_kernel, intrinsic, kernel
+from featurelang.runtime import Deferred, Floats, inline_kernel, intrinsic, kernel, parallel_map
 from featurelang.sparse import END_WORD, BackoffModel, borrowed, score_stream
 from featurelang.table import compose
 from featurelang.table.text import BLOCK, MOST_BYTES, Spans, encode_texts
