@@ -209,6 +209,7 @@ class Recipe:
             numbers=numbers,
             texts=texts,
             decimal_marks={} if training else self.decimal_marks,
+            label_lists=self.spec.label_lists,
         )
 
     def prediction_plan(self, states: State | None = None) -> Plan:

@@ -30,6 +30,10 @@ class LineReader(BaseReader):
     def parse(self, line: str, labelled: bool) -> Sequence[Example]:
         """The examples on a line that is not blank. A ValueError says what is wrong with it."""
 
+    def parse_lists(self, line: str, labelled: bool) -> Sequence[Example]:
+        """As `parse`, for a model that takes a list as the label."""
+        return self.parse(line, labelled)
+
     @abstractmethod
     def format(self, line: str, labels: Sequence[str]) -> str:
         """The line with the predictions for its examples."""
@@ -51,10 +55,11 @@ class LineReader(BaseReader):
         lines = chunk.data.decode().split("\n")[:-1]
         examples: list[Example] = []
         counts, starts = [], [0]
+        parse = self.parse_lists if request.label_lists else self.parse
         for number, line in enumerate(lines, chunk.first_line):
             is_blank = not line.strip(" \t")
             try:
-                found = () if is_blank else self.parse(line, request.labelled)
+                found = () if is_blank else parse(line, request.labelled)
             except ValueError as error:
                 raise DataError(str(error), f"{chunk.name}:{number}") from None
             examples += found

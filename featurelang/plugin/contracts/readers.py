@@ -14,6 +14,7 @@ import numpy as np
 from featurelang.labels import LabelSpans
 from featurelang.runtime import Array, Codes, DataError, PluginError, notice, warn
 from featurelang.table import Column, NumberColumn, Source, Table, table_from_python
+from featurelang.table.numbers import Numerals
 
 _MOST_WARNINGS = 5
 _NO_NUMBER = frozenset({"NA", "NaN", "nan", "#N/A"})
@@ -60,6 +61,8 @@ class Request:
     """The fields that held no lists in training, so that a list under such a key is a column."""
     decimal_marks: Mapping[str, str] = field(default_factory=dict)
     """The `Table.decimal_marks` of the data that the model was trained on."""
+    label_lists: bool = False
+    """Whether the model takes a list as the label."""
 
 
 @dataclass(slots=True, eq=False)
@@ -147,7 +150,8 @@ def _with_missing_numbers(table: Table, request: Request, gaps: Counter[str]) ->
     """It adds the number of cells that it empties in each field to `gaps`."""
     for name in request.numbers & table.columns.keys():
         column = table.columns[name]
-        if not isinstance(column, NumberColumn) and not _NO_NUMBER.isdisjoint(column.values):
+        are_numbers = isinstance(column, NumberColumn) or isinstance(column.values, Numerals)
+        if not are_numbers and not _NO_NUMBER.isdisjoint(column.values):
             known = column.with_values([None if value in _NO_NUMBER else value for value in column.values])
             gaps[name] += int(((known.codes < 0) & (column.codes >= 0)).sum())
             table = replace(table, columns={**table.columns, name: known})
@@ -256,6 +260,7 @@ def python_table(schema: Schema, data: Any, request: Request, by: str | None = N
         by,
         schema.sequences,
         request.single_valued,
+        request.label_lists,
     )
 
 

@@ -1,8 +1,8 @@
 """The many things that may hold a record or a sequence, as plain dicts and lists."""
 
-from collections.abc import Collection, Iterable, Mapping, Set
+from collections.abc import Collection, Iterable, Mapping, Set, Sized
 from dataclasses import dataclass, fields, is_dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -39,14 +39,21 @@ def _is_sequence(value: Any) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, _NO_SEQUENCES)
 
 
+def _is_nested(value: Any) -> bool:
+    """By its first item that is not None. An iterator is not looked into, as that would use it up."""
+    return isinstance(value, Sized) and _is_sequence(
+        next((x for x in cast(Any, value) if x is not None), None)
+    )
+
+
 @dataclass(frozen=True)
 class Unpacker:
     """Turns whatever names its fields into a dict, and whatever else holds examples into a list."""
 
     needed: tuple[str, ...]
     """The fields that an example must have."""
-    single_valued: frozenset[str]
-    """The fields that never hold a list, so that a list under such a key is a column."""
+    single_valued: frozenset[str] | None
+    """The fields that never hold a list, so that a list under such a key is a column. None: nothing is."""
 
     def __call__(self, item: Any) -> Any:
         if isinstance(item, Mapping):
@@ -76,15 +83,22 @@ class Unpacker:
 
     @cached_property
     def _single_valued(self) -> frozenset[str]:
-        return frozenset(map(fold_name, self.single_valued))
+        return frozenset(map(fold_name, self.single_valued or ()))
+
+    @cached_property
+    def _needed(self) -> frozenset[str]:
+        return frozenset(map(fold_name, self.needed))
 
     def _holds_columns(self, mapping: Mapping[Any, Any]) -> bool:
-        if not self.single_valued:
+        if self.single_valued is None:
             return False
         lists = {fold_name(key) for key, value in mapping.items() if _is_sequence(value)}
-        if lists.isdisjoint(self._single_valued):
+        # No field holds a list of lists, so that is a column too.
+        if lists.isdisjoint(self._single_valued) and not any(
+            _is_nested(mapping[key]) for key in mapping if fold_name(key) in self._needed & lists
+        ):
             return False
-        return (set(map(fold_name, mapping)) - lists).isdisjoint(map(fold_name, self.needed))
+        return (set(map(fold_name, mapping)) - lists).isdisjoint(self._needed)
 
     def _rows_of(self, mapping: Mapping[Any, Any]) -> list[Any]:
         """A value that is no column, such as a sentence's number, belongs to every row."""

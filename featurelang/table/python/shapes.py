@@ -31,13 +31,14 @@ def table_from_python(
     by: str | None = None,
     nested: bool = False,
     single_valued: frozenset[str] = frozenset(),
+    label_lists: bool = False,
 ) -> Table:
     """The examples in `data`, with the `wanted` fields (None: all).
 
     `fields` is the order of a tuple's items, where "_" skips one. `sequences` says that a flat list
     is one sequence, unless the field `by` cuts it into several. `nested` says that a list of lists
     is sequences, not bags, even if the rows are independent. A list under the key of the label, or of
-    a `single_valued` field, is a column.
+    a `single_valued` field, is a column. With `label_lists`, only a list of lists is.
     """
     with_by = wanted if by is None or wanted is None or by in wanted else (*wanted, by)
     locate: Callable[[int], str] = by_number
@@ -48,7 +49,9 @@ def table_from_python(
         columns, names = frame_columns(data, with_by, locate)
         size = len(data)
     else:
-        inputs, plain, unpack, unpack_record = _forms(fields, wanted, label, labelled, single_valued)
+        inputs, plain, unpack, unpack_record = _forms(
+            fields, wanted, label, labelled, single_valued, label_lists
+        )
         data = data if isinstance(data, list) else unpack(data)
         single = not isinstance(data, list) and _is_one_record(data, plain, sequences)
         rows, kinds = (unpack if sequences or nested else unpack_record).each(
@@ -85,13 +88,14 @@ def _forms(
     label: str | None,
     labelled: bool,
     single_valued: frozenset[str],
+    label_lists: bool,
 ) -> tuple[Names, bool, Unpacker, Unpacker]:
     """The inputs, whether a bare value is an example, and how to unpack sequences and single records."""
     inputs = _inputs(fields, wanted, label)
     plain = len(inputs) == 1 and not (labelled and label not in (None, *inputs))
     needed = (*inputs, label) if labelled and label else inputs
-    columns = single_valued.union([label] if label else ())
-    return inputs, plain, Unpacker(needed, columns), Unpacker(needed, frozenset())
+    columns = single_valued.union([label] if label and not label_lists else ())
+    return inputs, plain, Unpacker(needed, columns), Unpacker(needed, None)
 
 
 def _inputs(fields: Names | None, wanted: Names | None, label: str | None) -> Names:

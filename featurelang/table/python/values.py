@@ -14,7 +14,7 @@ from featurelang.language.literals import numeral
 from featurelang.runtime import Array, DataError, Floats, offsets_of
 from featurelang.table.column import Column
 from featurelang.table.normal_form import compose
-from featurelang.table.numbers import NumberColumn
+from featurelang.table.numbers import NumberColumn, as_numerals
 from featurelang.table.sequences import Locate
 
 _EXACT = 2**53
@@ -89,6 +89,8 @@ def column_of_values(items: Sequence[Any] | Array, name: str, locate: Locate) ->
         if are_floats(items) and items.ndim == 1:
             return NumberColumn(as_doubles(items))
         items = _python_values(items)
+    if len(items) and isinstance(items[0], np.ndarray) and (vectors := _column_of_vectors(items)) is not None:
+        return vectors
     try:
         return _column_of_scalars(items)
     except TypeError:
@@ -107,6 +109,16 @@ def column_of_values(items: Sequence[Any] | Array, name: str, locate: Locate) ->
     return Column(column.codes, column.values, offsets_of(np.fromiter(map(len, bags), np.int64, len(bags))))
 
 
+def _column_of_vectors(items: Sequence[Any]) -> Column | None:
+    """Flat arrays of one type of float, as bags. No number becomes a Python object."""
+    kinds = {(x.dtype, x.ndim) if isinstance(x, np.ndarray) else (None, 0) for x in items if x is not None}
+    if len(kinds) != 1 or (kind := kinds.pop())[1] != 1 or np.dtype(kind[0]).kind != "f":
+        return None
+    arrays = [np.full(1, np.nan, kind[0]) if x is None else x for x in items]
+    column = as_numerals(as_doubles(np.concatenate(arrays)))
+    return Column(column.codes, column.values, offsets_of(np.array(list(map(len, arrays)))))
+
+
 def _as_bag(item: Any) -> Sequence[Any]:
     if isinstance(item, np.ndarray):
         item = _python_values(item)
@@ -120,6 +132,8 @@ def _column_of_scalars(items: Sequence[Any]) -> Column:
     kinds.discard(NoneType)
     if kinds <= {str}:
         return _composed(Column.of(items))
+    if kinds in ({np.float32}, {np.float16}):
+        return NumberColumn(as_doubles(np.array(items, kinds.pop())))
     if kinds <= {int, float, np.float64}:
         with suppress(OverflowError):
             numbers = np.array(items, np.float64)

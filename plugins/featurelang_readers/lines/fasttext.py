@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from featurelang.plugin import Example, LineReader, Schema
+from featurelang.plugin import Example, LabelList, LineReader, Schema
 
 
 class FastText(LineReader):
@@ -21,11 +21,19 @@ class FastText(LineReader):
         self._label = re.compile(rf"(?<![^ \t]){re.escape(prefix)}([^ \t]*)[ \t]*")
 
     def parse(self, line: str, labelled: bool) -> list[Example]:
-        parts = self._label.split(line)
-        labels, text = list(dict.fromkeys(parts[1::2])), "".join(parts[::2]).strip(" \t")
-        if "" in labels:
-            raise ValueError(f"a label must follow {self._prefix} with no space between")
+        labels, text = self._parts(line)
         return [{"label": label, "text": text} for label in (labels if labelled else labels[:1]) or [None]]
 
+    def parse_lists(self, line: str, labelled: bool) -> list[Example]:
+        labels, text = self._parts(line)
+        return [{"label": labels if labels or labelled else None, "text": text}]
+
     def format(self, line: str, labels: Sequence[str]) -> str:
-        return f"{self._prefix}{labels[0]} {line}"
+        members = labels[0].members if isinstance(labels[0], LabelList) else labels[:1]
+        return "".join(f"{self._prefix}{label} " for label in members) + line
+
+    def _parts(self, line: str) -> tuple[list[str], str]:
+        parts = self._label.split(line)
+        if "" in parts[1::2]:
+            raise ValueError(f"a label must follow {self._prefix} with no space between")
+        return list(dict.fromkeys(parts[1::2])), "".join(parts[::2]).strip(" \t")
