@@ -77,6 +77,7 @@ CASES = {
         "lower(word)[-1..1]\nprefix(chunk, 1) & shape(word)\nchunk[-1]\nchunk[-1] & pos\nchunk = chunk[-1]\n",
         TAGGED,
     ),
+    "word_classes": Case(COLUMNS + "classes(word, 3, cutoff=1)[-1..0]\n", TAGGED),
     "induced": Case(COLUMNS + "model: crf\nselect: gain(12)\nword\npos[-1..0]\nchunk[-1]\n", TAGGED),
     "entities": Case(
         "data: entities\nmodel: crf(threshold=0.2)\nword\nspace\nentity[-1]\n",

@@ -7,6 +7,7 @@ from featurelang.sparse.counts.backoff import MOST_ORDER, BackoffModel, score_st
 from featurelang.sparse.counts.counting import count_ngrams, join_orders
 from featurelang.sparse.counts.tables import Counts, CountTable, Estimate, HeldOut, count_pairs
 from featurelang.sparse.counts.trie import END_WORD, Trie, pad_sequences
+from featurelang.sparse.counts.word_classes import MOST_CLASSES, Neighbours, exchange_classes
 from featurelang.sparse.decoding.decoders import WIDEST_BEAM, Decoder, Paths, ScoreDecoder
 from featurelang.sparse.decoding.posteriors import Events, firing, joint_events, labelling_events
 from featurelang.sparse.decoding.scorer import Scorer

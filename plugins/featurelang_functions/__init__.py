@@ -1,7 +1,7 @@
 """The built-in functions of the feature language."""
 
 from featurelang.plugin import Named, hookimpl
-from featurelang_functions import amounts, bags, files, learnt, rewriting, sequences, text
+from featurelang_functions import amounts, bags, classes, files, learnt, rewriting, sequences, text
 
 
 @hookimpl
@@ -36,6 +36,7 @@ def featurelang_functions() -> Named:
         "frequency": learnt.Frequency,
         "standard": learnt.Standard,
         "bins": learnt.Bins,
+        "classes": classes.Classes,
         "position": sequences.position,
         "phrases": sequences.phrases,
     }

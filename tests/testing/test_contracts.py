@@ -14,6 +14,7 @@ def built_in(kind):
 
 # What a plugin needs beyond its name.
 CALLS = {
+    "classes": 'classes(text, 2, "table.tsv", cutoff=1)',
     "extract": 'extract(text, "[aeiou]+")',
     "lookup": 'lookup(text, "table.tsv")',
     "vector": 'vector(text, "vectors.txt")',

@@ -45,8 +45,11 @@ class Learner(Protocol):
     def folds(self) -> Array:
         """The fold of each row."""
 
-    def tally(self, expression: Expr, distinct: bool = True) -> Tally:
-        """Unless its values must be `distinct`, they may be an array with each example's number."""
+    def tally(self, expression: Expr, distinct: bool = True, adjacent: bool = False) -> Tally:
+        """Unless its values must be `distinct`, they may be an array with each example's number.
+
+        With `adjacent` it has the neighbours too: those in the bag, or else those in the sequence.
+        """
 
     def is_bag(self, expression: Expr) -> bool: ...
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from featurelang.language.signatures import Signature
 from featurelang.runtime import Offsets
+from featurelang.sparse import Neighbours
 from featurelang.table import Value, merge_values
 
 
@@ -33,6 +34,8 @@ class Tally:
     example_counts: Offsets
     """In how many examples each occurs."""
     examples: int
+    neighbours: Neighbours | None = None
+    """For a function that `takes_neighbours`: the pairs of adjacent values, by their places in `values`."""
 
     @staticmethod
     def merged(parts: list["Tally"]) -> "Tally":
@@ -40,7 +43,9 @@ class Tally:
         counts = np.zeros((2, len(values)), np.int64)
         for part, codes in zip(parts, new_codes, strict=True):
             counts[:, codes] += part.counts, part.example_counts
-        return Tally(values, counts[0], counts[1], sum(part.examples for part in parts))
+        pairs = [x.neighbours.recoded(new) for x, new in zip(parts, new_codes, strict=True) if x.neighbours]
+        neighbours = Neighbours.merged(pairs) if pairs else None
+        return Tally(values, counts[0], counts[1], sum(part.examples for part in parts), neighbours)
 
 
 @dataclass(frozen=True, eq=False)

@@ -100,7 +100,7 @@ class Learnt:
                 ):
                     yield node
 
-    def bound(self, call: Call, tally: Callable[[Expr, bool], Tally] | None) -> BoundCall:
+    def bound(self, call: Call, tally: Callable[[Expr, bool, bool], Tally] | None) -> BoundCall:
         """`call`, ready to apply. `tally` is how to learn what is not yet known, in training."""
         if (bound := self._bound.get(call)) is None:
             function = self._functions[call.function.name]
@@ -169,7 +169,7 @@ class Learnt:
         return self.states[name]
 
     def _instance(
-        self, call: Call, learner: Any, tally: Callable[[Expr, bool], Tally] | None
+        self, call: Call, learner: Any, tally: Callable[[Expr, bool, bool], Tally] | None
     ) -> Callable[..., Any]:
         name = self.state_name(call)
         self._asked.add(name)
@@ -178,15 +178,20 @@ class Learnt:
                 if name not in self.states:
                     count = _require_training(tally, call)
                     distinct = not getattr(learner, "takes_repeats", False)
-                    tallies = [count(centred(call.arguments[0]), distinct)] if call.function.learnt else []
-                    options = {
-                        p.name: self._option(p, argument) for p, argument in self._learning_options(call)
-                    }
-                    self.states[name] = learner.learn(*tallies, **options)
+                    adjacent = getattr(learner, "takes_neighbours", False)
+                    subjects = call.arguments[:1] if call.function.learnt else ()
+                    tallies = [count(centred(subject), distinct, adjacent) for subject in subjects]
+                    self.states[name] = self._learn(call, learner, tallies)
                 self._instances[name] = learner(self.states[name])
             except Exception as error:
                 raise blamed(error, call.function.name, call)  # noqa: B904
         return self._instances[name]
+
+    def _learn(self, call: Call, learner: Any, tallies: list[Tally]) -> Any:
+        given = [(p, self._option(p, argument)) for p, argument in self._learning_options(call)]
+        by_place = max((place + 1 for place, (p, _) in enumerate(given) if p.variadic), default=0)
+        options = {parameter.name: value for parameter, value in given[by_place:]}
+        return learner.learn(*tallies, *(value for _, value in given[:by_place]), **options)
 
     @staticmethod
     def _literal(argument: Expr) -> Any:

@@ -64,9 +64,9 @@ class ShardedExamples(TrainingExamples):
 
     # Each of these first evaluates here, so that what the expression itself needs is learnt and sent.
 
-    def tally(self, expression: Expr, distinct: bool = True) -> Tally:
+    def tally(self, expression: Expr, distinct: bool = True, adjacent: bool = False) -> Tally:
         self.column(expression)
-        return self.shards.reduce(partial(_tally, expression), Tally.merged)
+        return self.shards.reduce(partial(_tally, expression, adjacent), Tally.merged)
 
     def is_bag(self, expression: Expr) -> bool:
         self.column(expression)
@@ -92,8 +92,8 @@ def _taught(states: State, shard: _Shard) -> _Shard:
     return shard
 
 
-def _tally(expression: Expr, shard: _Shard) -> Tally:
-    return shard.examples.tally(expression)
+def _tally(expression: Expr, adjacent: bool, shard: _Shard) -> Tally:
+    return shard.examples.tally(expression, adjacent=adjacent)
 
 
 def _is_bag(expression: Expr, shard: _Shard) -> bool:

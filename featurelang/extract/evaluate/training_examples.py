@@ -11,7 +11,7 @@ from featurelang.extract.evaluate.functions import Tally
 from featurelang.extract.evaluate.learning import FOLDS, MemberFolds
 from featurelang.language.expressions import Call, Expr, FileSet, LearntSet
 from featurelang.runtime import Array
-from featurelang.sparse import Hits
+from featurelang.sparse import Hits, Neighbours
 
 
 class TrainingExamples(Examples):
@@ -24,7 +24,7 @@ class TrainingExamples(Examples):
     def learner(self) -> Learner:
         return self
 
-    def tally(self, expression: Expr, distinct: bool = True) -> Tally:
+    def tally(self, expression: Expr, distinct: bool = True, adjacent: bool = False) -> Tally:
         column = self.column(expression)
         if not distinct and column.offsets is None:
             numbers = column.numbers()
@@ -42,7 +42,11 @@ class TrainingExamples(Examples):
         values = column.values
         if len(occurring) < size:
             values = list(map(values.__getitem__, occurring.tolist()))
-        return Tally(values, counts[occurring], example_counts[occurring], self.table.size)
+        neighbours = None
+        if adjacent:
+            runs = self.starts if column.offsets is None else column.offsets
+            neighbours = Neighbours.count(column.codes, runs).recoded(np.cumsum(counts > 0) - 1)
+        return Tally(values, counts[occurring], example_counts[occurring], self.table.size, neighbours)
 
     def read_files(self, expression: Expr) -> None:
         """Learns the parts of `expression` that need a file and no training data."""

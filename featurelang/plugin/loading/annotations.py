@@ -121,10 +121,11 @@ def _bare(parameter: inspect.Parameter) -> Parameter:
 
 def _learning_option(parameter: inspect.Parameter) -> Parameter:
     option = _option_type(parameter.annotation, is_option=True)
-    if option is None or parameter.kind is parameter.VAR_POSITIONAL:
+    if option is None:
         wanted = "one str, int, float, bool, Path or re.Pattern"
         raise InvalidPluginError(f"the parameter {parameter.name} of learn must be {wanted}")
-    return replace(_bare(parameter), option=option)
+    bare = _bare(parameter)
+    return replace(bare, option=option, required=bare.required and not bare.variadic)
 
 
 def _parameter(parameter: inspect.Parameter, mode: Mode) -> Parameter:
