@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness import Job, Place, Side, Sides, call, featurelang, run
+from benchmarks.harness import ROOT, Job, Place, Side, Sides, call, featurelang, run
 
 ATTACHMENT = """data: columns(_, verb, noun, prep, object, site)
 label: site
@@ -67,6 +67,20 @@ class Classifier:
         )
 
 
+def _rich_intents(plain: Classifier, in_a_batch: bool) -> Sides:
+    """The peer's features are only like ours, so it has no loss to reach."""
+    place, spec = plain.place, (ROOT / "examples/categories/intents.fl").read_text("utf-8")
+    setting = {"solver": "lbfgs", "iterations": 30}
+    theirs = place.made(
+        "rich-intents.pickle",
+        lambda path: run(call("scikit.train", "rich-intents", plain.train, path, setting)),
+    )
+    return (
+        Side(call("ours.classify", place.trained("rich-intents", spec, plain.train), plain.test, in_a_batch)),
+        Side(call("scikit.classify", theirs, plain.test, in_a_batch, blas_threads=1)),
+    )
+
+
 def _table(place: Place, name: str) -> Path:
     """A million rows, or a hundredth of that to test on."""
     rows = 10_000 if "test" in name else 1_000_000
@@ -108,6 +122,9 @@ def jobs(place: Place) -> Iterator[Job]:
     yield Job("bayes-news", "Train naive Bayes", peer, bayes.training)
     yield Job("classify-news-batch", "Classify a batch †", peer, partial(news.classifying, True))
     yield Job("classify-intents-one", "A message at a time †", peer, partial(intents.classifying, False))
+    for lap in ("one", "batch"):
+        what = f"intents.fl, {'a batch' if lap == 'batch' else 'a message at a time'} †"
+        yield Job(f"example-intents-{lap}", what, peer, partial(_rich_intents, intents, lap == "batch"))
     yield Job("classify-csv", "`predict` a million rows", with_pandas, partial(_labelling_table, place))
     for kind, what in (("csv", "`check` a million rows †"), ("parquet", "The same from Parquet †")):
         yield Job(f"read-{kind}", what, "pyarrow", partial(_reading, place, f"table.{kind}"))

@@ -98,10 +98,10 @@ def _shortened(tagger: Tagger, name: str, sentences: int) -> Tagger:
     return replace(tagger, name=name, train=_first_sentences(tagger.place, tagger.train, sentences))
 
 
-def _on_dictionaries(chunking: Tagger, time_the_fit: bool) -> Sides:
-    tagger = replace(_shortened(chunking, "dictionaries", 2000), features="dictionaries")
-    ours = Side(call("ours.on_dictionaries", tagger.train, tagger.test, time_the_fit))
-    if time_the_fit:
+def _on_dictionaries(chunking: Tagger, lap: str, features: str = "dictionaries") -> Sides:
+    tagger = replace(_shortened(chunking, features, 2000), features=features)
+    ours = Side(call("ours.on_dictionaries", features, tagger.train, tagger.test, lap))
+    if lap == "fit":
         return ours, replace(tagger.training()[1], scoring=None)
     return ours, tagger.peer_tagging()
 
@@ -125,7 +125,7 @@ def jobs(place: Place) -> Iterator[Job]:
     few = partial(_shortened, chunking, "few", _FEW_SENTENCES)
     yield job("crf-small", f"The same on {_FEW_SENTENCES} sentences", lambda: few().training())
     yield job(
-        "crf-dicts", "`Tagger.fit`, 2,000 sentences of dicts †", partial(_on_dictionaries, chunking, True)
+        "crf-dicts", "`Tagger.fit`, 2,000 sentences of dicts †", partial(_on_dictionaries, chunking, "fit")
     )
     yield job("crf-names", "Train on Spanish names, L1 + L2", names.training)
     yield job("crf-xpos", "Train on EWT, about 50 tags", xpos.training)
@@ -137,7 +137,11 @@ def jobs(place: Place) -> Iterator[Job]:
     for one in (chunking, names, xpos):
         yield job(f"tag-{one.name}-batch", "Tag a batch †", partial(one.tagging, True))
         yield job(f"tag-{one.name}-one", "A sentence at a time †", partial(one.tagging, False))
-    yield job("tag-dicts", "`Tagger.predict` on dicts †", partial(_on_dictionaries, chunking, False))
+    yield job("tag-dicts", "`Tagger.predict` on dicts †", partial(_on_dictionaries, chunking, "batch"))
+    yield job("tag-dicts-one", "`predict_single` on dicts †", partial(_on_dictionaries, chunking, "one"))
+    for lap, what in (("batch", "`Tagger.predict`"), ("one", "`predict_single`")):
+        sides = partial(_on_dictionaries, chunking, lap, "nested_dictionaries")
+        yield job(f"tag-nested-dicts-{lap}", f"{what} on nested dicts †", sides)
     yield job("tag-file", "`predict` 212,000 tokens", partial(chunking.labelling, chunking.train))
     yield job(
         "tag-file-small", f"`predict` {_FEW_SENTENCES} sentences", lambda: chunking.labelling(few().train)

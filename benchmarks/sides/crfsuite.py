@@ -6,16 +6,13 @@ from typing import Any
 
 import pycrfsuite
 
-from benchmarks.sides import Results, timed
+from benchmarks.sides import Results, example_features, timed
+from benchmarks.sides.example_features import nested_dictionaries, padded
 from benchmarks.sides.inputs import Sentence, accuracy, read_sentences, tagged
 
 
-def _padded(values: list[str]) -> list[str]:
-    return ["<2", "<1", *values, ">1 ", ">2 "]
-
-
 def _chunking(sentence: Sentence) -> list[list[str]]:
-    w, p = _padded([token[0] for token in sentence]), _padded([token[1] for token in sentence])
+    w, p = padded([token[0] for token in sentence]), padded([token[1] for token in sentence])
     return [
         [
             f"a{w[i - 2]}", f"b{w[i - 1]}", f"c{w[i]}", f"d{w[i + 1]}", f"e{w[i + 2]}",
@@ -32,7 +29,7 @@ def _chunking(sentence: Sentence) -> list[list[str]]:
 
 def _chunking_dictionaries(sentence: Sentence) -> list[dict[str, str]]:
     """The same features in the slower and commoner form: a dict for each token."""
-    w, p = _padded([token[0] for token in sentence]), _padded([token[1] for token in sentence])
+    w, p = padded([token[0] for token in sentence]), padded([token[1] for token in sentence])
     return [
         {
             "w[-2]": w[i - 2], "w[-1]": w[i - 1], "w[0]": w[i], "w[1]": w[i + 1], "w[2]": w[i + 2],
@@ -49,8 +46,8 @@ def _chunking_dictionaries(sentence: Sentence) -> list[dict[str, str]]:
 
 
 def _names(sentence: Sentence) -> list[list[str]]:
-    words = _padded([token[0] for token in sentence])
-    w, p = _padded([token[0].lower() for token in sentence]), _padded([token[1] for token in sentence])
+    words = padded([token[0] for token in sentence])
+    w, p = padded([token[0].lower() for token in sentence]), padded([token[1] for token in sentence])
     return [
         ["bias", f"a{w[i - 1]}", f"c{w[i]}", f"d{w[i + 1]}", f"e{p[i - 1]}", f"f{p[i]}", f"g{p[i + 1]}"]
         + [f"s{words[i][-n:]}" for n in (2, 3) if len(words[i]) >= n]
@@ -60,7 +57,7 @@ def _names(sentence: Sentence) -> list[list[str]]:
 
 
 def _xpos(sentence: Sentence) -> list[list[str]]:
-    w = _padded([token[0].lower() for token in sentence])
+    w = padded([token[0].lower() for token in sentence])
     return [
         ["bias", f"a{w[i - 2]}", f"c{w[i - 1]}", f"d{w[i]}", f"e{w[i + 1]}", f"f{w[i + 2]}"]
         + [affix for n in (1, 2, 3) if len(form) >= n for affix in (f"p{form[:n]}", f"s{form[-n:]}")]
@@ -70,18 +67,23 @@ def _xpos(sentence: Sentence) -> list[list[str]]:
 
 FEATURES: dict[str, Callable[[Sentence], list[Any]]] = {
     "dictionaries": _chunking_dictionaries,
+    "nested_dictionaries": nested_dictionaries,
     "chunking": _chunking,
     "names": _names,
     "xpos": _xpos,
 }
 
 
+def _builder(features: str, training: str) -> Callable[[Sentence], list[Any]]:
+    return FEATURES.get(features) or getattr(example_features, features)(read_sentences(training))
+
+
 def train(features: str, data: str, saved: str, algorithm: str, parameters: dict[str, Any]) -> Results:
     """Given dicts, the lap leaves out making them, as ours does."""
     trainer, sentences = pycrfsuite.Trainer(algorithm, verbose=False), read_sentences(data)
     trainer.set_params({"feature.possible_transitions": True, **parameters})
-    given = features == "dictionaries"
-    inputs = list(map(FEATURES[features], sentences)) if given else map(FEATURES[features], sentences)
+    given, build = features.endswith("dictionaries"), _builder(features, data)
+    inputs = list(map(build, sentences)) if given else map(build, sentences)
 
     def fit() -> None:
         for own, sentence in zip(inputs, sentences, strict=True):
@@ -94,9 +96,10 @@ def train(features: str, data: str, saved: str, algorithm: str, parameters: dict
 
 
 def tag(features: str, data: str, warm_up: str, saved: str) -> Results:
-    tagger, build = pycrfsuite.Tagger(), FEATURES[features]
+    """`warm_up` is the training data."""
+    tagger, build = pycrfsuite.Tagger(), _builder(features, warm_up)
     tagger.open(saved)
-    if features == "dictionaries":
+    if features.endswith("dictionaries"):
         return tagged(lambda inputs: list(map(tagger.tag, inputs)), build, data, warm_up)
     return tagged(lambda sentences: [tagger.tag(build(one)) for one in sentences], list, data, warm_up)
 

@@ -15,13 +15,13 @@ Sentence = list[tuple[str, ...]]
 Batch = Callable[[list[Any]], Any]
 
 
-def read_sentences(path: str) -> list[Sentence]:
-    """A column file, or the form and XPOS of a packed CoNLL-U file."""
+def read_sentences(path: str, column: int = 4) -> list[Sentence]:
+    """A column file, or the form and one more column, by default XPOS, of a packed CoNLL-U file."""
     if path.endswith(".conllu.gz"):
         with gzip.open(path, "rt", encoding="utf-8") as file:
             blocks = [[line.split("\t") for line in block.split("\n")] for block in file.read().split("\n\n")]
         sentences: list[Sentence] = [
-            [(row[1], row[4]) for row in rows if row[0].isdigit()] for rows in blocks
+            [(row[1], row[column]) for row in rows if row[0].isdigit()] for rows in blocks
         ]
     else:
         texts = Path(path).read_text("utf-8").split("\n\n")

@@ -15,18 +15,19 @@ def tag(saved: str, data: str, warm_up: str, in_a_batch: bool) -> Results:
     return tagged(work, lambda sentence: [token[:-1] for token in sentence], data, warm_up)
 
 
-def on_dictionaries(train: str, test: str, time_the_fit: bool) -> Results:
-    """The scikit-learn wrapper on feature dicts. The lap is that of the fit, or else of tagging."""
+def on_dictionaries(features: str, train: str, test: str, lap: str) -> Results:
+    """The scikit-learn wrapper on feature dicts. The `lap` is "fit", "batch" or "one" at a time."""
     from benchmarks.sides.crfsuite import FEATURES
     from featurelang.sklearn import Tagger
 
-    build, sentences = FEATURES["dictionaries"], read_sentences(train)
+    build, sentences = FEATURES[features], read_sentences(train)
     inputs, labels = list(map(build, sentences)), [[token[-1] for token in one] for one in sentences]
     Tagger(all_possible_transitions=True).fit(inputs[:50], labels[:50])
     seconds, tagger = timed(lambda: Tagger(c2=1, all_possible_transitions=True).fit(inputs, labels))
-    if time_the_fit:
+    if lap == "fit":
         return {"lap": seconds, "loss": tagger.model_.summary.loss}
-    return tagged(tagger.predict, build, test, train)
+    work = tagger.predict if lap == "batch" else lambda inputs: list(map(tagger.predict_single, inputs))
+    return tagged(work, build, test, train)
 
 
 def classify(saved: str, data: str, in_a_batch: bool) -> Results:

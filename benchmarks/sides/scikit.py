@@ -3,8 +3,10 @@
 import math
 import os
 import pickle
+import re
 import sys
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.naive_bayes import MultinomialNB
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from threadpoolctl import threadpool_limits
 
@@ -22,7 +24,8 @@ from benchmarks.sides import Results, timed
 from benchmarks.sides.inputs import classified, read_examples
 
 # For two labels scikit-learn has one weight where we have two, so the same penalty takes twice the C.
-_STRENGTHS = {"news": 0.5, "intents": 10, "ppattach": 1, "table": 1}
+_STRENGTHS = {"news": 0.5, "intents": 10, "rich-intents": 10, "ppattach": 1, "table": 1}
+_WORD = re.compile(r"\w+")
 _MOST_ITERATIONS = 4096
 _ITERATIONS_PRECISION = 0.05
 
@@ -53,10 +56,31 @@ def _one_hot(frame: Any, categories: dict[str, Any]) -> Any:
     return sparse.csr_array(entries, (len(frame), width))
 
 
+def _starts(text: str) -> list[str]:
+    """The first three and four letters of each word."""
+    return [word[:n] for word in _WORD.findall(text.lower()) for n in (3, 4) if len(word) >= n]
+
+
+def _pairs_of_starts(text: str) -> list[str]:
+    return [f"{a[:3]} {b[:3]}" for a, b in pairwise(_WORD.findall(text.lower())) if min(len(a), len(b)) >= 3]
+
+
+def _rich_intents() -> Any:
+    """One vectorizer for each line of examples/categories/intents.fl: four, where that scales eight bags."""
+    return make_union(
+        TfidfVectorizer(token_pattern=_WORD.pattern, ngram_range=(1, 2), sublinear_tf=True),
+        TfidfVectorizer(analyzer=_starts),
+        TfidfVectorizer(analyzer=_pairs_of_starts),
+        TfidfVectorizer(analyzer="char", ngram_range=(2, 4), sublinear_tf=True),
+    )
+
+
 def _features(job: str, inputs: Any) -> Any:
     if job == "table":
         categories = {name: inputs[name].cat.categories for name in inputs.select_dtypes("category")}
         return FunctionTransformer(_one_hot, kw_args={"categories": categories})
+    if job == "rich-intents":
+        return _rich_intents()
     if job == "ppattach":
         return OneHotEncoder(handle_unknown="ignore")
     vectorizer = TfidfVectorizer if job == "intents" else partial(CountVectorizer, binary=job == "news")

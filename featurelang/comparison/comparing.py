@@ -100,7 +100,8 @@ def summarise(
 ) -> Comparison:
     def contender(kind: Any, statement: str, outcome: Outcome) -> Contender:
         score, log_loss = outcome.figures.tolist()
-        return Contender(kind, statement, score, log_loss, round(outcome.features), outcome.seconds)
+        features, cost = round(outcome.features), outcome.call_seconds
+        return Contender(kind, statement, score, log_loss, features, outcome.seconds, call_seconds=cost)
 
     contenders = []
     for variant, outcome in zip(variants, outcomes, strict=True):

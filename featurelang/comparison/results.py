@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -49,6 +49,8 @@ class Contender:
     log_loss_change: Change | None = None
     quick: bool = False
     """It was fitted only to within about 2% of its least loss, and its intervals are wider for that."""
+    call_seconds: float | None = field(default=None, compare=False)
+    """To label one sequence, or one independent example, on its own. None for a model that labels none."""
 
     @property
     def name(self) -> str:
@@ -96,6 +98,7 @@ class Outcome:
     """The examples that also occur in training."""
     is_generative: bool = False
     """Whether its probabilities are of the data itself, so that they depend on the vocabulary."""
+    call_seconds: float | None = None
 
     @staticmethod
     def of(
@@ -130,6 +133,7 @@ class Outcome:
             sum(fold.seconds for fold in folds),
             fields=folds[0].fields,
             is_generative=folds[0].is_generative,
+            call_seconds=min((x.call_seconds for x in folds if x.call_seconds is not None), default=None),
             repeated=sum(fold.repeated for fold in folds),
         )
 

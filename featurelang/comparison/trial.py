@@ -7,6 +7,7 @@ from functools import cache, partial
 from weakref import WeakKeyDictionary
 
 from featurelang.comparison.corpora import Corpora
+from featurelang.comparison.latency import call_seconds
 from featurelang.comparison.repeats import input_fields
 from featurelang.comparison.results import Outcome
 from featurelang.comparison.splits import Units
@@ -74,12 +75,15 @@ class Trial:
         """By the named score, or else the model's default."""
         known = self._outcomes.setdefault(run, {})
         if metric not in known:
+            # Timed first, while the held-out tokens are still new to the model.
+            timed = next(iter(known.values()), None)
+            cost = timed.call_seconds if timed else call_seconds(run.model, self.training, self.held_out)
             judgement, features = run.model.judge(self.held_out.table), run.model.summary.features
             repeated = self._repeated(input_fields(run.model.recipe))
             found = Outcome.of(judgement, metric, self.held_out.starts, repeated, features, run.seconds)
             if isinstance(predictor := run.model.predictor, JointPredictor):
                 found = replace(found, fields=frozenset(predictor.domain.values))
-            known[metric] = found
+            known[metric] = replace(found, call_seconds=cost)
         return known[metric]
 
     def run_variants(self, base: Model, variants: Sequence[Variant]) -> Iterator[Run]:

@@ -6,10 +6,12 @@ import pytest
 
 import featurelang
 from featurelang import FeaturelangError, FeaturelangWarning, compare
+from featurelang.comparison import latency
 from featurelang.comparison.metrics import Sums
 from featurelang.comparison.penalty_path import scaled_penalty
 from featurelang.comparison.results import Outcome
 from featurelang.model import Recipe
+from featurelang.plugin import default_registry
 
 ROWS = "label: y\nbias\nnoise\n"
 TEXT = "data: tokens\nmodel: ngram(2)\nsmoother: witten_bell\n"
@@ -259,3 +261,19 @@ def test_another_model_is_tried_without_the_settings_that_it_would_ignore(tagger
     assert tried.variants[0].score == pytest.approx(twin.accuracy)
     with pytest.raises(FeaturelangError, match="would ignore the penalty"):
         compare(tagger, tagged, dev=tagged, tries="model: hmm\npenalty: l2(1)")
+
+
+def test_a_variant_shows_what_it_costs_at_prediction(monkeypatch):
+    """On a clock that only the variant's function moves."""
+    now = [0.0]
+
+    def slow(text: str) -> str:
+        now[0] += 0.001
+        return text[:1]
+
+    registry = default_registry().copy()
+    registry.add("function", "slow", slow)
+    monkeypatch.setattr(latency, "perf_counter", lambda: now[0])
+    training, held_out = ([row | {"id": f"{x}{n}"} for n, row in enumerate(rows(40))] for x in "ab")
+    found = compare(Recipe.of(ROWS, registry=registry), training, dev=held_out, tries=["slow(id)"])
+    assert found.base.call_seconds == 0 and found.variants[0].call_seconds == pytest.approx(0.001)

@@ -60,6 +60,9 @@ def _legend(found: Comparison) -> str:
         legend += " That is too little for intervals."
     elif changes:
         legend += " A * marks a change beyond the noise."
+    if all(costs := [one.call_seconds or 0.0 for one in (found.base, *found.variants)]):
+        listed = "; ".join(f"{cost * 1e6:,.0f}" for cost in costs)
+        legend += f"\nMicroseconds for one prediction{', row by row' * bool(found.variants)}: {listed}."
     return legend + (f"\nTraining has the same inputs as {found.repeated:,} of them." * bool(found.repeated))
 
 
