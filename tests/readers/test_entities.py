@@ -257,6 +257,13 @@ def test_no_texts_have_no_entities(model):
     assert model.entities(Source.of_text("Acme\nhere\n"))[1] == []
 
 
+def test_texts_may_come_in_any_container(model):
+    texts = ["Acme", "here"]
+    assert model.entities(tuple(texts)) == model.entities(pd.Series(texts)) == model.entities(texts)
+    with pytest.raises(featurelang.FeaturelangError, match="document 2: this document has no text"):
+        model.entities(["Acme", None])
+
+
 def test_the_repl_shows_entities(tmp_path):
     (tmp_path / "s.fl").write_text(SPEC)
     Path(data := tmp_path / "d.jsonl").write_text(prodigy(DOCUMENTS), "utf-8")

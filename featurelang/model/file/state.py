@@ -18,9 +18,8 @@ def saved_state(model: Fitted) -> State:
     recipe = model.recipe
     plugins = recipe.plugins_needed(model.learnt.expressions())
     entries = filter(None, (recipe.registry.entry(kind, name) for kind, name, _ in plugins))
-    pinned = [
-        (x.kind, x.name, x.factory.pinned_defaults) for x in entries if isinstance(x.factory, PinsDefaults)
-    ]
+    factories: list[tuple[str, str, object]] = [(x.kind, x.name, x.factory) for x in entries]
+    pinned = [(kind, name, x.pinned_defaults) for kind, name, x in factories if isinstance(x, PinsDefaults)]
     return {
         "spec": model.spec,
         "plugins": plugins,

@@ -57,7 +57,7 @@ class Entities(BaseReader):
         """Strings are texts, and records are documents. Lists of tokens are read as by any reader."""
         single = isinstance(data, dict) and "word" not in data
         items = [data] if single else Unpacker((), frozenset())(data)
-        if not isinstance(items, list) or not all(map(_is_document, items)):
+        if not isinstance(items, list | tuple) or (items and not any(map(_is_document, items))):
             return super().table_of(items, request)
         found = [document_of(x, f"document {number}", request.labelled) for number, x in enumerate(items, 1)]
         (table,) = self.limited(list(self._tables([found], request, None)), request)

@@ -34,7 +34,7 @@ class Segments(BaseReader):
 
     def table_of(self, data: Any, request: Request) -> Table:
         """Strings are lines. To learn from, a line may also be a list of its words."""
-        lines = Unpacker((), frozenset())(data)
+        lines = list(data) if isinstance(data, tuple) else Unpacker((), frozenset())(data)
         if request.labelled and isinstance(lines, list):
             lines = [" ".join(x) if isinstance(x, list) and set(map(type, x)) <= {str} else x for x in lines]
         if not isinstance(lines, list) or not all(isinstance(line, str) for line in lines):
