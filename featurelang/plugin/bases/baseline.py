@@ -20,7 +20,7 @@ def warn_if_below_baseline(task: Task, features: FeatureSet, trained: Trained) -
     # Every error costs at least log 2, so a low loss spares a pass over the data.
     if trained.loss / math.log(2) <= total - commonest:
         return
-    right = reduce_task(task, partial(_right_answers, features, trained.weights), sum)
+    right = reduce_task(task, partial(_right_answers, features, trained.weights), math.fsum)
     if right < commonest * (1 - 1e-9):
         message = (
             f"the model gets {right / total:.1%} of its training examples right, and always guessing "
