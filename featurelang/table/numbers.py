@@ -14,6 +14,8 @@ from featurelang.table.text.byte_spans import bytes_of, intern_spans
 
 _FEW = 50
 """Fewer numbers than this are coded by a dict before a kernel has started."""
+_MANY = 10_000
+"""More numbers than this are not all spelt for the sake of one."""
 
 
 class Numerals(Sequence[str]):
@@ -30,6 +32,8 @@ class Numerals(Sequence[str]):
         return len(self.numbers)
 
     def __getitem__(self, index: Any) -> Any:
+        if len(self.numbers) > _MANY and isinstance(index, int | np.integer):
+            return numeral(float(self.numbers[index]))
         return self._texts[index]
 
     def __iter__(self) -> Iterator[str]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from featurelang.runtime import Array, Codes, Offsets, offsets_of, take_runs
 from featurelang.table.column import Column, Value, missing_column
-from featurelang.table.numbers import NumberColumn
+from featurelang.table.numbers import NumberColumn, Numerals, as_numerals
 
 
 def by_number(row: int) -> str:
@@ -93,7 +93,11 @@ def _run_lengths(offsets: Offsets | None, size: int) -> Array:
 
 def merge_values(vocabularies: Sequence[Sequence[Value]]) -> tuple[Sequence[Value], list[Codes]]:
     """The distinct values in order of first appearance, and the new codes of each vocabulary."""
-    merged = Column.of([value for values in vocabularies for value in values])
+    numbers = [values.numbers for values in vocabularies if isinstance(values, Numerals)]
+    if numbers and sum(map(len, numbers)) == sum(map(len, vocabularies)):
+        merged = as_numerals(np.concatenate(numbers))
+    else:
+        merged = Column.of([value for values in vocabularies for value in values])
     return merged.values, np.split(merged.codes, np.cumsum([len(values) for values in vocabularies])[:-1])
 
 

@@ -1,7 +1,7 @@
 """The built-in functions of the feature language."""
 
 from featurelang.plugin import Named, hookimpl
-from featurelang_functions import amounts, bags, classes, files, learnt, rewriting, sequences, text
+from featurelang_functions import amounts, bags, classes, files, learnt, lists, rewriting, sequences, text
 
 
 @hookimpl
@@ -33,6 +33,8 @@ def featurelang_functions() -> Named:
         "share": amounts.share,
         "tfidf": learnt.Tfidf,
         "vector": files.Vector,
+        "dense": lists.Dense,
+        "split": lists.split,
         "frequency": learnt.Frequency,
         "standard": learnt.Standard,
         "bins": learnt.Bins,

@@ -1,7 +1,8 @@
 """A function as the evaluator calls it."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
 
@@ -36,6 +37,8 @@ class Tally:
     examples: int
     neighbours: Neighbours | None = None
     """For a function that `takes_neighbours`: the pairs of adjacent values, by their places in `values`."""
+    sizes: Counter[int] = field(default_factory=Counter)
+    """How many examples have each number of values."""
 
     @staticmethod
     def merged(parts: list["Tally"]) -> "Tally":
@@ -45,7 +48,8 @@ class Tally:
             counts[:, codes] += part.counts, part.example_counts
         pairs = [x.neighbours.recoded(new) for x, new in zip(parts, new_codes, strict=True) if x.neighbours]
         neighbours = Neighbours.merged(pairs) if pairs else None
-        return Tally(values, counts[0], counts[1], sum(part.examples for part in parts), neighbours)
+        sizes = sum((part.sizes for part in parts), Counter[int]())
+        return Tally(values, counts[0], counts[1], sum(part.examples for part in parts), neighbours, sizes)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """Training data, from which sets and functions learn."""
 
+from collections import Counter
 from typing import Any, cast
 
 import numpy as np
@@ -10,7 +11,7 @@ from featurelang.extract.evaluate.examples import Examples
 from featurelang.extract.evaluate.functions import Tally
 from featurelang.extract.evaluate.learning import FOLDS, MemberFolds
 from featurelang.language.expressions import Call, Expr, FileSet, LearntSet
-from featurelang.runtime import Array
+from featurelang.runtime import Array, offsets_of
 from featurelang.sparse import Hits, Neighbours
 
 
@@ -30,11 +31,12 @@ class TrainingExamples(Examples):
             numbers = column.numbers()
             numbers = numbers[~gaps] if (gaps := np.isnan(numbers)).any() else numbers
             ones = np.ones(len(numbers), np.int64)
-            return Tally(cast(Any, numbers), ones, ones, self.table.size)
+            return Tally(cast(Any, numbers), ones, ones, self.table.size, sizes=self._sizes(len(ones)))
         size = len(column.values)
         counts = np.bincount(column.codes[column.codes >= 0], minlength=size)
-        example_counts = counts
+        example_counts, sizes = counts, self._sizes(int(counts.sum()))
         if column.offsets is not None:
+            sizes = Counter(np.diff(offsets_of(column.codes >= 0)[column.offsets]).tolist())
             example_counts = np.bincount(
                 Hits(column.codes, column.offsets).once_each(size).ids, minlength=size
             )
@@ -46,7 +48,11 @@ class TrainingExamples(Examples):
         if adjacent:
             runs = self.starts if column.offsets is None else column.offsets
             neighbours = Neighbours.count(column.codes, runs).recoded(np.cumsum(counts > 0) - 1)
-        return Tally(values, counts[occurring], example_counts[occurring], self.table.size, neighbours)
+        return Tally(values, counts[occurring], example_counts[occurring], self.table.size, neighbours, sizes)
+
+    def _sizes(self, present: int) -> Counter[int]:
+        """Where so many examples have one value, and the others none."""
+        return +Counter({1: present, 0: self.table.size - present})
 
     def read_files(self, expression: Expr) -> None:
         """Learns the parts of `expression` that need a file and no training data."""

@@ -62,7 +62,9 @@ def find_candidates(task: Task, pairs: Pairs, size: int | None = None) -> Candid
 def _warn_of_numbers(template: Template, values: Sequence[str]) -> None:
     if isinstance(template.expression, Field) and len(values) > _MANY and all(map(_is_numeral, values)):
         name = render(template.expression)
-        hint = f"For its size, write standard({name}), real({name}) or bins({name})."
+        hint = (
+            f"For its size, write standard({name}), real({name}) or bins({name}); for a list, dense({name})."
+        )
         warn(f"{name} holds numbers, and makes {len(values):,} separate indicators", template.span, hint)
 
 

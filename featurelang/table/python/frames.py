@@ -69,8 +69,8 @@ def _arrow_column(series: Any, name: str, locate: Callable[[int], str]) -> Colum
             return column
     elif not pa.types.is_nested(array.type) and not pa.types.is_null(array.type):
         return _arrow_column(array.combine_chunks().dictionary_encode(), name, locate)
-    elif (
-        pa.types.is_list(array.type) or pa.types.is_large_list(array.type)
-    ) and array.type.value_type == pa.float32():
+    elif isinstance(
+        array.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType
+    ) and pa.types.is_floating(array.type.value_type):
         return column_of_values(array.to_numpy(), name, locate)  # Arrays, which keep their precision.
     return column_of_values(array.to_pylist(), name, locate)
