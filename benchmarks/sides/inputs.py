@@ -48,6 +48,22 @@ def read_examples(path: str) -> tuple[list[Any], list[str]]:
     return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
 
 
+def read_label_lists(path: str) -> tuple[list[str], list[list[str]]]:
+    records = list(map(json.loads, Path(path).read_text("utf-8").splitlines()))
+    return [record["text"] for record in records], [record["intents"] for record in records]
+
+
+def labelled_one_by_one(predict: Batch, data: str) -> Results:
+    """As `classified`, for lists of labels."""
+    texts, lists = read_label_lists(data)
+    for text in texts[::10]:
+        predict([text])
+    del texts[::10], lists[::10]
+    seconds, guesses = timed(lambda: [predict([text])[0] for text in texts])
+    right = sum(len({*true} & {*guess}) for true, guess in zip(lists, guesses, strict=True))
+    return {"lap": seconds, "f1": 2 * right / sum(map(len, lists + guesses))}
+
+
 def tagged(tag: Batch, prepare: Callable[[Sentence], Any], data: str, warm_up: str) -> Results:
     """A tagger first sees other sentences, so that it has loaded its code and cannot recall its answers."""
     tag(list(map(prepare, read_sentences(warm_up)[:200])))

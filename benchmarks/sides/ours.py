@@ -6,7 +6,7 @@ from typing import Any
 
 import featurelang
 from benchmarks.sides import Results, timed, timed_warm
-from benchmarks.sides.inputs import classified, read_sentences, scored_lines, tagged
+from benchmarks.sides.inputs import classified, labelled_one_by_one, read_sentences, scored_lines, tagged
 
 
 def tag(saved: str, data: str, warm_up: str, in_a_batch: bool) -> Results:
@@ -33,6 +33,16 @@ def on_dictionaries(features: str, train: str, test: str, lap: str) -> Results:
 def classify(saved: str, data: str, in_a_batch: bool) -> Results:
     model: Any = featurelang.load(saved)
     return classified(model.predict, data, in_a_batch)
+
+
+def label(saved: str, data: str) -> Results:
+    return labelled_one_by_one(featurelang.load(saved).predict, data)
+
+
+def retrain(spec: str, data: str, saved: str) -> Results:
+    """From the file to the saved model, once the code is loaded."""
+    seconds, _ = timed_warm(lambda: featurelang.train(spec, Path(data)).save(saved))
+    return {"lap": seconds, "loss": featurelang.load(saved).summary.loss}
 
 
 def check(spec: str, data: str) -> Results:
