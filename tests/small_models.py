@@ -67,6 +67,11 @@ CASES = {
         "bias\ntfidf(W)\nW in CARD\nstandard(size)\nbins(size, 2)\nfrequency(W) > 1 & label=card\n",
         TICKETS,
     ),
+    "multilabel": Case(
+        'data: csv\nlabel: split(text, " ")\nmodel: multilabel(threshold=0.3)\nbias\nstandard(size)\n',
+        TICKETS,
+    ),
+    "dense": Case(TABLE + 'dense(split(concat(size, ",1")))\n', TICKETS),
     "memm": Case(
         COLUMNS + "model: maxent(dictionary=pos, dictionary_cutoff=2)\n"
         "word[-1..0]\nchunk[-1] & pos\nchunk[-2] & chunk[-1]\n",

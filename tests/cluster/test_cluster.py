@@ -169,6 +169,22 @@ def test_other_models_are_those_of_one_process(client, folder, name):
     assert_same_training(OTHERS[name], files(folder, "txt" if name == "language model" else "tagged"), client)
 
 
+def test_lists_of_labels_and_of_numbers_are_those_of_one_process(client, tmp_path):
+    chance = random.Random(0)
+    for part in range(5):  # Each file has a label of its own.
+        rows = (
+            (chance.sample(["a", "b", f"c{part}"], chance.randrange(3)), chance.random()) for _ in range(30)
+        )
+        lines = (f"{';'.join(tags)},{len(tags)} {number:.2f}\n" for tags, number in rows)
+        (tmp_path / f"{part}.csv").write_text("tags,vector\n" + "".join(lines))
+    spec = 'model: multilabel(pairs=seen)\nlabel: split(tags, ";")\nbias\ndense(split(vector, " "))\n'
+    spread, alone = (
+        featurelang.train(spec, files(tmp_path, "csv"), cluster=where) for where in (client, None)
+    )
+    assert spread.summary.loss == pytest.approx(alone.summary.loss, rel=2e-3)
+    assert spread.weights().keys() == alone.weights().keys()
+
+
 def test_numbers_are_centred_over_all_the_shards(client, tmp_path):
     chance = random.Random(0)
     for part in range(5):  # Each file has years of its own.

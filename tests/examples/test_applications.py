@@ -20,6 +20,7 @@ SAMPLES = [
     ("categories/share.fl", "documents-{}.jsonl", 0.8),
     ("categories/tfidf.fl", "documents-{}.jsonl", 0.9),
     ("categories/intents.fl", "intents-{}.csv", 0.9),
+    ("intents/intents.fl", "{}.jsonl", 0.8),
     ("chunking/chunks.fl", "{}.txt", 0.9),
     ("names/names.fl", "{}.txt", 0.8),
     ("names/plain.fl", "{}.txt", 0.8),
