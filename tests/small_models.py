@@ -93,6 +93,12 @@ CASES = {
     "hmm": Case(COLUMNS + "model: hmm\nlower(word)\npos\n", TAGGED),
     "naive_bayes": Case(TABLE + "model: naive_bayes\nwords(text)\n", TICKETS),
     "knn": Case(TABLE + "model: knn(k=3)\ntfidf(words(text))\n", TICKETS),
+    "splitter": Case(
+        "data: boundaries\nbias\npref\nsign\n", "Mr. Li left.\n好。\nवह गया।\n« Oui ! »\nEnd.\n"
+    ),
+    "stems": Case(
+        TABLE + 'class_weight: balanced\nstem(words(replace(text, "c", "k")), "english")\n', TICKETS
+    ),
     "ngram": Case("data: tokens\nmodel: ngram(3)\n", TEXT),
     "log_linear_text": Case("data: characters\nbias\nchar[-1]\nchar[-2] & char[-1]\n", TEXT),
     "joint": Case(

@@ -79,3 +79,14 @@ def test_a_faulty_record_is_named(record, message):
     with pytest.raises(DataError, match=message) as refusal:
         read(Jsonl(lists=True, names=NAMES), lines([RECORDS[0], record]), FIELDS, "tags")
     assert ":2" in str(refusal.value.where)
+
+
+def test_eval_says_why_numbers_have_no_span_score(tmp_path):
+    from click.testing import CliRunner
+
+    from featurelang.console.commands import cli
+
+    (data := tmp_path / "a.jsonl").write_text(lines(RECORDS))
+    featurelang.train("data: jsonl(lists=true)\n" + TAGGER, data).save(tmp_path / "m.flm")
+    result = CliRunner().invoke(cli, ["eval", str(tmp_path / "m.flm"), str(data)])
+    assert "no span score" in result.stderr and "span F1" not in result.stdout

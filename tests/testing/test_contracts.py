@@ -14,6 +14,8 @@ def built_in(kind):
 
 # What a plugin needs beyond its name.
 CALLS = {
+    "replace": 'replace(text, "a", "b")',
+    "stem": 'stem(text, "english")',
     "classes": 'classes(text, 2, "table.tsv", cutoff=1)',
     "extract": 'extract(text, "[aeiou]+")',
     "lookup": 'lookup(text, "table.tsv")',
