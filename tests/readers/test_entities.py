@@ -51,6 +51,7 @@ EXPORTS = {
         "label": ["news"],
         "entities": objects(spans, ("start_offset", "end_offset", "label")),
     },
+    "as typed": lambda text, spans: {"text": text, "label": [[str(a), b / 1, f" {x}"] for a, b, x in spans]},
     "label studio": task,
 }
 
@@ -156,7 +157,7 @@ def test_misses_count_in_folds_and_every_line_is_named():
     ("data", "message"),
     [
         ('{"body": "Acme", "spans": []}', "has no text"),
-        ('{"text": "Acme", "spans": [{"start": "0", "end": 4, "label": "ORG"}]}', "whole numbers"),
+        ('{"text": "Acme", "spans": [{"start": 0.5, "end": 4, "label": "ORG"}]}', "whole numbers"),
         ('{"text": "Acme", "spans": [{"start": 0, "end": 4}]}', "and a label"),
         ('{"text": "Acme", "names": [[0, 4, "ORG"]]}', "no document has annotations"),
         ("Acme hires", "not a JSON object"),

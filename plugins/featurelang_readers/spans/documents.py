@@ -87,10 +87,12 @@ def _annotations(item: Any, where: str) -> list[Annotation]:
         message = f"an annotation needs a start and an end as whole numbers, and a label: {item!r:.100}"
         raise DataError(message, where, _FORM)
     quoted = quoted if isinstance(quoted, str) else None
-    return [Annotation(int(start), int(end), str(name), where, quoted) for name in types]
+    return [Annotation(int(start), int(end), str(name).strip(), where, quoted) for name in types]
 
 
-def _is_offset(value: Any) -> TypeGuard[float]:
+def _is_offset(value: Any) -> TypeGuard[float | str]:
+    if isinstance(value, str):
+        return value.isdecimal() and len(value) < 19
     return isinstance(value, Real) and not isinstance(value, bool) and value % 1 == 0
 
 
