@@ -29,7 +29,7 @@ SENTENCES = [[dict(zip(("word", "pos", "chunk"), x.split(), strict=True)) for x 
              for part in TAGGED.split("\n\n")]  # fmt: skip
 FORECASTS = [
     Case("label: chunk\nmodel: crf\nword[-1..0]\npos\nchunk[-1]\n", SENTENCES),
-    Case("label: chunk\nword\npos\n", sum(SENTENCES, [])),  # noqa: RUF017
+    Case("label: pos\nword\nchunk\n", sum(SENTENCES, [])),  # noqa: RUF017
 ]
 MANY_LABELS = "".join(f"w{n % 7} P B-T{n}\nv{n % 5} Q I-T{n}\n. R O\n\n" for n in range(20))
 LABEL_LISTS = [[{"word": f"w{n}", "tags": [f"a{n}", f"b{n % 2}"]} for n in range(size)] for size in (4, 40)]
@@ -48,7 +48,7 @@ MODELS = [
 ]
 FILES = {"vectors.txt": "card 1 2\nrefund 0 1\n", "phrases.txt": "old dog\ncat\n"}
 READERS_AND_FUNCTIONS = [
-    Case("data: boundaries\nlabel: b\npref\nnext\n", "Mr. Li is here.\nHe is not.\n"),
+    Case("data: boundaries\nlabel: b\npref\nnext\n", "Mr. Li is here.\n« He is not. »\n"),
     Case("data: tagged\nlabel: tag\nword\n", "the/D dog/N\na/D cat/N\n"),
     Case(
         "data: conllu\nlabel: upos\nform\n", "".join(f"{n}\tw{n}\t_\tP{n}" + "\t_" * 6 + "\n" for n in (1, 2))

@@ -90,6 +90,7 @@ class KeyIndex:
         keys = np.concatenate([np.empty(0, np.int32), *(table.keys.ravel() for table in tables)])
         filled = (filled_slots(table.keys, *shape) for table, shape in zip(tables, shapes, strict=True))
         self._count = len(tables)
+        self._valued = False if any(read.how == IN_RECORD for read in listed) else None
         self._arrays = (
             plan, np.array(reads, np.int64).reshape(-1, 4), np.array(views, np.int64).reshape(-1, 2),
             ranges, keys, np.concatenate([np.empty(0, np.int32), *filled]),
@@ -99,14 +100,14 @@ class KeyIndex:
         """The ids of each row as its attributes. One that repeats in a row keeps its largest amount."""
         pieces: list[bytes | Array] = []
         places: list[int] = []
-        size, valued = 0, False
+        size, valued = 0, self._valued
         for codes, records, values, lowest, width, offsets, amounts in sources:
             pieces += np.ascontiguousarray(codes, np.int32), records
             places += size, size + len(codes), -1, -1, values - lowest, lowest, width
             size += len(codes) + (len(records) // 4 if isinstance(records, bytes) else len(records))
             if offsets is not None:
                 pieces.append(offsets.astype(np.int32))
-                places[_OFFSETS - 7], size = size, size + len(offsets)
+                places[_OFFSETS - 7], size, valued = size, size + len(offsets), bool(valued)
             if amounts is not None:
                 pieces.append(amounts)
                 places[_AMOUNTS - 7], size, valued = size, size + len(amounts), True
@@ -154,9 +155,10 @@ def _find_runs(
 
 @kernel
 def _match(
-    starts: Offsets, data: Codes, places: Offsets, valued: bool,
+    starts: Offsets, data: Codes, places: Offsets, valued: bool | None,
     plan: Offsets, reads: Offsets, views: Offsets, ranges: Offsets, keys: Codes, slots: Codes,
 ) -> tuple[Offsets, Codes, Singles]:  # fmt: skip
+    """If `valued` is None there are neither bags nor amounts, and the code for them is not compiled."""
     sources, tables, rows = places.reshape(-1, 7), len(plan) - 1, starts[-1] - starts[0]
     size, most_parts, longest = len(sources), 0, 0
     for source in range(len(sources)):
@@ -191,7 +193,7 @@ def _match(
     for table in range(tables):
         own = reads[plan[table, _READS] : plan[table + 1, _READS]]
         most_parts = max(most_parts, len(own))
-        if plan[table, _LEADER] >= 0:
+        if valued is not None and plan[table, _LEADER] >= 0:
             _find_runs(data, sources, own, reads[plan[table, _LEADER]], seen_from, starts[0], runs)
             for row in range(rows):
                 free[row] += runs[row, 1] - runs[row, 0] - 1
@@ -199,7 +201,10 @@ def _match(
     offsets[0] = 0
     for row in range(rows):
         offsets[row + 1], free[row] = offsets[row] + free[row], offsets[row]
-    attributes, values = np.empty(offsets[rows], np.int32), np.empty(offsets[rows] * valued, np.float32)
+    attributes, values = (
+        np.empty(offsets[rows], np.int32),
+        np.empty(offsets[rows] if valued is not None and valued else 0, np.float32),
+    )
     size = 2
     while size < 2 * longest:
         size *= 2
@@ -212,7 +217,7 @@ def _match(
     for first in range(0, rows, BATCH):
         last = min(first + BATCH, rows)
         _match_rows(
-            starts[0] + first, data, sources, records, plan, reads, ranges, keys, slots,
+            starts[0] + first, valued, data, sources, records, plan, reads, ranges, keys, slots,
             seen_from[first:last], runs[first:last], scratch, room, placed, free[first:last],
             attributes, values,
         )  # fmt: skip
@@ -220,8 +225,9 @@ def _match(
             start, offsets[row] = offsets[row], size
             for entry in range(free[row] - start):
                 attributes[np.uint64(size + entry)] = attributes[np.uint64(start + entry)]
-            for entry in range((free[row] - start) * valued):
-                values[np.uint64(size + entry)] = values[np.uint64(start + entry)]
+            if valued is not None and valued:
+                for entry in range(free[row] - start):
+                    values[np.uint64(size + entry)] = values[np.uint64(start + entry)]
             size += free[row] - start
     offsets[rows] = size
     return offsets, attributes[:size], values[:size]
@@ -229,8 +235,8 @@ def _match(
 
 @kernel
 def _match_rows(
-    first: int, data: Codes, sources: Offsets, records: Offsets, plan: Offsets, reads: Offsets,
-    ranges: Offsets, keys: Codes, slots: Codes, seen_from: Codes, runs: Offsets,
+    first: int, valued: bool | None, data: Codes, sources: Offsets, records: Offsets, plan: Offsets,
+    reads: Offsets, ranges: Offsets, keys: Codes, slots: Codes, seen_from: Codes, runs: Offsets,
     scratch: Codes, room: Array, placed: Offsets, free: Offsets, attributes: Codes, values: Singles,
 ) -> None:  # fmt: skip
     """Takes one table at a time, and of that a batch of entries: each a row with one of its elements."""
@@ -244,26 +250,29 @@ def _match_rows(
         own_keys = keys[plan[table, _KEYS] : plan[table + 1, _KEYS]]
         own_slots = slots[plan[table, _SLOTS] : plan[table + 1, _SLOTS]]
         batch, left, amounts, row = scratch[: len(own_reads)], len(runs), -1, 0
-        if leader >= 0:
+        if valued is not None and leader >= 0:
             left = _find_runs(data, sources, own_reads, reads[leader], seen_from, first, runs)
             amounts = sources[reads[leader, _SOURCE], _AMOUNTS]
         while left:
             count = min(left, BATCH)
             left -= count
             for at in range(count):
-                owners[at] = at
-            for at in range(count if leader >= 0 else 0):
-                while runs[row, 0] == runs[row, 1]:
-                    row += 1
-                owners[at], elements[at] = row, runs[row, 0]
-                runs[row, 0] += 1
+                owners[at], elements[at] = at, first + at
+            if valued is not None and leader >= 0:
+                for at in range(count):
+                    while runs[row, 0] == runs[row, 1]:
+                        row += 1
+                    owners[at], elements[at] = row, runs[row, 0]
+                    runs[row, 0] += 1
             for part in range(len(batch)):
                 source, slot = own_reads[part, _SOURCE], own_reads[part, _SLOT]
                 view, how = np.uint64(own_reads[part, _VIEW]), own_reads[part, _HOW]
+                if how == OF_ROW:
+                    for at in range(count):
+                        batch[part, at] = data[np.uint64(seen_from[np.uint32(owners[at]), view] + slot)]
+                    continue
                 codes, base = sources[source, _CODES] * (how == OF_ELEMENT), records[source]
-                for at in range(count if how == OF_ROW else 0):
-                    batch[part, at] = data[np.uint64(seen_from[np.uint32(owners[at]), view] + slot)]
-                for at in range(0 if how == OF_ROW else count):
+                for at in range(count):
                     code = data[np.uint64(codes + elements[at])]
                     if how == OF_ELEMENT and code >= 0:
                         code = data[np.uint64(records[np.uint64(base + code)])]
@@ -279,9 +288,10 @@ def _match_rows(
                 for at in range(count):
                     if found[at] == _TAKEN:
                         found[at] = own_slots[probe(batch, at, own_keys, own_slots, np.int64(spots[at]))]
-            if leader < 0:
-                for at in range(count if len(values) else 0):
-                    values[np.uint64(free[at])] = 1
+            if valued is None or leader < 0:
+                if valued is not None and valued:
+                    for at in range(count):
+                        values[np.uint64(free[at])] = 1
                 for at in range(count):
                     attributes[np.uint64(free[at])] = found[at] + first_id
                     free[at] += found[at] != EMPTY

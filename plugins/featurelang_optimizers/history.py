@@ -79,7 +79,21 @@ class History:
 
     def aim(self) -> None:
         """Finds the quasi-Newton step, as a combination of the pairs and the slope."""
-        _two_loops(np.array(self._order, np.int64), self._products, float(self.scale), self._coefficients)
+        step_slopes, change_slopes, step_changes, change_changes = (x.tolist() for x in self._products)
+        on_steps: dict[int, float] = {}
+        on_changes: dict[int, float] = {}
+        for pair in reversed(self._order):
+            along = step_slopes[pair] + sum(step_changes[pair][later] * x for later, x in on_changes.items())
+            on_changes[pair] = -along / step_changes[pair][pair]
+        for pair in self._order:
+            along = change_slopes[pair] + sum(
+                change_changes[pair][other] * x for other, x in on_changes.items()
+            )
+            along = (
+                sum(step_changes[earlier][pair] * x for earlier, x in on_steps.items()) - self.scale * along
+            )
+            on_steps[pair] = on_changes[pair] - along / step_changes[pair][pair]
+            self._coefficients[pair] = on_steps[pair], -self.scale * on_changes[pair]
 
     def move(self, length: float) -> tuple[float, float]:
         """Sets the trial weights. Returns their penalty, and the change in loss that the slope predicts."""
@@ -120,31 +134,9 @@ class History:
         change_changes[new, order] = change_changes[order, new] = changes
         if both[-1] > 0 and changes[-1] > 0:
             self._order.append(new)
-            self.scale = both[-1] / changes[-1]
+            self.scale = float(both[-1] / changes[-1])
         else:
             self.scale *= 2
-
-
-@kernel
-def _two_loops(order: Offsets, products: Products, scale: float, coefficients: Floats) -> None:
-    """Writes how much of each pair's step and change the quasi-Newton step has. `order` is oldest first."""
-    step_slopes, change_slopes, step_changes, change_changes = products
-    for place in range(len(order) - 1, -1, -1):
-        pair = order[place]
-        along = step_slopes[pair]
-        for later in order[place + 1 :]:
-            along += step_changes[pair, later] * coefficients[later, 1]
-        coefficients[pair, 1] = -along / step_changes[pair, pair]
-    for place, pair in enumerate(order):
-        along = change_slopes[pair]
-        for other in order:
-            along += change_changes[pair, other] * coefficients[other, 1]
-        along *= -scale
-        for earlier in order[:place]:
-            along += step_changes[earlier, pair] * coefficients[earlier, 0]
-        coefficients[pair, 0] = coefficients[pair, 1] - along / step_changes[pair, pair]
-    for pair in order:
-        coefficients[pair, 1] *= -scale
 
 
 @kernel

@@ -8,7 +8,7 @@ import heapq
 
 import numpy as np
 
-from featurelang.runtime import Bools, Codes, Floats, Offsets, Singles, kernel
+from featurelang.runtime import Bools, Codes, Floats, Offsets, Singles, inline_kernel, kernel
 from featurelang.sparse.vectors import Lanes, broadcast, lane_count, largest, load, maximum, splat, store
 
 
@@ -87,7 +87,7 @@ def _trace_back(tables: Singles, index: Codes, first: int, best: Singles, path: 
         path[place] = choice
 
 
-@kernel
+@inline_kernel
 def _room(starts: Offsets, width: int) -> Singles:
     longest = 0
     for sequence in range(len(starts) - 1):

@@ -1,14 +1,15 @@
 """Parts of the data, each laid out for one thread to work through in small blocks."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import numpy as np
 
-from featurelang.runtime import Codes, Floats, Offsets, Singles
+from featurelang.runtime import Array, Codes, Floats, Offsets, Singles
 from featurelang.sparse.chain.forward_backward import chain_room
 from featurelang.sparse.loglinear.history import find_patterns, spans
-from featurelang.sparse.loglinear.passes import Blocks, Sequences, chain_pass, classifier_pass, tally
-from featurelang.sparse.loglinear.row_scores import Tables, blank_row, index_slots
+from featurelang.sparse.loglinear.passes import Blocks, Sequences, chain_pass, classifier_pass
+from featurelang.sparse.loglinear.row_scores import Tables, blank_row, index_slots, scatter
 from featurelang.sparse.loglinear.weight_table import UnitSlots
 from featurelang.sparse.matrix import FeatureMatrix, arrays_of
 from featurelang.sparse.vectors import aligned_zeros, lanes_of
@@ -18,6 +19,7 @@ Revalue = Callable[[Singles], Singles]
 # A block is also the minibatch of stochastic descent, which does better on small ones.
 _BLOCK_ENTRIES = 1024
 _BLOCK_TOKENS = 96
+_TALLIED_CELLS = 1 << 17
 
 
 def _cut(sizes: Offsets, limit: int) -> Offsets:
@@ -31,15 +33,6 @@ def _blocks(
 ) -> Blocks:
     room = aligned_zeros(np.diff(bounds).max(initial=0) * len(blank))
     return Blocks(index_slots(places, *arrays_of(matrix), rows), bounds, blank, room)
-
-
-def revalued(blocks: Blocks, revalue: Revalue) -> Blocks:
-    slot_index = blocks.slot_index
-    return blocks._replace(
-        slot_index=slot_index._replace(
-            row_values=revalue(slot_index.row_values), cell_values=revalue(slot_index.cell_values)
-        )
-    )
 
 
 class Shard:
@@ -91,11 +84,28 @@ class Shard:
 
     def observe(self, smoothing: float, revalue: Revalue, pass_tables: Sequence[Tables]) -> None:
         """Scatters the features' values at the true labels, a share `smoothing` being spread over all."""
-        bounds = self.states.bounds
-        rows = (np.arange(bounds[-1]) - np.repeat(bounds[:-1], np.diff(bounds))).astype(np.int32)
-        events = bounds, rows, self.labels, self.weights
-        shares = 1 - smoothing, smoothing / self.label_count
-        tally(self.lanes, revalued(self.states, revalue), *events, *shares, pass_tables[0])
+        events = np.arange(len(self.labels)), self.labels, self.weights
+        self._tally(
+            self.states, revalue, *events, 1 - smoothing, smoothing / self.label_count, pass_tables[0]
+        )
+
+    def _tally(
+        self, blocks: Blocks, revalue: Revalue, rows: Array, columns: Codes, weights: Floats,
+        on_column: float, on_each: float, tables: Tables,
+    ) -> None:  # fmt: skip
+        """Scatters weighted events, which are in the order of their `rows`. A column of -1 is none."""
+        index, width, count = blocks.slot_index, len(blocks.blank), int(blocks.bounds[-1])
+        index = index._replace(row_values=revalue(index.row_values), cell_values=revalue(index.cell_values))
+        spread = (np.bincount(rows, weights, count) * on_each).astype(np.float32)
+        cells = rows.astype(np.int64) * width + np.maximum(columns, 0)
+        amounts = (weights * on_column * (columns >= 0)).astype(np.float32)
+        firsts = [*range(0, count, max(_TALLIED_CELLS // width, 1)), count]
+        for (first, last), (low, high) in zip(
+            pairwise(firsts), pairwise(rows.searchsorted(firsts)), strict=True
+        ):
+            scores = spread[first:last].repeat(width)
+            np.add.at(scores, cells[low:high] - first * width, amounts[low:high])
+            scatter(self.lanes, index, first, last, scores, width, tables, 1.0)
 
 
 class ChainShard(Shard):
@@ -152,6 +162,8 @@ class ChainShard(Shard):
         columns = np.where(
             np.minimum(previous, self.labels) < 0, -1, previous * len(self.states.blank) + self.labels
         )
-        events = self.states.bounds, self.sequences.patterns, columns, self.weights
+        rows = self.sequences.patterns + np.repeat(self.edges.bounds[:-1], np.diff(self.states.bounds))
+        order = np.argsort(rows, kind="stable")
+        events = rows[order], columns[order], self.weights[order]
         shares = 1 - smoothing, smoothing / self.label_count**2
-        tally(self.lanes, revalued(self.edges, revalue), *events, *shares, pass_tables[1])
+        self._tally(self.edges, revalue, *events, *shares, pass_tables[1])

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from featurelang.runtime import Codes, Floats, Offsets, kernel, owners_of, take_runs
-from featurelang.sparse.loglinear.minibatches import Revalue, Shard, revalued
-from featurelang.sparse.loglinear.passes import Blocks, damped, tally
+from featurelang.sparse.loglinear.minibatches import Revalue, Shard
+from featurelang.sparse.loglinear.passes import Blocks, damped
 from featurelang.sparse.loglinear.row_scores import Tables, scatter, score
 from featurelang.sparse.vectors import Lanes, borrowed, exp, lane_count, load, maximum, row_width, store
 
@@ -32,10 +32,9 @@ class MultilabelShard(Shard):
 
     def observe(self, smoothing: float, revalue: Revalue, pass_tables: Sequence[Tables]) -> None:
         super().observe(smoothing, revalue, pass_tables)  # Its labels are all -1, so this only smooths.
-        bounds, owners = self.states.bounds, owners_of(self._offsets)
-        rows = (owners - bounds[owners_of(bounds)[owners]]).astype(np.int32)
-        events = self._offsets[bounds], rows, self._true, self.weights[owners]
-        tally(self.lanes, revalued(self.states, revalue), *events, 1 - smoothing, 0.0, pass_tables[0])
+        owners = owners_of(self._offsets)
+        events = owners, self._true, self.weights[owners]
+        self._tally(self.states, revalue, *events, 1 - smoothing, 0.0, pass_tables[0])
 
 
 @kernel

@@ -176,26 +176,3 @@ def chain_pass(
         scatter(lanes, edges.slot_index, low, high, edges.scores, size, edge_tables, rate)
         turn += 1
     return loss, turn
-
-
-@kernel
-def tally(
-    lanes: Lanes, blocks: Blocks, events: Offsets, rows: Codes, columns: Codes, weights: Floats,
-    on_column: float, on_each: float, tables: Tables,
-) -> None:  # fmt: skip
-    """Scatters weighted events, `events[b]:events[b + 1]` for block b. A column of -1 is none."""
-    (slot_index, bounds, blank, scores), tables = borrowed((blocks, tables))
-    width, sums = len(blank), np.empty(len(scores) // len(blank))
-    for block in range(len(bounds) - 1):
-        count = bounds[block + 1] - bounds[block]
-        for row in range(count):
-            sums[row] = 0
-        for event in range(events[block], events[block + 1]):
-            sums[rows[event]] += weights[event]
-        for row in range(count):
-            for cell in range(np.uint64(row * width), np.uint64((row + 1) * width)):
-                scores[cell] = sums[row] * on_each
-        for event in range(events[block], events[block + 1]):
-            if columns[event] >= 0:
-                scores[rows[event] * width + columns[event]] += weights[event] * on_column
-        scatter(lanes, slot_index, bounds[block], bounds[block + 1], scores, width, tables, 1.0)

@@ -34,6 +34,7 @@ _KEY = 16
 _KEY_MASKS = np.array([divmod(256**length - 1, 1 << 64)[::-1] for length in range(_KEY)], np.uint64)
 _FIRST_BITS = 14
 _EVERY = np.empty(0, np.int64)
+_NO_KEYS = np.empty((0, 3), np.uint64)
 
 
 def bytes_of(data: bytes) -> Array:
@@ -86,7 +87,19 @@ def intern_on_threads(text: Array, spans: Spans, picks: Offsets | None) -> Coded
 
 def intern_spans(text: Array, spans: Spans, picks: Offsets | None = None) -> Coded:
     codes = np.empty(len(spans if picks is None else picks), np.int32)
-    return codes, *_intern(text, spans, _EVERY if picks is None else picks, codes)
+    done = count = 0
+    bits, keys = _FIRST_BITS - 2, _NO_KEYS
+    while done < len(codes):
+        # Where nearly every text is new, the table goes at once to the size that holds them all.
+        bits = min(32 if 10 * count > 9 * done else bits + 2, (8 * len(codes) - 1).bit_length() - 1)
+        fewer, keys = keys, np.empty((min(1 << bits - 2, len(codes)), 3), np.uint64)
+        if count:
+            keys[:count] = fewer[:count]
+        slots = np.zeros(1 << bits, np.uint32)
+        done, count = _fill(
+            text, spans, _EVERY if picks is None else picks, codes, done, count, bits, slots, keys
+        )
+    return codes, *_spell(text, keys, count)
 
 
 def merge_coded(parts: Sequence[Coded]) -> Coded:
@@ -153,14 +166,14 @@ def _hash(text: Array, start: int, end: int) -> Any:
 
 @kernel
 def _fill(
-    text: Array, spans: Spans, picks: Offsets, codes: Codes, done: int, count: int, bits: int, keys: Array
-) -> tuple[int, int]:
+    text: Array, spans: Spans, picks: Offsets, codes: Codes, done: int, count: int,
+    bits: int, slots: Array, keys: Array,
+) -> tuple[int, int]:  # fmt: skip
     """Codes spans from `done` on, until `keys` is full, and gives the numbers of spans and of keys then.
 
     A key is two words that hold the text up to 15 bytes, or else its hash, and its length. A third tells
     where it first stood. The table of open addressing holds only codes, so that it can be sparse.
     """
-    slots = np.zeros(1 << bits, np.uint32)
     one, last = np.uint64(1), np.uint64(len(slots) - 1)
     for known in range(count):
         slot = _home(keys[known, 0], keys[known, 1], bits)
@@ -199,20 +212,8 @@ def _fill(
 
 
 @kernel
-def _intern(text: Array, spans: Spans, picks: Offsets, codes: Codes) -> tuple[Array, Spans]:
-    """Fills `codes`, for all spans if there are no `picks`."""
-    done = count = int(np.int64(0))  # A literal would have `_fill` compiled twice.
-    bits = _FIRST_BITS - 2
-    keys = np.empty((0, 3), np.uint64)
-    while done < len(codes):
-        # Where nearly every text is new, the table goes at once to the size that holds them all.
-        bits = 32 if 10 * count > 9 * done else bits + 2
-        while 1 << bits >= 8 * len(codes):
-            bits -= 1
-        fewer, keys = keys, np.empty((min(1 << bits - 2, len(codes)), 3), np.uint64)
-        for code in range(count):
-            keys[code, 0], keys[code, 1], keys[code, 2] = fewer[code, 0], fewer[code, 1], fewer[code, 2]
-        done, count = _fill(text, spans, picks, codes, done, count, bits, keys)
+def _spell(text: Array, keys: Array, count: int) -> tuple[Array, Spans]:
+    """The texts of the first `count` keys, and their spans."""
     places = np.empty((count, 2), np.int32)
     size = 0
     for code in range(count):

@@ -49,7 +49,7 @@ def find_signs(text: Array, kinds: Array) -> Array:
     for byte in np.flatnonzero(kinds[:_ASCII] == _SIGN).tolist():
         may_be |= text == byte
     places = np.flatnonzero(may_be)
-    return places[: _keep_signs(text, kinds, places)]
+    return places[: _keep_signs(text, kinds, places)] if len(kinds) > _ASCII + 1 else places
 
 
 def tokens_around(text: Array, kinds: Array, words: Spans, signs: Array) -> Spans:
@@ -57,6 +57,8 @@ def tokens_around(text: Array, kinds: Array, words: Spans, signs: Array) -> Span
 
     A line break in training data thus gives the same tokens as no space at all in raw Chinese.
     """
+    if len(kinds) <= _ASCII + 1:  # In ASCII a sentence ends only at whitespace.
+        return words
     tokens = np.empty((len(words) + len(signs), 2), words.dtype)
     return tokens[: _recut(text, kinds, words, signs, tokens)]
 
