@@ -102,12 +102,12 @@ def _hits(found: Judgement, starts: Array) -> Sums | None:
 
 def _matches(found: Judgement, starts: Array) -> Sums | None:
     matches = found.matches(starts)
-    return matches and Sums.of(*matches.by_sequence.T)
+    return None if matches is None else Sums.of(*matches.by_sequence.T)
 
 
 def _matches_by_type(found: Judgement, starts: Array) -> Sums | None:
     matches = found.matches(starts) or found.label_matches(starts)
-    return matches and Sums.by_type(matches)
+    return None if matches is None else Sums.by_type(matches)
 
 
 def _mean(totals: Floats) -> Array:

@@ -1,11 +1,11 @@
 """The signs that may end a sentence, and the tokens that hold them."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 
 from featurelang.runtime import Array, kernel
-from featurelang.table.text import Spans
 
 _OTHER, _SIGN, _CLOSER, _QUOTE, _UNSPACED = range(5)
 _CHARACTERS = {
@@ -52,7 +52,7 @@ def find_signs(text: Array, kinds: Array) -> Array:
     return places[: _keep_signs(text, kinds, places)] if len(kinds) > _ASCII + 1 else places
 
 
-def tokens_around(text: Array, kinds: Array, words: Spans, signs: Array) -> Spans:
+def tokens_around(text: Array, kinds: Array, words: Array, signs: Array) -> Array:
     """The whitespace-delimited `words`, recut so that a sentence can end only where a token does.
 
     A line break in training data thus gives the same tokens as no space at all in raw Chinese.
@@ -66,13 +66,14 @@ def tokens_around(text: Array, kinds: Array, words: Spans, signs: Array) -> Span
 @kernel
 def _character(text: Array, kinds: Array, at: int) -> tuple[int, int]:
     """Its kind, and where it ends."""
-    point, end = np.int64(text[at]), at + 1
+    point: Any = np.int64(text[at])
+    end = at + 1
     if point >= _ASCII:
         end += 1 + (point >= 0xE0) + (point >= 0xF0)
         point &= 0x7F >> (end - at)
         for place in range(at + 1, end):
             point = point << 6 | text[place] & 0x3F
-    return kinds[min(point, len(kinds) - 1)], end
+    return kinds[point if point < len(kinds) else -1], end
 
 
 @kernel
@@ -94,10 +95,11 @@ def _only_closes(text: Array, kinds: Array, at: int, end: int, or_quotes: bool) 
 
 
 @kernel
-def _recut(text: Array, kinds: Array, words: Spans, signs: Array, tokens: Spans) -> int:
+def _recut(text: Array, kinds: Array, words: Array, signs: Array, tokens: Array) -> int:
     count, sign, has_sign = 0, 0, False
     for word in range(len(words)):
-        start, end = np.int64(words[word, 0]), np.int64(words[word, 1])
+        start: Any = np.int64(words[word, 0])
+        end: Any = np.int64(words[word, 1])
         # As in French: « Oui. »
         if has_sign and text[start] >= _ASCII and _only_closes(text, kinds, start, end, False):
             gap = np.int64(tokens[count - 1, 1])
