@@ -13,7 +13,7 @@ from featurelang.extract import codes_by_value, recoded
 from featurelang.model import Corpus, Model, fit, load_bytes, read_labelled
 from featurelang.model.corpus import labels_of
 from featurelang.model.file.container import write_state
-from featurelang.plugin import END_OF_TEXT, Decoding, Estimator, LanguageModel, Predictions
+from featurelang.plugin import END_OF_TEXT, Decoding, Estimator, LanguageModel, ListPredictions, Predictions
 from featurelang.runtime import Array, FeaturelangError, SpecError
 from featurelang.table import Table
 from featurelang.testing import samples
@@ -103,9 +103,13 @@ class _Job:
             "probabilities must be examples by labels",
         )
         assert shares is not None
-        sums = shares.sum(axis=1)
-        fault = f"an example's probabilities sum to {sums[np.abs(sums - 1).argmax()]:.6g}, or one is negative"
-        require(shares.min() >= 0 and close(sums, np.ones(table.size), 1e-4), fault)
+        if isinstance(found, ListPredictions):
+            require(0 <= shares.min() <= shares.max() <= 1, "a probability is not from 0 to 1")
+        else:
+            sums = shares.sum(axis=1)
+            worst = sums[np.abs(sums - 1).argmax()]
+            fault = f"an example's probabilities sum to {worst:.6g}, or one is negative"
+            require(shares.min() >= 0 and close(sums, np.ones(table.size), 1e-4), fault)
         require(close(_predict(model, table).best, best), "best changes when probabilities are asked for")
         if table.starts is None:
             require(
@@ -181,9 +185,11 @@ class _Job:
                 name: x.with_values(f"new {value}" for value in x.values) for name, x in table.columns.items()
             }
             unseen = _scores(model, replace(table, columns=new))
-            require(
-                close(unseen.sum(axis=1), np.ones(table.size), 1e-4), "unseen values give no distribution"
-            )
+            if model.recipe.spec.label_lists:
+                require(np.isfinite(unseen).all(), "unseen values give no probabilities")
+            else:
+                sums = unseen.sum(axis=1)
+                require(close(sums, np.ones(table.size), 1e-4), "unseen values give no distribution")
         if not isinstance(model.predictor, LanguageModel):
             accuracy = model.judge(table).correct.mean()
             require(

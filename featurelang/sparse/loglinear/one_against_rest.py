@@ -56,7 +56,7 @@ def _logistic_pass(
                 store(powers, lane, exp(maximum(own, own * -1) * -1))
             terms, product = 0.0, 1.0
             for label in range(label_count):
-                terms += max(scores[np.uint64(at + label)], np.float32(0))
+                terms += max(float(scores[np.uint64(at + label)]), 0.0)
                 product *= 1.0 + powers[label]
                 if product > _LARGEST_PRODUCT:  # One logarithm serves many labels.
                     terms, product = terms + math.log(product), 1.0

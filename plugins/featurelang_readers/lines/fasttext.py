@@ -22,7 +22,8 @@ class FastText(LineReader):
 
     def parse(self, line: str, labelled: bool) -> list[Example]:
         labels, text = self._parts(line)
-        return [{"label": label, "text": text} for label in (labels if labelled else labels[:1]) or [None]]
+        examples: list[Example] = [{"label": x, "text": text} for x in (labels if labelled else labels[:1])]
+        return examples or [{"label": None, "text": text}]
 
     def parse_lists(self, line: str, labelled: bool) -> list[Example]:
         labels, text = self._parts(line)
