@@ -5,6 +5,7 @@ import pytest
 
 from featurelang.runtime import using_threads
 from featurelang.sparse import Dataset, FeatureMatrix, Layout, chain_objective, classifier_objective
+from featurelang.sparse.loglinear import sparse_edges
 from log_linear_cases import chain_loss, classifier_loss, random_dataset, random_weights
 
 
@@ -52,6 +53,34 @@ def test_the_narrow_rows_of_large_jobs(labels, seed, monkeypatch):
     data = random_dataset(seed, labels, 1, (1, 3, 2), **options(seed))
     check(classifier_objective, classifier_loss, data, random_weights(data, seed))
     check(chain_objective, chain_loss, data, random_weights(data, seed, 1 + 6 * seed), 2e-5 * (1 + 2 * seed))
+
+
+@pytest.mark.parametrize("labels", [3, 5])
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("spread", [0.7, 2, 6, 30])
+def test_edges_as_corrections_equal_enumeration(labels, seed, spread, monkeypatch):
+    data = random_dataset(seed, labels, 1, (3, 0, 1, 4, 2, 0), **options(seed))
+    plain = chain_objective(data)
+    monkeypatch.setattr(sparse_edges, "_FEW_LABELS", 0)
+    monkeypatch.setattr(sparse_edges, "_CELLS_OF_A_CORRECTION", 0.5 + seed % 2 / 2)
+    check(chain_objective, chain_loss, data, random_weights(data, seed, spread), 2e-5 * max(1, spread / 3))
+    corrected = chain_objective(data)
+    assert corrected._shards[0]._sparse is not None
+    # Tables also give a share of the mass to edges that cannot lead to a token.
+    assert (corrected.mass <= plain.mass + 1e-5).all()
+    np.testing.assert_allclose(corrected.observed, plain.observed, atol=1e-5)
+
+
+def test_large_blocks_give_what_small_ones_do():
+    data = random_dataset(1, 5, 1, [9] * 3000, real=False, unknown=0.001)
+    with using_threads(1):
+        objective = chain_objective(data)
+    (shard,), weights = objective._shards, random_weights(data, 0, 0.5)
+    assert shard._large is not shard._small
+    loss, gradient = evaluate(objective, weights)
+    shard._large = shard._small
+    assert evaluate(objective, weights)[0] == pytest.approx(loss, rel=1e-6)
+    np.testing.assert_allclose(evaluate(objective, weights)[1], gradient, atol=1e-4 * np.abs(gradient).max())
 
 
 @pytest.mark.parametrize("edge_range", [24, 30, 50, 74])

@@ -7,6 +7,8 @@ can then recover.
 Large data and weak penalties give wider edges. Training then adds `_FLOOR`, more than underflow can take,
 to every message. The messages become upper bounds, and Z is too large by at most what the floors add,
 which is checked at each token. Whatever fails that check, or has forbidden edges, is done in logarithms.
+
+The code for `corrections` is not compiled where they are None.
 """
 
 import math
@@ -15,6 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from featurelang.runtime import Codes, Floats, Offsets, Singles, inline_kernel, kernel
+from featurelang.sparse.chain.corrections import DEEPEST_CUT, Corrections, extremes, put_in, take_out
 from featurelang.sparse.vectors import (
     Lanes,
     accumulate,
@@ -88,8 +91,8 @@ def chain_marginals(states: Singles, edges: Edges, starts: Offsets) -> tuple[Sin
     weights, flat = np.ones(len(lengths)), marginals.reshape(-1)
     chains = Chains(label_count, width, starts, weights, index, tables.reshape(-1), flat, _NO_COUNTS, log_z)
     lanes, room = lanes_for(label_count), chain_room(label_count, width, lengths.max(initial=0), len(tables))
-    if not scaled_pass(lanes, chains, room):
-        logarithmic_pass(lanes, chains, room)
+    if not scaled_pass(lanes, chains, room, None):
+        logarithmic_pass(lanes, chains, room, None)
     if not (possible := log_z > -np.inf).all():
         log_z[~possible] = -np.inf
         marginals[np.repeat(~possible, lengths)] = 0
@@ -118,8 +121,14 @@ def _product(
 
 
 @kernel
-def _edge_factors(lanes: Lanes, edges: Singles, labels: int, width: int, factors: Singles, wide: int) -> bool:
-    """Writes exp of each table, then its transpose. False if the scores lie too far apart for that."""
+def _edge_factors(
+    lanes: Lanes, edges: Singles, labels: int, width: int, factors: Singles, wide: int,
+    rise: float, fall: float,
+) -> bool:  # fmt: skip
+    """Writes exp of each table, then its transpose. False if the scores lie too far apart for that.
+
+    Corrections may add up to `rise` to a score, or take `fall` off.
+    """
     width = row_width(lanes, width)
     size = (labels + 1) * width
     for pattern in range(len(edges) // size):
@@ -128,9 +137,9 @@ def _edge_factors(lanes: Lanes, edges: Singles, labels: int, width: int, factors
         for at in range(source, source + size, lane_count(lanes)):
             scores = load(lanes, edges, at)
             highest, lowest = maximum(highest, scores), maximum(lowest, scores * -1)
-        if not largest(highest) + largest(lowest) <= (_WIDEST_RANGE if wide else _SAFE_RANGE):
+        if not largest(highest) + largest(lowest) + rise + fall <= (_WIDEST_RANGE if wide else _SAFE_RANGE):
             return False
-        shift = _TOP - largest(highest) if wide else 0.0
+        shift = _TOP - largest(highest) - rise if wide else 0.0
         for at in range(0, width, lane_count(lanes)):
             for previous in range(labels + 1):
                 place = target + _factor(lanes, labels, previous, at)
@@ -178,7 +187,60 @@ def _count_edges(lanes: Lanes, chains: Chains, first: int, length: int, room: Si
 
 
 @kernel
-def scaled_pass(lanes: Lanes, chains: Chains, room: Singles) -> bool:
+def _correct_messages(
+    chains: Chains, room: Singles, corrections: Corrections, first: int, length: int,
+    token: int, ahead_scale: float, behind_scale: float,
+) -> tuple[float, float]:  # fmt: skip
+    """Completes the messages of one step of `scaled_pass`. Returns what that adds to their sums."""
+    _, width, _, _, _, edges, states, _, _ = chains
+    offsets, previous, labels, _, _, gains = corrections
+    forward, mirror = 2 * len(edges) + token * width, length - 1 - token
+    onward = 2 * len(edges) + (length + mirror) * width
+    ahead = behind = np.float32(0)
+    for at in range(offsets[first + token], offsets[first + token + 1]):
+        gain = gains[at] * room[forward - width + previous[at]] if token else gains[at]
+        gain *= states[(first + token) * width + labels[at]] * ahead_scale
+        room[forward + labels[at]] += gain
+        ahead += gain
+    for at in range(offsets[first + mirror + 1], offsets[first + mirror + 1 + (token > 0)]):
+        gain = gains[at] * room[onward + width + labels[at]] * behind_scale
+        room[onward + length * width + previous[at]] += gain
+        gain *= states[(first + mirror) * width + previous[at]]
+        room[onward + previous[at]] += gain
+        behind += gain
+    return ahead, behind  # type: ignore[return-value]
+
+
+@inline_kernel
+def _corrected_factor(
+    lanes: Lanes, chains: Chains, room: Singles, corrections: Corrections, row: int, at: int
+) -> Any:
+    """What the table of `row` has for the edge of correction `at`."""
+    table = chains.patterns[row] * (2 * chains.label_count + 2) * chains.width
+    return room[table + _factor(lanes, chains.label_count, corrections.previous[at], corrections.labels[at])]
+
+
+@kernel
+def _count_corrections(
+    lanes: Lanes, chains: Chains, first: int, length: int, room: Singles, corrections: Corrections
+) -> None:
+    """Adds each corrected edge's count, and what `_count_edges` misses of it."""
+    label_count, width, _, _, index, edges, states, counts, _ = chains
+    offsets, previous, labels, _, own_counts, gains = corrections
+    for at in range(offsets[first], offsets[first + 1]):
+        own_counts[at] += states[first * width + labels[at]]
+    for row in range(first + 1, first + length):
+        forward, table = 2 * len(edges) + (row - first) * width, index[row] * (label_count + 1) * width
+        for at in range(offsets[row], offsets[row + 1]):
+            ends = room[forward - width + previous[at]] * room[forward + length * width + labels[at]]
+            counts[table + previous[at] * width + labels[at]] += ends * gains[at]
+            own_counts[at] += ends * (
+                gains[at] + _corrected_factor(lanes, chains, room, corrections, row, at)
+            )
+
+
+@kernel
+def scaled_pass(lanes: Lanes, chains: Chains, room: Singles, corrections: Corrections | None) -> bool:
     """Forward-backward on probabilities. False if it cannot be exact. Without `counts`, nothing has then
     changed. With them, log Z may be that of moved edge scores, which `path_edge_score` reads too.
 
@@ -188,11 +250,19 @@ def scaled_pass(lanes: Lanes, chains: Chains, room: Singles) -> bool:
     chains, room = borrowed((chains, room))
     labels, width, starts, weights, index, edges, states, counts, log_z = chains
     width = row_width(lanes, width)
-    wide = 0
-    while not _edge_factors(lanes, edges, labels, width, room, wide):
+    wide, rise, fall = 0, 0.0, 0.0
+    if corrections is not None:
+        rise, fall = extremes(corrections)
+        fall = fall if fall <= DEEPEST_CUT else np.inf
+    while not _edge_factors(lanes, edges, labels, width, room, wide, rise, fall):
         if wide or not len(counts):
             return False
         wide += 1
+    if corrections is not None:
+        for row in range(starts[-1]):
+            for at in range(corrections.offsets[row], corrections.offsets[row + 1]):
+                factor = _corrected_factor(lanes, chains, room, corrections, row, at)
+                corrections.room[at] = factor * math.expm1(corrections.scores[at])
     floor, least_mass = np.float32(_FLOOR * wide), np.float32(_LEAST_MASS * width * wide)
     step, size, stride = lane_count(lanes), (labels + 1) * width, (2 * labels + 2) * width
     forward = len(edges) // size * stride
@@ -232,9 +302,15 @@ def scaled_pass(lanes: Lanes, chains: Chains, room: Singles) -> bool:
                 leaving = leaving * load(lanes, states, (first + mirror) * width + at) + floor
                 store(room, onward + mirror * width + at, leaving)
                 behind += leaving
-            ahead_scale, behind_scale = np.float32(1) / total(ahead), np.float32(1) / total(behind)
+            ahead_sum, behind_sum = total(ahead), total(behind)
+            if corrections is not None:
+                gains = _correct_messages(
+                    chains, room, corrections, first, length, token, ahead_scale, behind_scale
+                )
+                ahead_sum, behind_sum = ahead_sum + gains[0], behind_sum + gains[1]
+            ahead_scale, behind_scale = np.float32(1) / ahead_sum, np.float32(1) / behind_sum
             room[np.uint64(scales + token)] = ahead_scale
-            product *= total(ahead)
+            product *= ahead_sum
             if not _TINY < product < 1 / _TINY:
                 logarithm, product = logarithm + math.log(product), 1.0
         log_z[sequence] = logarithm + math.log(product)
@@ -256,6 +332,8 @@ def scaled_pass(lanes: Lanes, chains: Chains, room: Singles) -> bool:
                 store(room, forward + at, load(lanes, room, forward + at) * ahead_scale * weight)
         if length and len(counts):
             _count_edges(lanes, chains, first, length, room)
+            if corrections is not None:
+                _count_corrections(lanes, chains, first, length, room, corrections)
             for at in range(0, width, step):
                 accumulate(
                     counts, index[first] * size + labels * width + at, load(lanes, states, first * width + at)
@@ -312,7 +390,7 @@ def _arrivals(lanes: Lanes, chains: Chains, row: int, before: int, room: Singles
 
 
 @kernel
-def logarithmic_pass(lanes: Lanes, chains: Chains, room: Singles) -> None:
+def logarithmic_pass(lanes: Lanes, chains: Chains, room: Singles, corrections: Corrections | None) -> None:
     """Forward in logarithms, then each token's marginals handed back to the labels that lead to them."""
     chains, room = borrowed((chains, room))
     labels, width, starts, weights, index, edges, states, counts, log_z = chains
@@ -325,6 +403,8 @@ def logarithmic_pass(lanes: Lanes, chains: Chains, room: Singles) -> None:
             continue
         for row in range(first, last):
             here, top = forward + (row - first) * width, np.float32(-np.inf)
+            if corrections is not None:
+                put_in(corrections, row, edges[index[row] * size :], width)
             if row > first:
                 _arrivals(lanes, chains, row, here - width, room)
             for label in range(labels):
@@ -334,6 +414,8 @@ def logarithmic_pass(lanes: Lanes, chains: Chains, room: Singles) -> None:
                     arriving = edges[index[row] * size + labels * width + label]
                 room[here + label] = arriving + states[row * width + label]
                 top = max(top, room[here + label])
+            if corrections is not None:
+                take_out(corrections, row, edges[index[row] * size :], width)
             for label in range(labels):
                 room[here + label] -= top
                 states[row * width + label] = room[here + label]
@@ -349,9 +431,18 @@ def logarithmic_pass(lanes: Lanes, chains: Chains, room: Singles) -> None:
             )
             if row == first:
                 break
+            if corrections is not None:
+                put_in(corrections, row, edges[index[row] * size :], width)
             _arrivals(lanes, chains, row, forward + (row - 1 - first) * width, room)
             for label in range(width):
                 room[sums + label] = states[row * width + label] / max(room[sums + label], np.float32(1))
+            if corrections is not None:
+                take_out(corrections, row, edges[index[row] * size :], width)
+                for at in range(corrections.offsets[row], corrections.offsets[row + 1]):
+                    label = corrections.labels[at]
+                    corrections.counts[at] += (
+                        room[corrections.previous[at] * width + label] * room[sums + label]
+                    )
             for previous in range(width):
                 mass = splat(lanes, 0)
                 for at in range(0, width if previous < labels else 0, step):
@@ -360,6 +451,9 @@ def logarithmic_pass(lanes: Lanes, chains: Chains, room: Singles) -> None:
                     if len(counts):
                         accumulate(counts, index[row] * size + previous * width + at, pairs)
                 states[(row - 1) * width + previous] = total(mass)
+        if corrections is not None:
+            for at in range(corrections.offsets[first], corrections.offsets[first + 1]):
+                corrections.counts[at] += states[first * width + corrections.labels[at]]
         for at in range(0, width if len(counts) else 0, step):
             accumulate(
                 counts, index[first] * size + labels * width + at, load(lanes, states, first * width + at)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +10,8 @@ from featurelang.runtime import Array, Codes, Floats, Offsets, Singles
 from featurelang.sparse.chain.forward_backward import chain_room
 from featurelang.sparse.loglinear.history import find_patterns, spans
 from featurelang.sparse.loglinear.passes import Blocks, Sequences, chain_pass, classifier_pass
-from featurelang.sparse.loglinear.row_scores import Tables, blank_row, index_slots, scatter
+from featurelang.sparse.loglinear.row_scores import SlotIndex, Tables, blank_row, index_slots, scatter
+from featurelang.sparse.loglinear.sparse_edges import sparse_edges
 from featurelang.sparse.loglinear.weight_table import UnitSlots
 from featurelang.sparse.matrix import FeatureMatrix, arrays_of
 from featurelang.sparse.vectors import aligned_zeros, lanes_of
@@ -19,6 +21,9 @@ Revalue = Callable[[Singles], Singles]
 # A block is also the minibatch of stochastic descent, which does better on small ones.
 _BLOCK_ENTRIES = 1024
 _BLOCK_TOKENS = 96
+# Large blocks share each table of edge scores among more tokens, but leave the cache.
+_LARGE_BLOCK_SCORES = 1 << 20
+_LEAST_SAVING = 8
 _TALLIED_CELLS = 1 << 17
 
 
@@ -33,6 +38,10 @@ def _blocks(
 ) -> Blocks:
     room = aligned_zeros(np.diff(bounds).max(initial=0) * len(blank))
     return Blocks(index_slots(places, *arrays_of(matrix), rows), bounds, blank, room)
+
+
+def _revalued(index: SlotIndex, revalue: Revalue) -> SlotIndex:
+    return index._replace(row_values=revalue(index.row_values), cell_values=revalue(index.cell_values))
 
 
 class Shard:
@@ -82,6 +91,10 @@ class Shard:
             self.lanes, self.states, self.labels, self.weights, order, rates, pass_tables[0]
         )
 
+    def run_whole(self, pass_tables: Sequence[Tables]) -> float:
+        """The loss of all the rows. Scatters its gradient."""
+        return self.run(np.arange(self.block_count), np.ones(self.block_count), pass_tables)
+
     def observe(self, smoothing: float, revalue: Revalue, pass_tables: Sequence[Tables]) -> None:
         """Scatters the features' values at the true labels, a share `smoothing` being spread over all."""
         events = np.arange(len(self.labels)), self.labels, self.weights
@@ -94,8 +107,7 @@ class Shard:
         on_column: float, on_each: float, tables: Tables,
     ) -> None:  # fmt: skip
         """Scatters weighted events, which are in the order of their `rows`. A column of -1 is none."""
-        index, width, count = blocks.slot_index, len(blocks.blank), int(blocks.bounds[-1])
-        index = index._replace(row_values=revalue(index.row_values), cell_values=revalue(index.cell_values))
+        index, width, count = _revalued(blocks.slot_index, revalue), len(blocks.blank), int(blocks.bounds[-1])
         spread = (np.bincount(rows, weights, count) * on_each).astype(np.float32)
         cells = rows.astype(np.int64) * width + np.maximum(columns, 0)
         amounts = (weights * on_column * (columns >= 0)).astype(np.float32)
@@ -106,6 +118,12 @@ class Shard:
             scores = spread[first:last].repeat(width)
             np.add.at(scores, cells[low:high] - first * width, amounts[low:high])
             scatter(self.lanes, index, first, last, scores, width, tables, 1.0)
+
+
+class _ChainBlocks(NamedTuple):
+    states: Blocks
+    edges: Blocks
+    sequences: Sequences
 
 
 class ChainShard(Shard):
@@ -120,24 +138,44 @@ class ChainShard(Shard):
         weights: Floats,
         online: bool,
     ) -> None:
-        """The sequences that start at `firsts`. Slots and matrices are those of states, then edges."""
+        """The sequences that start at `firsts`. Slots are those of states, then edges.
+
+        So are the matrices, and a third has the edges that are corrections.
+        """
         rows, starts, width = spans(firsts, lengths), np.append(0, np.cumsum(lengths)), places[0].width
         bounds = _cut(lengths, 1 if online else _BLOCK_TOKENS)
         states = _blocks(places[0], matrices[0], rows, starts[bounds], blank_row(label_count, width))
         super().__init__(label_count, states, labels[rows], weights[firsts])
-        index, examples, patterns = find_patterns(*arrays_of(matrices[1]), rows, states.bounds)
-        self.edges = _blocks(
-            places[1], matrices[1], examples, patterns, aligned_zeros((label_count + 1) * width)
-        )
-        clamped = aligned_zeros(len(states.scores) if (self.labels < 0).any() else 0)
-        room = chain_room(label_count, width, lengths.max(initial=0), np.diff(patterns).max(initial=0))
-        counts = np.zeros(len(self.edges.scores))
-        sizes = np.diff(bounds) + 1
-        within = starts[spans(bounds[:-1], sizes)] - np.repeat(states.bounds[:-1], sizes)
-        self.sequences = Sequences(
-            label_count, within, np.zeros(len(firsts)), self._weights, bounds, index, counts, clamped, room
-        )
         self._starts = starts
+        patterns = find_patterns(*arrays_of(matrices[1]), rows, states.bounds)
+        self._small = self._large = self._chain_blocks(places[1], matrices[1], bounds, patterns)
+        if not online and (count := len(patterns[1])) > _LEAST_SAVING * self.block_count:
+            bounds = _cut(lengths, _LARGE_BLOCK_SCORES // width)
+            patterns = find_patterns(*arrays_of(matrices[1]), rows, starts[bounds])
+            size = np.diff(patterns[2]).max() * places[1].width
+            if _LEAST_SAVING * len(patterns[1]) < count and size < 2 * _LARGE_BLOCK_SCORES:
+                self._large = self._chain_blocks(places[1], matrices[1], bounds, patterns)
+        self._sparse = None
+        if len(matrices[2].attributes):
+            opens = np.isin(np.arange(len(rows)), starts)
+            true = self._true_edges(), opens, self.weights
+            self._sparse = sparse_edges(places[1], matrices[2], rows, label_count, *true)
+
+    def _chain_blocks(
+        self, places: UnitSlots, matrix: FeatureMatrix, bounds: Offsets, found: tuple[Codes, Offsets, Offsets]
+    ) -> _ChainBlocks:
+        """`bounds` has the first sequence of each block, and `found` the patterns of those blocks."""
+        (index, examples, patterns), starts, width = found, self._starts, len(self.states.blank)
+        scores = aligned_zeros(np.diff(starts[bounds]).max(initial=0) * width)
+        states = self.states._replace(bounds=starts[bounds], scores=scores)
+        edges = _blocks(places, matrix, examples, patterns, aligned_zeros(places.width))
+        clamped = aligned_zeros(len(scores) if (self.labels < 0).any() else 0)
+        longest = np.diff(starts).max(initial=0)
+        room = chain_room(self.label_count, width, longest, np.diff(patterns).max(initial=0))
+        sizes, log_z = np.diff(bounds) + 1, np.zeros(len(self._weights))
+        within = starts[spans(bounds[:-1], sizes)] - np.repeat(states.bounds[:-1], sizes)
+        rest = self._weights, bounds, index, np.zeros(len(edges.scores)), clamped, room
+        return _ChainBlocks(states, edges, Sequences(self.label_count, within, log_z, *rest))
 
     @property
     def weights(self) -> Floats:
@@ -145,25 +183,43 @@ class ChainShard(Shard):
 
     @property
     def transitions(self) -> tuple[Blocks, Codes]:
-        return self.edges, self.sequences.patterns
+        return self._small.edges, self._small.sequences.patterns
 
     def run(self, order: Offsets, rates: Floats, pass_tables: Sequence[Tables]) -> float:
+        return self._run(self._small, order, rates, pass_tables)
+
+    def run_whole(self, pass_tables: Sequence[Tables]) -> float:
+        # Residuals of edges cancel within a block, and would hide their curvature.
+        blocks = self._small if pass_tables[1].curving else self._large
+        count = len(blocks.states.bounds) - 1
+        return self._run(blocks, np.arange(count), np.ones(count), pass_tables)
+
+    def _run(self, blocks: _ChainBlocks, order: Offsets, rates: Floats, tables: Sequence[Tables]) -> float:
         def attempt(done: int, careful: bool | None) -> tuple[float, int]:
-            common = self.lanes, self.states, self.labels, order[done:], rates[done:]
-            return chain_pass(*common, pass_tables[0], self.edges, pass_tables[1], self.sequences, careful)
+            common = self.lanes, blocks.states, self.labels, order[done:], rates[done:], tables[0]
+            return chain_pass(*common, blocks.edges, tables[1], blocks.sequences, self._sparse, careful)
 
         loss, done = attempt(0, None)
         return loss if done == len(order) else loss + attempt(done, True)[0]
 
-    def observe(self, smoothing: float, revalue: Revalue, pass_tables: Sequence[Tables]) -> None:
-        super().observe(smoothing, revalue, pass_tables)
+    def _true_edges(self) -> Codes:
+        """Each row's column among the edge scores, or -1 if it is not known."""
         previous = np.roll(self.labels, 1)
         previous[self._starts[:-1]] = self.label_count
-        columns = np.where(
-            np.minimum(previous, self.labels) < 0, -1, previous * len(self.states.blank) + self.labels
-        )
-        rows = self.sequences.patterns + np.repeat(self.edges.bounds[:-1], np.diff(self.states.bounds))
+        columns = previous * len(self.states.blank) + self.labels
+        return np.where(np.minimum(previous, self.labels) < 0, -1, columns)
+
+    def observe(self, smoothing: float, revalue: Revalue, pass_tables: Sequence[Tables]) -> None:
+        super().observe(smoothing, revalue, pass_tables)
+        edges, patterns = self.transitions
+        rows = patterns + np.repeat(edges.bounds[:-1], np.diff(self.states.bounds))
         order = np.argsort(rows, kind="stable")
-        events = rows[order], columns[order], self.weights[order]
+        events = rows[order], self._true_edges()[order], self.weights[order]
         shares = 1 - smoothing, smoothing / self.label_count**2
-        self._tally(self.edges, revalue, *events, *shares, pass_tables[1])
+        self._tally(edges, revalue, *events, *shares, pass_tables[1])
+        if self._sparse is not None:
+            slot_index, corrections, observed = self._sparse
+            each = np.repeat(self.weights, np.diff(corrections.offsets))
+            amounts = (observed * shares[0] + each * shares[1]).astype(np.float32)
+            slot_index = _revalued(slot_index, revalue)
+            scatter(self.lanes, slot_index, 0, len(self.labels), amounts, 0, pass_tables[1], 1.0)

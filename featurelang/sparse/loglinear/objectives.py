@@ -23,6 +23,7 @@ from featurelang.sparse.loglinear.minibatches import ChainShard, Revalue, Shard
 from featurelang.sparse.loglinear.one_against_rest import MultilabelShard
 from featurelang.sparse.loglinear.online import OnlineModel
 from featurelang.sparse.loglinear.row_scores import Tables
+from featurelang.sparse.loglinear.sparse_edges import are_sparse
 from featurelang.sparse.loglinear.weight_table import Units, UnitSlots, WeightTable, lay_out
 from featurelang.sparse.matrix import NO_VALUES, Dataset, FeatureMatrix, Layout
 from featurelang.sparse.vectors import aligned_zeros, padded
@@ -67,8 +68,7 @@ class LogLinear:
         self._fill(weights)
 
         def run(shard: Shard, pass_tables: list[Tables]) -> float:
-            own = [tables._replace(curving=curving) for tables in pass_tables]
-            return shard.run(np.arange(shard.block_count), np.ones(shard.block_count), own)
+            return shard.run_whole([tables._replace(curving=curving) for tables in pass_tables])
 
         return self._collect(run, sums)
 
@@ -200,14 +200,18 @@ def chain_objective(dataset: Dataset, online: bool = False) -> LogLinear:
     lengths, weights = np.diff(starts), _example_weights(dataset)
     width = padded(layout.label_count, len(matrix.attributes))
 
-    def edges() -> tuple[UnitSlots, WeightTable, FeatureMatrix]:
-        part = history_part(matrix, layout.schemes)
-        return *_lay_out(edge_units(layout, width), part, (layout.label_count + 1) * width), part
+    def edges() -> tuple[UnitSlots, WeightTable, list[FeatureMatrix]]:
+        part, units = history_part(matrix, layout.schemes), edge_units(layout, width)
+        uses = _count(part.attributes, len(units.sizes))
+        sparse = are_sparse(units.sizes, uses, len(part), layout.label_count) & (not online)
+        parts = [history_part(part, chosen.astype(np.int32)) for chosen in (~sparse, sparse)]
+        return *lay_out(units, uses * ~sparse, (layout.label_count + 1) * width), parts
 
     sides = parallel_map(
-        lambda make: make(), [lambda: (*_lay_out(state_units(layout), matrix, width), matrix), edges]
+        lambda make: make(), [lambda: (*_lay_out(state_units(layout), matrix, width), [matrix]), edges]
     )
-    places, weight_tables, matrices = zip(*sides, strict=True)
+    places, weight_tables, (state_parts, edge_parts) = zip(*sides, strict=True)
+    matrices = state_parts + edge_parts
 
     def shard(chosen: Offsets) -> Shard:
         return ChainShard(

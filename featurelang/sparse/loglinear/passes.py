@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from featurelang.runtime import Codes, Floats, Offsets, Singles, inline_kernel, kernel
+from featurelang.sparse.chain.corrections import Corrections
 from featurelang.sparse.chain.forward_backward import Chains, logarithmic_pass, path_edge_score, scaled_pass
 from featurelang.sparse.loglinear.row_scores import SlotIndex, Tables, scatter, score
+from featurelang.sparse.loglinear.sparse_edges import SparseEdges
 from featurelang.sparse.vectors import (
     Lanes,
     borrowed,
@@ -103,9 +105,22 @@ def clamp(labels: Codes, scores: Singles, width: int, clamped: Singles) -> None:
 
 
 @kernel
+def _score_corrections(
+    lanes: Lanes, sparse: SparseEdges, first: int, last: int, table: Singles
+) -> Corrections:
+    """Those of the rows `first:last`, with no counts yet."""
+    offsets, previous, labels, scores, counts, room = sparse.corrections
+    for at in range(offsets[first], offsets[last]):
+        scores[at] = counts[at] = 0
+    score(lanes, sparse.slot_index, first, last, table, scores[:0], scores)
+    return Corrections(offsets[first : last + 1], previous, labels, scores, counts, room)
+
+
+@kernel
 def chain_pass(
     lanes: Lanes, states: Blocks, all_labels: Codes, order: Offsets, rates: Floats, tables: Tables,
-    edges: Blocks, edge_tables: Tables, sequences: Sequences, careful: bool | None,
+    edges: Blocks, edge_tables: Tables, sequences: Sequences, sparse: SparseEdges | None,
+    careful: bool | None,
 ) -> tuple[float, int]:  # fmt: skip
     """As `classifier_pass`, for sequences. Also returns how many blocks it has done.
 
@@ -123,6 +138,11 @@ def chain_pass(
         low, high = edges.bounds[block], edges.bounds[block + 1]
         score(lanes, states.slot_index, first, last, tables.table, states.blank, scores)
         score(lanes, edges.slot_index, low, high, edge_tables.table, edges.blank, edges.scores)
+        if sparse is None:
+            corrections = None
+        else:
+            corrections = _score_corrections(lanes, sparse, first, last, edge_tables.table)
+            corrected = range(corrections.offsets[0], corrections.offsets[-1])
         labels = borrowed(all_labels)[first:last]
         opening, closing, used = bounds[block], bounds[block + 1], (high - low) * size
         starts, weights = all_starts[opening + block : closing + block + 1], all_weights[opening:closing]
@@ -142,8 +162,8 @@ def chain_pass(
                 scores if free else clamped, counts[:used], all_log_z[opening:closing],
             )  # fmt: skip
             if careful is not None and not scaled:
-                logarithmic_pass(lanes, chains, room)
-            elif not scaled_pass(lanes, chains, room):
+                logarithmic_pass(lanes, chains, room, corrections)
+            elif not scaled_pass(lanes, chains, room, corrections):
                 spoilt = True
                 break
             log_z = 0.0
@@ -157,6 +177,9 @@ def chain_pass(
                 known = log_z
                 for cell in range(used):
                     counts[cell] = -counts[cell]
+                if sparse is not None:
+                    for at in corrected:
+                        sparse.corrections.counts[at] *= -1
 
         if spoilt and careful is None:
             return loss, turn
@@ -174,5 +197,12 @@ def chain_pass(
         rate = damped(lanes, scores, (last - first) * width, tables, rates[turn])
         scatter(lanes, states.slot_index, first, last, scores, width, tables, rate)
         scatter(lanes, edges.slot_index, low, high, edges.scores, size, edge_tables, rate)
+        if sparse is not None:
+            residuals = sparse.corrections.room
+            for at in corrected:
+                observed = 0.0 if partial else sparse.observed[at]
+                loss -= observed * sparse.corrections.scores[at]
+                residuals[at] = sparse.corrections.counts[at] - observed
+            scatter(lanes, sparse.slot_index, first, last, residuals, 0, edge_tables, rate)
         turn += 1
     return loss, turn
