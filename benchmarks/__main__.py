@@ -7,7 +7,16 @@ from pathlib import Path
 import click
 
 from benchmarks.harness import Job, Measurement, Place, SideFailed, measure
-from benchmarks.jobs import classifiers, entities, examples, multilabel, ngrams, splitters, taggers
+from benchmarks.jobs import (
+    classifiers,
+    entities,
+    examples,
+    first_runs,
+    multilabel,
+    ngrams,
+    splitters,
+    taggers,
+)
 
 _QUALITIES = {"f1": ("F1", 100), "perplexity": ("perplexity", 1), "accuracy": ("accuracy", 100)}
 
@@ -62,7 +71,16 @@ def main(
         place.work.mkdir(parents=True, exist_ok=True)
         every = [
             job
-            for module in (taggers, examples, entities, classifiers, multilabel, ngrams, splitters)
+            for module in (
+                taggers,
+                examples,
+                entities,
+                classifiers,
+                multilabel,
+                ngrams,
+                splitters,
+                first_runs,
+            )
             for job in module.jobs(place)
         ]
         chosen = [job for job in every if any(fnmatch(job.name, x) for x in patterns or ["*"])]

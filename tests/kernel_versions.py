@@ -73,6 +73,12 @@ TRAININGS = [
     Case(TABLE + "bias\nreal(size)\n", TICKETS),
     Case("data: tokens\nmodel: ngram(2)\nsmoother: interpolate\n", TEXT * 10),
 ]
+# What reading and extraction call depends on the spec, and not on the estimator.
+OF_ANY_MODEL = (
+    "featurelang_readers", "featurelang_functions", "featurelang.table", "featurelang.extract",
+    "featurelang.sparse.lookup", "featurelang.sparse.keys", "featurelang.sparse.shifts",
+    "featurelang.sparse.assembly",
+)  # fmt: skip
 
 
 class Recorder:
@@ -85,7 +91,8 @@ class Recorder:
 
         def recording(kernel, *arguments):
             kinds = [described(numba.typeof(argument)) for argument in arguments]
-            self.jobs[json.dumps([kernel.name, kinds])].add(name)
+            is_shared = name.startswith("answer") and kernel.name.startswith(OF_ANY_MODEL)
+            self.jobs[json.dumps([kernel.name, kinds])].add("answer" if is_shared else name)
             return call(kernel, *arguments)
 
         with patch.object(Deferred, "__call__", recording):

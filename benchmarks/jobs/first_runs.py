@@ -1,0 +1,55 @@
+"""Training and scoring with no kernel compiled yet.
+
+The jobs beside the first release are listed only if FEATURELANG_RELEASE names a checkout of it.
+"""
+
+import os
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from benchmarks.harness import ROOT, Job, Place, Side, Sides, call
+from benchmarks.jobs.taggers import CHUNKING, NAMES, Tagger
+
+
+def _training(spec: Path, train: Path, test: Path) -> list[str]:
+    return ["train", str(spec), str(train), "--test", str(test)]
+
+
+def _example(folder: str, spec: str | Path) -> list[str]:
+    return _training(*(ROOT / "examples" / folder / name for name in (spec, "train.txt", "test.txt")))
+
+
+def jobs(place: Place) -> Iterator[Job]:
+    def first(tagger: Tagger) -> list[str]:
+        return _training(place.written(f"{tagger.name}.fl", tagger.spec), tagger.train, tagger.test)
+
+    def tagger(name: str, spec: str, train: str, test: str, **penalty: float) -> Tagger:
+        return Tagger(place, name, spec, name, place.corpora / train, place.corpora / test, penalty)
+
+    def beside_crfsuite(*taggers: Tagger) -> Sides:
+        last, saved = taggers[-1], place.work / "timed.crfsuite"
+        parameters = last.penalty | {"max_iterations": last.converged()[1]}
+        peer = call("first_run.crfsuite", last.features, last.train, last.test, saved, parameters)
+        return Side(call("first_run.ours", list(map(first, taggers)))), Side(peer)
+
+    def with_new_labels() -> Sides:
+        cold = call("first_run.ours", [first(chunking)])
+        small = _example("chunking", place.written("few-labels.fl", CHUNKING))
+        return Side(call("first_run.ours", [first(chunking), small])), Side(cold)
+
+    def beside_release(arguments: list[str], release: str) -> Sides:
+        return Side(call("first_run.ours", [arguments])), Side(call("first_run.ours", [arguments], release))
+
+    chunking = tagger("chunking", CHUNKING, "conll2000/train.txt", "conll2000/test.txt", c2=1)
+    names = tagger("names", NAMES, "conll2002/esp.train", "conll2002/esp.testb", c1=0.1, c2=0.1)
+    what = "Train and score the chunker, compiling all"
+    yield Job("first-chunking", what, "CRFsuite", partial(beside_crfsuite, chunking))
+    yield Job(
+        "first-names", "Then Spanish names, 9 labels", "CRFsuite", partial(beside_crfsuite, chunking, names)
+    )
+    yield Job("first-labels", "Or then a small tagger, other labels", "that first run", with_new_labels)
+    if release := os.environ.get("FEATURELANG_RELEASE"):
+        sentences = partial(beside_release, _example("sentences", "classic.fl"), release)
+        yield Job("first-chunking-release", what, "0.1.0", lambda: beside_release(first(chunking), release))
+        yield Job("first-sentences-release", "The README's first command", "0.1.0", sentences)
