@@ -211,3 +211,14 @@ def test_real_conllu(corpora):
             written(Conllu(), path, ("form",), "head", heads.values, choose=lambda _, h=heads: h.codes)
             == text
         )
+
+
+@pytest.mark.parametrize("title", ["My corpus\t\t\n", "My corpus\t\t\n\t\t\n", "# sent_id = 1\t\t\n"])
+def test_a_title_that_a_spreadsheet_padded_is_no_example(title):
+    text = "New York\tN\tB\n#\t#\tO\n"
+    assert read(CHUNKS, title + text) == read(CHUNKS, text) == [[("New York", "N", "B"), ("#", "#", "O")]]
+    assert written(CHUNKS, title + text, ("word",), "chunk").startswith(f"{title}New York\tN\tB\tP\n")
+
+
+def test_a_first_token_without_a_label_is_no_title_where_others_have_none():
+    assert read(Columns("word", "tag"), "New York\t\nis\tV\nbig\t\n")[0][0] == ("New York", None)

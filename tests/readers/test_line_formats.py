@@ -39,6 +39,20 @@ def test_crfsuite_data_gives_the_model_of_crfsuite(tmp_path):
         assert found == pytest.approx({label: tagger.marginal(label, 0) for label in "BO:"}, abs=5e-3)
 
 
+@pytest.mark.parametrize("model", ["maxent", "crf\nlabel[-1]"])
+def test_a_weight_counts_as_that_many_copies_of_its_sequence(model):
+    first, second = (part.strip() + "\n\n" for part in ITEMS.split("\n\n"))
+    spec, weighted = (
+        f"data: crfsuite\npenalty: l2(1)\nattribute\nmodel: {model}\n",
+        f"@weight:3\n{first}{second}",
+    )
+    ours = featurelang.train(spec + "weight: weight", weighted)
+    assert ours.weights() == pytest.approx(featurelang.train(spec, 3 * first + second).weights(), abs=0.02)
+    assert written(Crfsuite(), weighted, ("attribute",), "label").startswith("@weight:3\nP\tw=Ana")
+    with pytest.raises(DataError, match=r"(?s)<text>:2: .*weight: weight"):
+        featurelang.train(spec, weighted)
+
+
 def test_fasttext_has_an_example_for_each_label():
     text = "__label__a __label__b two labels\nlast x__label__y __label__c\nnone\n"
     assert read(FastText(), text) == [
@@ -76,7 +90,6 @@ def test_predictions_are_written_in_the_format(reader, text, expected):
     ("reader", "line", "cause"),
     [
         (Crfsuite(), "O a b", "tabs must part"),
-        (Crfsuite(), "@weight:2", "weights of sequences"),
         (FastText(), "__label__ a b", "a label must follow"),
         (Tagged(), "a/X b", "'b' is not of the form word/TAG"),
     ],

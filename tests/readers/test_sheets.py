@@ -144,3 +144,19 @@ def test_sheets_of_a_workbook(tmp_path):
     path.write_bytes(path.read_bytes()[:-99])
     with pytest.raises(DataError, match="cannot read this as a workbook"):
         read(Xlsx(), path, FIELDS)
+
+
+def test_a_number_stored_as_text_is_refused_if_its_point_may_mark_thousands(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", data=[["n", "label"], [25.125, "x"], ["2.5", "y"], ["25.000", "y"]])
+    with pytest.raises(DataError, match=r"a.xlsx:4: n is the text 25\.000"):
+        featurelang.train("label: label\nreal(n)", path)
+    assert read(Xlsx(), path, ("n",)) == [("25.125",), ("2.5",), ("25.000",)]
+
+
+def test_a_long_cell_leaves_the_limit_of_the_csv_module_alone():
+    before = csv.field_size_limit(1000)
+    try:
+        assert read(Csv(), f"text,label\n{'a' * 5000},x\n", FIELDS) == [("a" * 5000, "x")]
+        assert csv.field_size_limit() == 1000
+    finally:
+        csv.field_size_limit(before)

@@ -42,7 +42,7 @@ class LineReader(BaseReader):
         spans_lines = self.schema.sequences and not self.line_is_sequence
         cut = partial(after_sequence, request.whole_sequences) if spans_lines else after_line
         for chunk in Chunks(source, self.encoding, chunk_size(request), cut):
-            yield self._table(chunk, request)
+            yield self.chunk_table(chunk, request)
 
     def write(self, table: Table, predictions: Predictions, request: Request, sink: TextIO) -> None:
         names = ["_" if label_as_json(label) is None else label for label in predictions.labels]
@@ -51,7 +51,8 @@ class LineReader(BaseReader):
             sink.write((self.format(line, labels[done : done + count]) if count else line) + "\n")
             done += count
 
-    def _table(self, chunk: Chunk, request: Request) -> Table:
+    def chunk_table(self, chunk: Chunk, request: Request) -> Table:
+        """The examples on some whole lines."""
         lines = chunk.data.decode().split("\n")[:-1]
         examples: list[Example] = []
         counts, starts = [], [0]

@@ -9,7 +9,7 @@ from typing import TextIO, cast
 import numpy as np
 
 from featurelang.plugin import BaseReader, Predictions, Request, Schema, chunk_size
-from featurelang.runtime import Array, Bools, DataError, warn
+from featurelang.runtime import Array, Bools, DataError, notice, warn
 from featurelang.table import SKIPPED, Chunk, Chunks, Column, Source, Table, after_sequence, compose
 from featurelang_readers.columns.rows import Rows, Slots, split_on, split_on_spaces, starts_after
 
@@ -31,6 +31,11 @@ class _Lines:
 
     def fitting(self, rows: Array, width: int) -> Array:
         return np.asarray(rows[(self.rows.counts[rows] >= width) & (self.rows.filled[rows] <= width)])
+
+    def hashed_examples(self, width: int) -> Array:
+        """A spreadsheet pads a comment with empty cells, which must not make it fit."""
+        rows = self.fitting(self.hashed, width)
+        return np.asarray(rows[[not _is_padded_text(self.rows, row, width) for row in rows.tolist()]])
 
     def have(self, width: int) -> bool:
         if len(self.plain):
@@ -72,9 +77,15 @@ class Columns(BaseReader):
             lines, found = self._parted(chunk, tabs, [names] if names else self._layouts(request))
             if found and not names and len(lines.plain):
                 _warn_of_quotes(lines.rows.texts(lines.plain[0]), chunk.locator(lines.plain)(0))
+            rows, examples = lines.rows, lines.plain
+            if not names and _opens_with_title(rows, examples, len(found)):
+                notice(
+                    f"The line at {chunk.locator(examples)(0)} is taken for a title, and not read as data."
+                )
+                examples = examples[1:]
             names = names or found
-            rows, present, examples = lines.rows, names or self.names, lines.plain
-            if len(hashed := lines.fitting(lines.hashed, len(present))):
+            present = names or self.names
+            if len(hashed := lines.hashed_examples(len(present))):
                 examples = np.insert(examples, examples.searchsorted(hashed), hashed)
             starts, locate = starts_after(lines.breaks, examples), chunk.locator(examples)
             wanted = self.fields if request.fields is None else request.fields
@@ -159,6 +170,19 @@ class Columns(BaseReader):
         else:
             hint = "Every line needs every column, and a line between sequences must be blank."
         return DataError(message, chunk.place(rows.extents[row, 0]), hint)
+
+
+def _is_padded_text(rows: Rows, row: int, width: int) -> bool:
+    return width > 1 and rows.filled[row] == 1 and " " in rows.texts(row)[0]
+
+
+def _opens_with_title(rows: Rows, examples: Array, width: int) -> bool:
+    """Whether the first has only one cell, of several words, where all the others fill every cell."""
+    return (
+        len(examples) > 1
+        and _is_padded_text(rows, examples[0], width)
+        and bool((rows.filled[examples[1:]] == width).all())
+    )
 
 
 def _warn_of_quotes(cells: list[str], place: str) -> None:

@@ -18,7 +18,8 @@ _FITS = {
     ).fullmatch
     for mark, others in _THOUSANDS.items()
 }
-_EITHER = re.compile(r"[−+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII).fullmatch
+is_unclear = re.compile(r"[−+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII).fullmatch
+"""Whether a number's one mark may part thousands as well as decimals."""
 _HINT = 'Name the decimal mark: data: csv(decimal=".") or data: csv(decimal=",")'
 
 
@@ -49,7 +50,7 @@ class Decimals:
             raise DataError(f"{name} is {value}, {cause}", locate(row), _HINT)
 
         mark = self._stated or self.marks.get(name) or next((x for x in ".," if _showing(x, values)), None)
-        if mark is None and (unclear := next(filter(_EITHER, values), None)):
+        if mark is None and (unclear := next(filter(is_unclear, values), None)):
             if not is_number:
                 return column
             sign = unclear[-4]

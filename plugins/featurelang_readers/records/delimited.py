@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import chain
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 from featurelang.language import collector_paused
 from featurelang.plugin import Batch, Request
 from featurelang.runtime import Array, DataError
+from featurelang.runtime.threads import fork_safe_lock
 from featurelang.table import MOST_BYTES, Chunks, Source, Table
 from featurelang_readers.records.decimals import Decimals
 from featurelang_readers.records.sheet import HEADER_WITHIN, Row, Sheet, SheetReader, filled, find_header
@@ -24,6 +26,18 @@ _QUOTED = r'"((?:[^"]|"")*+)"'
 _OPEN_AT_END = r'(?:.*\t)? *"(?:[^"\t\n]|"")*+\s*'
 _QUOTE_HINT = 'Inside a quoted cell, write each quote mark twice: "He said ""no"" to it".'
 _OPTION_HINT = "If quote marks are plain text here, say so: data: csv(quotes=false)"
+_LIMIT_LOCK = fork_safe_lock()
+
+
+@contextmanager
+def _long_cells() -> Iterator[None]:
+    """Lifts the `csv` module's limit on a cell. It is one for the whole process, so it is put back."""
+    with _LIMIT_LOCK:
+        limit = csv.field_size_limit(MOST_BYTES)
+        try:
+            yield
+        finally:
+            csv.field_size_limit(limit)
 
 
 class Csv(SheetReader):
@@ -50,13 +64,13 @@ class Csv(SheetReader):
         self.decimal, self.quotes = decimal, quotes
 
     def tables(self, source: Source, request: Request) -> Iterator[Table]:
-        csv.field_size_limit(max(csv.field_size_limit(), MOST_BYTES))
         chunks = Chunks(source, self.encoding, _CHUNK_SIZE)
         later = iter(chunks)
         found = None
         for first in later:
             lines = io.StringIO(first.data.decode()).readlines()
-            delimiter, top = self._top(lines, source, request)
+            with _long_cells():
+                delimiter, top = self._top(lines, source, request)
             found = find_header(top, request)
             is_settled = self.names or not request.fields or first.last or len(top) >= HEADER_WITHIN
             if found and (found[0] or is_settled):
@@ -81,7 +95,7 @@ class Csv(SheetReader):
             start = sheet.line and sheet.line + "".join(sheet.header).count("\n")
             for chunk in chain([first], later):
                 lines = io.StringIO(chunk.data.decode()).readlines()[start:]
-                with collector_paused():
+                with collector_paused(), _long_cells():
                     rows, numbers = splitter.split(lines, chunk.first_line + start, chunk.last)
                 chunks.put_back("".join(lines[numbers[-1] - numbers[0] :]).encode())
                 start = 0

@@ -126,7 +126,7 @@ class Sheet:
     def __post_init__(self) -> None:
         names = [name.strip() for name in self.header[: filled(self.header)]]
         self.width, self.line = len(names), 0 if self.above is None else len(self.above) + 1
-        self._places = match_fields(names, self.wanted, f"{self.name}:{self.line or 1}")
+        self.places = match_fields(names, self.wanted, f"{self.name}:{self.line or 1}")
         self._fields, self._folded = tuple(filter(None, names)), list(map(fold_name, names))
         self._result = result_name(self.request.label, names)
         self._opening: list[Row] = []
@@ -172,7 +172,7 @@ class Sheet:
     def table(self, rows: list[Row], locate: Callable[[int], str]) -> Table:
         columns = {
             name: self._column(name, list(map(itemgetter(place), rows)), locate)
-            for name, place in self._places.items()
+            for name, place in self.places.items()
         }
         if self.request.label in columns:
             columns[self.request.label] = without_blanks(columns[self.request.label])

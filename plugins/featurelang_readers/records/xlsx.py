@@ -8,9 +8,28 @@ import numpy as np
 from featurelang.plugin import Request
 from featurelang.runtime import DataError, nearest, warn
 from featurelang.table import Source, Table, text_of
-from featurelang_readers.records.sheet import HEADER_WITHIN, Row, SheetReader, find_header
+from featurelang_readers.records.decimals import is_unclear
+from featurelang_readers.records.sheet import HEADER_WITHIN, Row, Sheet, SheetReader, find_header
 
 _ROWS_AT_ONCE = 1 << 14
+
+
+class _Text(str):
+    """A cell that the workbook stores as text, so that a point in it may mark thousands."""
+
+    __slots__ = ()
+
+
+def _cell(value: object) -> str:
+    text = (text_of(value) or "").replace("\r\n", "\n")
+    return _Text(text) if isinstance(value, str) and is_unclear(text.strip()) else text
+
+
+def _refuse_unclear_number(name: str, cells: Row, sheet: Sheet) -> None:
+    for line, cell in enumerate(cells, sheet.line + 1):
+        if isinstance(cell, _Text):
+            message = f"{name} is the text {cell}, and nothing shows whether that marks thousands or decimals"
+            raise DataError(message, f"{sheet.name}:{line}", "In the workbook, convert the cells to numbers.")
 
 
 class Xlsx(SheetReader):
@@ -35,6 +54,9 @@ class Xlsx(SheetReader):
         if others:
             hint = f'To read another, name it: data: xlsx(sheet="{others[0]}")'
             warn(f"only the sheet {title} is read, and not {', '.join(others)}", source.name, hint)
+        for name, place in sheet.places.items():
+            if name in request.numbers:
+                _refuse_unclear_number(name, [row[place] for row in rows[sheet.line :]], sheet)
         lines = np.arange(1, len(rows) + 1)
         parts = (slice(at, at + _ROWS_AT_ONCE) for at in range(sheet.line, len(rows) + 1, _ROWS_AT_ONCE))
         batches = (sheet.batch(rows[part], lines[part]) for part in parts)
@@ -57,10 +79,7 @@ class Xlsx(SheetReader):
             titles = [self.title] if self.title else book.sheet_names
             sheets = (book.get_sheet_by_name(title, load_merged_cells=False) for title in titles)
             return {
-                sheet.name: [
-                    [(text_of(cell) or "").replace("\r\n", "\n") for cell in row]
-                    for row in sheet.to_python(skip_empty_area=False)
-                ]
+                sheet.name: [list(map(_cell, row)) for row in sheet.to_python(skip_empty_area=False)]
                 for sheet in sheets
             }
         except CalamineError as error:
