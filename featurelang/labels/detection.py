@@ -97,11 +97,29 @@ def detect_scheme(labels: Sequence[str], fits: Sequence[SchemeFit]) -> SchemeFit
     best = min(fits, key=lambda fit: fit.violations + fit.strays)
     typed = any(parse_tags(best.scheme, tuple(labels)).type_names)
     tolerance = _TOLERANCE_WITH_TYPES if typed else _TOLERANCE_WITHOUT_TYPES
+    is_evident = typed and len(parse_tags(best.scheme, tuple(labels)).letters - {"O"}) > 1
+    is_only_outside = (  # As in data that has OUT or _ for O.
+        is_evident
+        and "O" not in labels
+        and len(best.first_strays) == 1
+        and not any(_is_suggested(scheme, list(best.first_strays)) for scheme in Scheme)
+    )
     if best.violations > max(tolerance * best.spans, min(2, best.spans // 4)):
-        return None
-    if typed and set(best.first_strays) <= {"0", "o"}:
-        return best  # They can only mean O, however many they are.
-    return best if best.strays <= max(_TOLERANCE_OF_STRAYS * best.tokens, min(2, best.tokens // 8)) else None
+        cause, where = f"they break the {best.scheme} scheme {best.violations:,} times", best.first_violation
+    elif (
+        is_only_outside
+        or (typed and set(best.first_strays) <= {"0", "o"})  # They can only mean O, however many they are.
+        or best.strays <= max(_TOLERANCE_OF_STRAYS * best.tokens, min(2, best.tokens // 8))
+    ):
+        return best
+    else:
+        label, where = next(iter(best.first_strays.items()))
+        cause = f"{best.strays:,} of {best.tokens:,} are foreign to {best.scheme}"
+        cause += f", such as {render_literal(label)}"
+    if is_evident:
+        hint = "So there are no span scores, and any label may follow any other. Correct them to gain both."
+        warn(f"the labels are taken to mark no spans: {cause}, first here", where, hint)
+    return None
 
 
 def warn_of_strays(fit: SchemeFit) -> None:

@@ -21,6 +21,9 @@ def check_last_column(
         given = [known.spelling(label, value) for value in table.columns[label].values]
         if len(given) > 1 and set(labels).isdisjoint(given):
             message = f"{given[0]!r} and {given[1]!r} were read as labels, which the model does not have"
+            tokens = {value for values in known.common.values() for value in values}
+            if (isinstance(data, str) and "\t" not in data) or not tokens.isdisjoint(given):
+                raise DataError(message, table.locate(0), f"{_SPLIT_IT} If they are labels, leave them out.")
             warn(message, table.locate(0), f"They get no answer. {_SPLIT_IT}")
 
 

@@ -143,6 +143,7 @@ def detected(sequences):
         (["O O"], None),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*mark no spans")
 def test_detection(sequences, scheme):
     assert detected(sequences) == (scheme and (scheme, 0, None))
 
@@ -228,3 +229,21 @@ def test_the_fits_of_parts_add_up_to_that_of_the_whole():
     whole = scheme_fits(labels, starts, str)
     assert tuple(a + b + c for a, b, c in zip(*own, strict=True)) == whole
     assert whole[0].first_strays == {"0": "2", "x": "4", "y": "9"}
+
+
+@pytest.mark.parametrize(
+    ("sequence", "cause"),
+    [
+        ("B-A X I-A X O", '18 of 45 are foreign to BIO, such as "?X'),
+        ("S-A S-A S-A E-A O E-A O B-A O B-A O", "they break"),
+    ],
+)
+def test_labels_that_lose_their_spans_draw_a_warning(sequence, cause):
+    with pytest.warns(FeaturelangWarning, match=f"mark no spans: {cause}"):
+        assert detected([sequence] * 9) is None
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_outside_label_may_have_any_name_and_parts_of_speech_draw_no_warning():
+    assert detected(["B-A I-A OUT OUT B-B"] * 9) == (Scheme.BIO, 0, None)
+    assert detected(["NOUN VERB PRON-S NOUN"] * 9) is None

@@ -61,6 +61,8 @@ def test_a_tagger_gives_the_evident_answer(tagger, data, expected):
     [
         ("take heroin", "'take heroin' would be one token"),
         ("buy heroin\n", "would be one token"),
+        ("buy milk\nsell bread", "'milk' and 'bread' were read as labels"),
+        ([("take", "heroin"), ("buy", "milk")], "'heroin' and 'milk' were read as labels"),
         (["take heroin now", "buy milk"], "'take heroin now' would be one token"),
         (pd.Series(["take heroin now", "stop"]), "would be one token"),
         ({"word": "take heroin"}, "would be one token"),
@@ -73,9 +75,9 @@ def test_a_tagger_refuses(tagger, data, message):
         tagger.predict(data)
 
 
-@pytest.mark.parametrize("data", ["take heroin\nbuy milk", [("take", "heroin"), ("buy", "milk")]])
-def test_words_that_are_read_as_labels_draw_a_warning(tagger, data):
-    with pytest.warns(FeaturelangWarning, match="'heroin' and 'milk' were read as labels"):
+@pytest.mark.parametrize("data", ["take\tVB\nheroin\tNN", [("take", "VB"), ("heroin", "NN")]])
+def test_labels_of_another_tag_set_draw_a_warning(tagger, data):
+    with pytest.warns(FeaturelangWarning, match="'VB' and 'NN' were read as labels"):
         tagger.predict(data)
 
 
