@@ -212,17 +212,14 @@ class _File:
         return words
 
     def _with_one_end(self, unigrams: _Section, end: int) -> _Section:
-        """Some recipes add a </s> by copying the line of <s>, whose 0 or -99 is no probability."""
-        rows = np.flatnonzero(unigrams.grams[:, 0] == end)
-        if len(rows) == 1:
+        """Some recipes add a </s> by copying the line of <s>. Such a file is in use with KenLM's scores."""
+        first, *others = np.flatnonzero(unigrams.grams[:, 0] == end)
+        if not others:
             return unigrams
-        log10s = unigrams.log_probs[rows] / math.log(10)
-        kept = rows[np.argmax((log10s < 0) & (log10s > LOG_ZERO + 1))]
-        warn(
-            f"the 1-gram {END_OF_TEXT} is repeated, and only this line of it is used",
-            self.place(unigrams.places[kept]),
-        )
-        return unigrams.take(np.delete(np.arange(len(unigrams.grams)), rows[rows != kept]))
+        message = f"the 1-gram {END_OF_TEXT} is repeated, and only this line of it is used, as in KenLM"
+        hint = f"If it is a copy of the line of {START_OF_TEXT}, its number is no probability: remove it."
+        warn(message, self.place(unigrams.places[first]), hint)
+        return unigrams.take(np.delete(np.arange(len(unigrams.grams)), others))
 
 
 def _number_words(words: list[str]) -> tuple[list[str], Codes]:

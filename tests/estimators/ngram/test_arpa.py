@@ -202,13 +202,15 @@ def test_ngrams_that_no_sentence_reaches_change_nothing(tmp_path, first):
         assert log10s(opened(tmp_path, text), line) == log10s(opened(tmp_path, SMALL), line)
 
 
-@pytest.mark.parametrize("copied", ["0", "-99"])
-def test_an_end_copied_from_the_start_gives_way_to_the_real_one(tmp_path, copied):
-    text = SMALL.replace("1=4", "1=5").replace("-0.5\ta", f"{copied}\t</s>\t-0.5\n-0.5\ta")
-    with pytest.warns(FeaturelangWarning, match="model.arpa:12: the 1-gram </s> is repeated"):
+def test_the_first_of_two_ends_is_used_as_in_kenlm(tmp_path):
+    unigrams = "-2\t<unk>\n-99\t<s>\t-0.5\n0\t</s>\t-0.5\n-0.6\t</s>\n-0.5\ta\t-0.2\n-0.7\tb\t-0.1\n"
+    text = f"\\data\\\nngram 1=6\nngram 2=1\n\n\\1-grams:\n{unigrams}\n\\2-grams:\n-0.2\tb </s>\n\n\\end\\\n"
+    with pytest.warns(FeaturelangWarning, match="the 1-gram </s> is repeated"):
         model = opened(tmp_path, text)
-    for line in ("a b", "b a"):
-        assert log10s(model, line) == log10s(opened(tmp_path, SMALL), line)
+    assert sum(log10s(model, "a")) == pytest.approx(-1.2)
+    peer = pytest.importorskip("kenlm").Model(str(tmp_path / "model.arpa"))
+    for line in ("a b", "b a", "a", "b"):
+        assert sum(log10s(model, line)) == pytest.approx(peer.score(line), abs=1e-4)
 
 
 @pytest.mark.parametrize("name", ["iARPA", "qARPA"])
