@@ -12,7 +12,7 @@ from featurelang.comparison.variants import Variant
 from featurelang.language import fields_of
 from featurelang.model.corpus import Corpus, read_labelled
 from featurelang.model.recipe import Recipe
-from featurelang.runtime import cached_property, notice
+from featurelang.runtime import FeaturelangError, cached_property, notice
 from featurelang.table import Table
 
 _HELD_OUT_ONE_IN = 5
@@ -53,6 +53,8 @@ class Data:
 
     training: Reading | None = None
     dev: Reading | None = None
+    group: str | None = None
+    """The field whose values each stay on one side of the split."""
     _benches: dict[bool, Bench] = field(default_factory=dict, init=False)
 
     @property
@@ -63,7 +65,16 @@ class Data:
         return Data(
             self.training and Reading.of(recipe, self.training.source, training=True),
             self.dev and Reading.of(recipe, self.dev.source, training=False),
+            self.group,
         )
+
+    def grouped_by(self, field: str | None) -> "Data":
+        if field is not None:
+            if self.dev is not None:
+                raise FeaturelangError("there is development data, so no training data is held out")
+            assert self.training is not None
+            Units.of(self.training.table, sequences=False).grouped_by(field, _HELD_OUT_ONE_IN)
+        return replace(self, group=field)
 
     def settle(self, recipe: Recipe) -> Recipe:
         """The recipe, knowing this data's format and fields."""
@@ -87,9 +98,11 @@ class Data:
     def _split(self, units: Units, whole: Corpus) -> tuple[Units, Units]:
         if self.dev is not None:
             return units, Units.of(self.dev.table, units.sequences)
-        # The split outlasts changes to the templates, so it cannot go by the fields that they read.
-        inputs = repeating_fields(units.table).difference(fields_of(whole.recipe.spec.label))
-        copies = units.copies(inputs or input_fields(whole.recipe), _HELD_OUT_ONE_IN)
-        held = units.folds(_HELD_OUT_ONE_IN, whole, groups=copies) == 0
+        if self.group is not None:
+            groups = units.grouped_by(self.group, _HELD_OUT_ONE_IN)
+        else:  # The split outlasts changes to the templates, so it cannot go by the fields that they read.
+            inputs = repeating_fields(units.table).difference(fields_of(whole.recipe.spec.label))
+            groups = units.copies(inputs or input_fields(whole.recipe), _HELD_OUT_ONE_IN)
+        held = units.folds(_HELD_OUT_ONE_IN, whole, groups=groups) == 0
         notice(f"With no development data, {held.sum():,} of the {len(units):,} {units.noun} are held out.")
         return units.take(~held), units.take(held)

@@ -146,6 +146,11 @@ class Workbench:
         self._become(_State(self.recipe, Data(self._state.data.training, reading), "loading the dev data"))
         return _described(reading.table)
 
+    def group_by(self, field: str | None) -> None:
+        """Holds out whole groups of the examples that share a value of the field, until data is loaded."""
+        self._training_table()
+        self._become(_State(self.recipe, self._state.data.grouped_by(field), "grouping"))
+
     def _become(self, state: _State) -> None:
         self._earlier.append(self._state)
         self._state = state

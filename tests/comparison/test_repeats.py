@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 from featurelang import FeaturelangError, compare
 from featurelang.console.commands import cli
+from featurelang.console.repl.commands import COMMANDS
 from featurelang.workbench import Workbench
 
 SPEC = "label: y\nwords(text)\n"
@@ -122,3 +123,17 @@ def test_the_commands_give_the_count(tmp_path, monkeypatch):
     assert json.loads(output(f"compare {leaking} --json").stdout)["repeated"] == 40
     by_id = json.loads(output("compare spec.fl data.jsonl --folds 4 --group id --json").stdout)
     assert 0 < by_id["repeated"] < 40
+
+
+def test_the_repl_holds_out_whole_groups():
+    rows = [{"by": f"u{n % 40}", "y": "ab"[n % 40 % 3 == 0], "text": f"w{n}"} for n in range(400)]
+    bench = Workbench("label: y\nby")
+    bench.load(rows)
+    assert bench.evaluate().accuracy == 1
+    COMMANDS["group"](bench, "by")
+    bench.state("words(text)")
+    assert bench.evaluate().accuracy < 0.8
+    with pytest.raises(FeaturelangError, match="no field author"):
+        bench.group_by("author")
+    COMMANDS["group"](bench, "")
+    assert bench.evaluate().accuracy == 1

@@ -146,6 +146,17 @@ def dev(bench: Workbench, argument: str) -> RenderableType:
     return load_data(bench, _paths(argument), dev=True)
 
 
+@command("group", "[FIELD]", "language")
+def group(bench: Workbench, argument: str) -> RenderableType:
+    """Hold out whole groups, such as authors.
+
+    Examples with one value of FIELD stay on one side of the split. Without it, only copies do.
+    """
+    bench.group_by(argument or None)
+    together = f"Examples with one value of {argument}" if argument else "Copies"
+    return render.plain(f"{together} now stay on one side of the split.")
+
+
 @command("spec")
 def spec(bench: Workbench, argument: str) -> RenderableType:
     """Show the spec."""
