@@ -1,6 +1,5 @@
 """What `predict` writes. Each function writes a chunk of the input, then yields its size."""
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import Any, TextIO
 
@@ -11,9 +10,7 @@ from featurelang.model import LabelModel, Model, TextModel
 from featurelang.model.label_lists import separator_of
 from featurelang.plugin import JsonWriter, Predictions, SentenceSplitter, for_writing, label_as_json
 from featurelang.plugin.contracts.span_readers import EntityFinder
-from featurelang.runtime import DataError, FeaturelangError, Offsets
-
-_NUMBERS_AT_ONCE = 100_000
+from featurelang.runtime import DataError, FeaturelangError, Offsets, owners_of
 
 
 def labels(
@@ -42,30 +39,24 @@ def labels(
             sink.writelines(_json_lines(found, _sequence_keys(table.starts, sequences)))
             sequences += len(table.starts) - 1
         else:
-            sink.writelines(_json_lines(found, [""] * table.size))
+            sink.writelines(_json_lines(found, [{}] * table.size))
         yield table.size
 
 
-def _sequence_keys(starts: Offsets, first: int) -> list[str]:
-    keys = [f'"sequence": {first + index}, ' for index in range(len(starts) - 1)]
-    return list(np.repeat(np.array(keys, object), np.diff(starts)))
+def _sequence_keys(starts: Offsets, first: int) -> list[dict[str, int]]:
+    return [{"sequence": first + index} for index in owners_of(starts).tolist()]
 
 
-def _json_lines(found: Predictions, openings: Sequence[str]) -> Iterator[str]:
+def _json_lines(found: Predictions, openings: Sequence[dict[str, int]]) -> Iterator[str]:
     assert found.probabilities is not None
     if not np.isfinite(found.probabilities).all():
         raise DataError("a score overflowed", hint="Some values are far larger than those of training.")
-    names = [to_json(label) for label in found.labels[: found.probabilities.shape[1]]]
-    shares = ", ".join(f"{name.replace('%', '%%')}: %.7g" for name in names)
-    line = f'{{%s"label": %s, "probabilities": {{{shares}}}}}\n'
+    names = found.labels[: found.probabilities.shape[1]]
     written = for_writing(found, ",")
-    answers = [to_json(label_as_json(label)) for label in written.labels]
-    step = math.ceil(_NUMBERS_AT_ONCE / len(names))
-    for part in (slice(first, first + step) for first in range(0, len(openings), step)):
-        rows = zip(
-            openings[part], written.best[part].tolist(), found.probabilities[part].tolist(), strict=True
-        )
-        yield "".join([line % (opening, answers[best], *row) for opening, best, row in rows])
+    answers = list(map(label_as_json, written.labels))
+    for opening, best, row in zip(openings, written.best.tolist(), found.probabilities, strict=True):
+        shares = dict(zip(names, row.tolist(), strict=True))
+        yield to_json({**opening, "label": answers[best], "probabilities": shares}) + "\n"
 
 
 def rankings(
