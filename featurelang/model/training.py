@@ -53,7 +53,8 @@ def fit(corpus: Corpus, start: Model | None = None) -> Model:
 @dataclass(frozen=True)
 class TemplateReport:
     template: str
-    line: int
+    line: int | None
+    """None for a template that `settings` added."""
     features: int | None = None
 
 
@@ -72,7 +73,7 @@ def check(spec: SpecLike | Recipe, data: Any = None, *, settings: Iterable[str] 
     recipe = Recipe.of(spec, settings)
     if data is None:
         return SpecReport(
-            [TemplateReport(render(x.expression), x.span.line) for x in recipe.plan().spec.templates]
+            [TemplateReport(render(x.expression), x.span.written_line) for x in recipe.plan().spec.templates]
         )
     corpus = Corpus.read(recipe, data)
     task, estimator = corpus.task, corpus.recipe.estimator
@@ -87,7 +88,7 @@ def check(spec: SpecLike | Recipe, data: Any = None, *, settings: Iterable[str] 
         found = candidates_of(estimator, task)
         each, total = found.template_sizes.tolist(), len(found.features)
     sizes = zip(task.plan.spec.templates, each, strict=True)
-    templates = [TemplateReport(render(x.expression), x.span.line, size) for x, size in sizes]
+    templates = [TemplateReport(render(x.expression), x.span.written_line, size) for x, size in sizes]
     return replace(counted, templates=templates, features=total)
 
 

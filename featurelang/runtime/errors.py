@@ -36,6 +36,12 @@ class Span:
     def line(self) -> int:
         return self.source.text.count("\n", 0, self.start) + 1
 
+    @property
+    def written_line(self) -> int | None:
+        """Its line in the source as the user wrote it. None for a statement that was added to that."""
+        name, _, line = str(self).rpartition(":")
+        return int(line) if name == self.source.name else None
+
     def __str__(self) -> str:
         return self.source.origin(self.line)
 

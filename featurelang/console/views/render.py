@@ -143,7 +143,7 @@ def spec_report(report: SpecReport) -> RenderableType:
     sizes = {"example": report.examples, "label": report.labels, "template": len(report.templates) or None}
     sizes["feature"] = report.features
     totals = ", ".join(counted(size, noun) for noun, size in sizes.items() if size is not None)
-    rows = [(own.line, own.template, number(own.features)) for own in report.templates]
+    rows = [(own.line or "--set", own.template, number(own.features)) for own in report.templates]
     return sections(
         None if report.features is None else table(("line", "template", "features"), rows, left=2),
         Text(f"No mistakes found: {totals}." if totals else "No mistakes found."),

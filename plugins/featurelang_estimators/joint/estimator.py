@@ -87,7 +87,8 @@ def _fit_constraints(task: Task) -> Fit:
     solved = problem.solve(start, lambda indices: [names[index] for index in indices], None)
     if solved is None:
         clashing = [constraints[number] for number in contradiction(problem.values, *problem.goal.bounds)]
-        lines = "".join(dict.fromkeys(f"\n  line {one.span.line}: {one.span.text}" for one in clashing))
+        places = {x.span: f"line {x.span.written_line}" if x.span.written_line else "added" for x in clashing}
+        lines = "".join(f"\n  {place}: {span.text}" for span, place in places.items())
         if len(clashing) == 1:
             raise SpecError("no distribution over the domain meets this constraint", clashing[0].span)
         hint = "Any fewer of them can hold. Change one, or soften them all with penalty: l2(…) or relaxed(…)."
