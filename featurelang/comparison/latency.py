@@ -12,6 +12,7 @@ from featurelang.model.joint_model import JointModel
 from featurelang.model.model import Model
 from featurelang.model.text_model import TextModel
 from featurelang.table import Column, Table
+from featurelang.table.numbers import Numerals
 
 _WARMING_UNITS = 200
 _TIMED_UNITS = 25
@@ -53,4 +54,9 @@ def _alone(units: Units, first: int, end: int) -> Table:
 
 
 def _with_own_values(column: Column) -> Column:
-    return replace(Column.of(column.decode(), column.offsets), amounts=column.amounts)
+    used, values = np.unique(column.codes[column.codes >= 0]), column.values
+    own = (
+        Numerals(values.numbers[used]) if isinstance(values, Numerals) else [values[x] for x in used.tolist()]
+    )
+    codes = np.where(column.codes < 0, column.codes, used.searchsorted(column.codes)).astype(np.int32)
+    return replace(column, codes=codes, values=own)

@@ -109,6 +109,10 @@ class KnownValues:
     def _spellings(self) -> dict[str, Spellings]:
         return {name: Spellings(texts) for name, texts in self.spellings.items()}
 
+    @cached_property
+    def _common(self) -> dict[str, frozenset[str]]:
+        return {name: frozenset(texts) for name, texts in self.common.items()}
+
     def respelt(self, table: Table) -> Table:
         """The table in the model's spelling. It is the same object if nothing changes."""
         changed = {
@@ -131,7 +135,7 @@ class KnownValues:
             if _is_empty(column):
                 hint = "Is its column missing, or its key misspelt?"
                 warn(f"the model reads {name}, and no example has a value for it", hint=hint)
-            elif name in self.common and set(self.common[name]).isdisjoint(column.values):
+            elif name in self.common and self._common[name].isdisjoint(column.values):
                 usual = ", ".join(map(repr, self.common[name][:3]))
                 message = f"the model reads {name}, and no example has a value that it knows well"
                 warn(message, hint=f"Training had values such as {usual}. Is this the same field?")
@@ -140,7 +144,7 @@ class KnownValues:
 def _is_empty(column: Column) -> bool:
     if isinstance(column, NumberColumn):
         return bool(np.isnan(column.view[0]) and np.isnan(column.view).all())
-    return bool(column.codes.max(initial=-1) < 0)
+    return not (len(column.codes) and (column.codes[0] >= 0 or column.codes.max() >= 0))
 
 
 def _are_single_words(values: Iterable[str]) -> bool:

@@ -34,15 +34,18 @@ class Matcher:
         self._tokens = {part: token for part in parts if (token := _token_of(part, learnt))}
         roots = dict.fromkeys(root for root, _ in self._tokens.values())
         self._roots = [(root, root.name if isinstance(root, Field) else None) for root in roots]
-        self._plans: dict[tuple[bool, ...], _Plan] = {}
+        self._plans: dict[tuple[bool, tuple[bool, ...]], _Plan] = {}
         self._indexes: dict[int, KeyIndex] = {}
 
     def matrix(self, examples: Examples) -> FeatureMatrix:
         fields = examples.fields
-        columns = [fields[name] if name in fields else examples.column(x) for x, name in self._roots]
-        form = examples.learner is None, *[x.offsets is None and x.amounts is None for x in columns]
-        plan = self._plans.get(form) or self._plans.setdefault(form, self._plan(form[0], form[1:]))
-        sources = [records.source(columns[root]) for root, records in plan.records]
+        columns, are_tokens = [], []
+        for root, name in self._roots:
+            columns.append(column := fields[name] if name in fields else examples.column(root))
+            are_tokens.append(column.offsets is None and column.amounts is None)
+        form = examples.learner is None, tuple(are_tokens)
+        plan = self._plans.get(form) or self._plans.setdefault(form, self._plan(*form))
+        sources = [records.source(columns[place]) for place, records in plan.records]
         for parts, vocabularies in plan.evaluated:
             sources += _evaluated(parts, vocabularies, examples)
         return plan.index.matrix(sources, examples.starts)

@@ -29,6 +29,7 @@ from featurelang.language.signatures import Kind
 from featurelang.table import Column, Table, Value, missing_column
 
 _MOST_COMBINATIONS = 10_000
+_MOST_TESTS = 8
 
 Step = Callable[..., Sequence[Value] | Column]
 
@@ -121,11 +122,27 @@ class TokenFunctions:
 
     def _inputs_of(self, node: Expr) -> tuple[Expr, ...]:
         """A step covers all of a bag's expression, down to the single values that it is made from."""
+        if tests := self._settling_tests(node):
+            return tests
         if isinstance(node, Call) and self._maps_values(node):
             return tuple(self._learnt.bound(node, None).inputs)
         varying = [child for child in node.children if child.input_offsets]
         found = [x for child in varying for x in (self._inputs_of(child) if self._is_bag(child) else [child])]
         return tuple(dict.fromkeys(found))
+
+    def _settling_tests(self, node: Expr) -> tuple[Expr, ...]:
+        """The few tests through which alone it reads the token, if there are such."""
+        tests: dict[Expr, None] = {}
+        pending = [node]
+        while pending:
+            if is_root(parent := pending.pop()) or self._is_bag(parent):
+                return ()
+            for child in (child for child in parent.children if child.input_offsets):
+                if child.kind is Kind.TEST and not self._is_bag(child):
+                    tests[child] = None
+                else:
+                    pending.append(child)
+        return tuple(tests) if len(tests) <= _MOST_TESTS else ()
 
     def _maps_values(self, call: Call) -> bool:
         return self._learnt.bound(call, None).maps_values and not self._is_bag(call)
@@ -134,7 +151,7 @@ class TokenFunctions:
         """For what acts on single values that are not missing."""
         members = partial(self._learnt.members, learn=None)
         match node:
-            case _ if self._is_bag(node):
+            case _ if self._is_bag(node) or self._settling_tests(node):
                 return None
             case Constant(value=value):
                 return lambda tokens: [value] * len(tokens)

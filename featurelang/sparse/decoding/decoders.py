@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 from typing import Generic, NamedTuple, TypeVar
 
@@ -26,6 +27,7 @@ _BLOCK_ROWS = 4096
 # The most numbers that a block's transition tables should take, and that one sequence or result may.
 _BLOCK_CELLS = 1 << 23
 _MOST_CELLS = 1 << 30
+_lanes_for = cache(lanes_for)
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +105,7 @@ class _Search(ABC, Generic[Input]):
     @staticmethod
     def _best(lattice: _Lattice, block: _Block, constraints: Constraints) -> Codes:
         path = np.empty(len(lattice.states), np.int32)
-        dead_end = find_best(lanes_for(lattice.size), lattice.states, *lattice.edges, block.starts, path)
+        dead_end = find_best(_lanes_for(lattice.size), lattice.states, *lattice.edges, block.starts, path)
         if dead_end >= 0:
             raise constraints.no_path(block.first + dead_end)
         return lattice.labels(path)
@@ -133,7 +135,7 @@ class _Search(ABC, Generic[Input]):
             states, edges, _, log_z = lattice
             paths = np.empty(count * len(states), np.int32)
             scores = np.full((len(block.starts) - 1, count), -np.inf)
-            dead_end = find_ranked(lanes_for(lattice.size), states, *edges, block.starts, paths, scores)
+            dead_end = find_ranked(_lanes_for(lattice.size), states, *edges, block.starts, paths, scores)
             if dead_end >= 0:
                 raise constraints.no_path(block.first + dead_end)
             if log_z is None:

@@ -18,7 +18,7 @@ from featurelang.table.sequences import Locate, joined_lists, sequence_locator
 from featurelang.table.table import Table, by_number
 
 ATTRIBUTE = "attribute"
-_NUMBERS = (int, float, np.number, np.bool_)
+_NUMBERS = (float, int, np.number, np.bool_)
 _NESTED = (dict, list, tuple, set, frozenset, Mapping)
 _LARGEST = 1e18
 
@@ -66,7 +66,7 @@ def _is_token(item: Any) -> bool:
 def attribute_column(tokens: list[Any], locate: Locate) -> Column:
     """Attributes whose value is 0 or False are listed too."""
     names: list[str] = []
-    values: list[float] = []
+    values: dict[int, float] = {}
     ends = [0]
     try:
         for token in tokens:
@@ -79,7 +79,10 @@ def attribute_column(tokens: list[Any], locate: Locate) -> Column:
         )
         raise DataError(str(error), locate(len(ends) - 1), hint) from None
     offsets = np.array(ends)
-    column = _summed(Column.of(names, offsets), np.array(values, np.float64))
+    amounts = np.ones(len(names))
+    if values:
+        amounts[np.fromiter(values, np.int64)] = np.fromiter(values.values(), np.float64)
+    column = _summed(Column.of(names, offsets), amounts)
     assert column.amounts is not None and column.offsets is not None
     for at in (~(np.abs(column.amounts) < _LARGEST)).nonzero()[0][:1].tolist():
         where = locate(int(column.offsets.searchsorted(at, side="right")) - 1)
@@ -92,7 +95,8 @@ def _summed(names: Column, amounts: Floats) -> Column:
     """A name that a token has twice stands once, with the sum of its values."""
     assert names.offsets is not None
     keys = owners_of(names.offsets) * len(names.values) + names.codes
-    ordered = np.sort(keys)
+    ordered = keys.copy()
+    ordered.sort()
     if not (ordered[1:] == ordered[:-1]).any():
         return Column(names.codes, names.values, names.offsets, amounts)
     _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
@@ -117,23 +121,24 @@ def _text(name: Any) -> str:
     return name.decode("utf-8", "backslashreplace")
 
 
-def _add_attributes(token: Any, prefix: str, names: list[str], values: list[float]) -> None:
+def _add_attributes(token: Any, prefix: str, names: list[str], values: dict[int, float]) -> None:
+    """`values` gets those that are not 1, by their place in `names`."""
     if not isinstance(token, _NESTED):
         raise TypeError(f"the token is a {type(token).__name__}")
     is_mapping = isinstance(token, dict) or (not isinstance(token, list) and isinstance(token, Mapping))
-    for key, value in token.items() if is_mapping else zip(token, repeat(1.0)):
+    for key, value in token.items() if is_mapping else zip(token, repeat(True)):
         if type(key) is not str:
             key = _text(key)
-        if (kind := type(value)) is str:
+        if type(value) is str:
             names.append(f"{prefix}{key}:{value}")
-            values.append(1.0)
-        elif kind is bool or kind is float or (kind is not dict and isinstance(value, _NUMBERS)):
+        elif value is True:
             names.append(prefix + key)
-            values.append(float(value))
-        elif kind is dict or isinstance(value, _NESTED):
+        elif value is False or (type(value) is not dict and isinstance(value, _NUMBERS)):
+            values[len(names)] = float(value)
+            names.append(prefix + key)
+        elif isinstance(value, _NESTED):
             _add_attributes(value, f"{prefix}{key}:", names, values)
         elif isinstance(value, (str, bytes)):
             names.append(f"{prefix}{key}:{_text(value)}")
-            values.append(1.0)
         else:
             raise TypeError(f"{key!r} has the value {value!r}")

@@ -128,10 +128,12 @@ def _as_bag(item: Any) -> Sequence[Any]:
 
 
 def _column_of_scalars(items: Sequence[Any]) -> Column:
+    if not len(items) or type(items[0]) in (str, NoneType):  # Then only the distinct values need a look.
+        coded = Column.of(items)
+        if {str}.issuperset(map(type, coded.values)):
+            return _composed(coded)
     kinds = set(map(type, items))
     kinds.discard(NoneType)
-    if kinds <= {str}:
-        return _composed(Column.of(items))
     if kinds in ({np.float32}, {np.float16}):
         return NumberColumn(as_doubles(np.array(items, kinds.pop())))
     if kinds <= {int, float, np.float64}:

@@ -14,7 +14,6 @@ from featurelang.runtime import (
     kernel,
     offsets_of,
     parallel_map,
-    runs_from,
     thread_count,
 )
 from featurelang.table.column import Column
@@ -27,7 +26,6 @@ from featurelang.table.text.byte_spans import (
     encode_texts,
     intern_spans,
     merge_coded,
-    spans_between,
 )
 
 _SMALLEST_BATCH = 1 << 18
@@ -90,11 +88,8 @@ def find_runs(data: bytes, regions: Spans, inside: Bools) -> tuple[Spans, Offset
 
 
 def _find_characters(size: int, data: bytes, regions: Spans) -> tuple[Spans, Offsets]:
-    """The regions lie end to end, and cover `data`."""
-    bounds = (bytes_of(data + b"\0") & 0xC0 != 0x80).nonzero()[0]
-    firsts, ends = bounds.searchsorted(regions.T)
-    begins, offsets = runs_from(firsts, np.maximum(ends - firsts - (size - 1), 0))
-    return spans_between(bounds[begins], bounds[size:][begins]), offsets
+    spans, offsets = np.empty((len(data), 2), np.int32), np.empty(len(regions) + 1, np.int64)
+    return spans[: _mark_characters(bytes_of(data), regions, size, spans, offsets)], offsets
 
 
 def _split(texts: Sequence[str], find: Finder) -> Column:
@@ -182,3 +177,18 @@ def _find_runs(text: Array, regions: Spans, inside: Bools, edges: Array, offsets
         count += np.uint64(was_inside)
         offsets[region + 1] = count >> np.uint64(1)
     return int(np.int64(count))
+
+
+@kernel
+def _mark_characters(text: Array, regions: Spans, size: int, spans: Spans, offsets: Offsets) -> int:
+    count = offsets[0] = 0
+    for region in range(len(regions)):
+        first = count
+        for position in range(regions[region, 0], regions[region, 1]):
+            if text[position] & 0xC0 != 0x80:
+                spans[count, 0] = position
+                count += 1
+            if count - size >= first:
+                spans[count - size, 1] = position + 1
+        offsets[region + 1] = count = max(count - size + 1, first)
+    return count

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from featurelang.extract import Block, Examples, FeatureSet, codes_by_value, find_keys, has_values
+from featurelang.extract.match.factors import line_up
 from featurelang.language import And, Expr, Label, Marker, render, render_label_value, render_literal
-from featurelang.runtime import Array, Codes, Singles, cached_property, offsets_of, owners_of
+from featurelang.runtime import MISSING, Array, Codes, Singles, cached_property, offsets_of, owners_of
 from featurelang.sparse import FeatureMatrix, Hits, Layout, assemble
 
 
@@ -36,11 +37,15 @@ def extra_hits(block: Block, known: Hits, examples: Examples, all_known: bool = 
 
     def summed(hits: Hits) -> Array:
         fires = hits.ids >= 0
-        return np.bincount(hits.rows, fires if hits.amounts is None else fires * hits.amounts, size)
+        amounts = fires * (1.0 if hits.amounts is None else hits.amounts)
+        return amounts if hits.offsets is None else np.bincount(hits.rows, amounts, size)
 
     named = every = summed(known)
-    if not (all_known or is_test(block)) and (known.offsets is not None or not named.all()):
+    if not (all_known or is_test(block)) and known.offsets is not None:
         every = summed(every_hit(block, examples)[1])
+    elif not (all_known or is_test(block) or named.all()):
+        factors = line_up(block.family.inputs, examples)
+        every = (factors.codes != MISSING).all(axis=0) * (1.0 if factors.amounts is None else factors.amounts)
     other = (every - named).astype(np.float32)
     other_ids, nothing_ids = (flags.astype(np.int32) - 1 for flags in (other > 1e-9 * every, every == 0))
     return Hits(other_ids, None, other), Hits(nothing_ids)
@@ -80,7 +85,7 @@ class Emissions(FeatureSet):
             contexts = np.maximum(cells // count - self._events, 0, dtype=np.int64)
             codes = np.arange(2)[:, None, None] * np.arange(count + 1)
         starts = np.append(np.arange(self._events + 1) * count, len(self))
-        return Layout(count, len(self), starts, cells % count, cells, contexts, schemes, codes)
+        return Layout(count, len(self), starts, cells % count, cells, contexts, schemes, codes, True)
 
     def matrix(self, examples: Examples) -> FeatureMatrix:
         placed = []
