@@ -157,6 +157,9 @@ def rehearse(recorder):
                 objective = make(data := random_dataset(0, labels, 1, (2, 1)))
                 weights = random_weights(data, 0, 100)
                 objective.value_and_gradient(weights, objective.support.copy())
+        with patch("featurelang.sparse.loglinear.sparse_edges._CELLS_OF_A_CORRECTION", 0.5):
+            objective = chain_objective(data)
+            objective.value_and_gradient(weights, objective.support.copy())
 
 
 def rehearsed_versions():

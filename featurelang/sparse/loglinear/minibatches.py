@@ -199,7 +199,7 @@ class ChainShard(Shard):
             common = self.lanes, blocks.states, self.labels, order[done:], rates[done:], tables[0]
             return chain_pass(*common, blocks.edges, tables[1], blocks.sequences, self._sparse, careful)
 
-        loss, done = attempt(0, None)
+        loss, done = (0.0, 0) if len(blocks.sequences.clamped) else attempt(0, None)
         return loss if done == len(order) else loss + attempt(done, True)[0]
 
     def _true_edges(self) -> Codes:

@@ -125,8 +125,8 @@ def chain_pass(
     """As `classifier_pass`, for sequences. Also returns how many blocks it has done.
 
     The loss is log Z less the true path's score or, where labels are missing, less the log Z of the paths
-    that fit the others. If `careful` is None it stops at a block that needs logarithms, and that code is
-    not compiled.
+    that fit the others. If `careful` is None no label may be missing, it stops at a block that needs
+    logarithms, and the code for both is not compiled.
     """
     states, edges, sequences, tables, edge_tables = borrowed((states, edges, sequences, tables, edge_tables))
     label_count, all_starts, all_log_z, all_weights, bounds, index, counts, clamped, room = sequences
@@ -153,7 +153,7 @@ def chain_pass(
             for row in range(starts[sequence], starts[sequence + 1]):
                 partial |= labels[row] < 0
                 known += weight * scores[np.uint64(row * width + max(labels[row], 0))]
-        if partial:
+        if careful is not None and partial:
             clamp(labels, scores, width, clamped)
 
         for free in range(0 if partial else 1, 2):
@@ -169,7 +169,7 @@ def chain_pass(
             log_z = 0.0
             for sequence in range(closing - opening):
                 log_z += weights[sequence] * chains.log_z[sequence]
-            if free:
+            if careful is None or free:
                 loss += log_z - (
                     known if partial else known + path_edge_score(lanes, chains, labels, room, scaled)
                 )
@@ -187,8 +187,9 @@ def chain_pass(
         if spoilt:
             continue
 
-        for cell in range(len(labels) * width if partial else 0):
-            scores[cell] -= clamped[cell]
+        if careful is not None and partial:
+            for cell in range(len(labels) * width):
+                scores[cell] -= clamped[cell]
         for sequence in range(0 if partial else len(weights)):
             for row in range(starts[sequence], starts[sequence + 1]):
                 scores[np.uint64(row * width + labels[row])] -= np.float32(weights[sequence])
