@@ -6,6 +6,7 @@ from typing import Any
 
 from featurelang.extract import Candidates
 from featurelang.language import render
+from featurelang.model.compiling import expect
 from featurelang.model.corpus import Corpus
 from featurelang.model.fitted import Fitted, Summary
 from featurelang.model.kinds import model_of
@@ -39,6 +40,7 @@ def fit(corpus: Corpus, start: Model | None = None) -> Model:
     if isinstance(estimator, SpanThresholding) and estimator.span_threshold and not takes_threshold(corpus):
         message = "a threshold needs a tagger whose labels mark spans, as B-PER, I-PER and O would"
         raise SpecError(message, corpus.task.plan.spans.get("model"), "Remove threshold=.")
+    expect(corpus.recipe, "train")
     task = corpus.task if start is None else replace(corpus.task, start=start.predictor)
     fitted = corpus.recipe.estimator.fit(task)
     size = task.examples.size
