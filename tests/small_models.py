@@ -101,6 +101,11 @@ CASES = {
     ),
     "ngram": Case("data: tokens\nmodel: ngram(3)\n", TEXT),
     "log_linear_text": Case("data: characters\nbias\nchar[-1]\nchar[-2] & char[-1]\n", TEXT),
+    "loglinear": Case(
+        "data: tokens\nmodel: loglinear(cache=5)\n"
+        "bias\nclasses(word, 2)[-1]\nbag(word[-1], word[-2])\nword = word[-3]\n",
+        TEXT,
+    ),
     "joint": Case(
         "model: joint\ndomain: x in {a, b} & y in {u, v, w}\nP(y=u) = 0.5\nP(x=a & y=v) = 0.1\n", None
     ),

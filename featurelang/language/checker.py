@@ -44,6 +44,7 @@ def check(
     label_values: Collection[str] | None = None,
     default_label: str | None = None,
     sequences: bool | None = None,
+    is_text: bool = False,
 ) -> Spec:
     """Checks a spec against what is known of the data. None is not known yet. It reads no file."""
     settings = document.settings
@@ -67,7 +68,7 @@ def check(
 
     values = None if label_values is None else dict.fromkeys(label_values)
     scope = _Scope(
-        Expander(callees, known, source, values, sequences), sizes, domain or {}, fields_of(source)
+        Expander(callees, known, source, values, sequences, is_text), sizes, domain or {}, fields_of(source)
     )
     reads = _Reads(dict.fromkeys([*scope.label_fields, *fields_of(weight), *scope.domain]))
     reads.sequential = weight is not None and any(map(_reads_sequence, weight.walk()))

@@ -41,6 +41,8 @@ class Expander:
     label: Expr | None = None
     label_values: Collection[str] | None = None
     sequences: bool | None = None
+    is_text: bool = False
+    """Whether the label is running text, which functions may learn from as from any input."""
     repeated: dict[str, list[Expr]] | None = None
     """Where to keep parts by their text, as the lines of a long spec repeat them. The first span stands."""
     expanded: dict[str, list[Expr]] = field(default_factory=dict, init=False)
@@ -241,8 +243,9 @@ class Expander:
             return _built_in(function, arguments[0], span)
         if function.sequential and self.sequences is False:
             raise SpecError(f"{function.name} needs data that has sequences", span, _SEQUENCE_HINT)
-        if (function.learnt or function.sequential) and any(given.label_offsets for given in arguments):
-            reason = "learns from the training data" if function.learnt else "reads the whole sequence"
+        would_leak = function.sequential or (function.learnt and not self.is_text)
+        if would_leak and any(given.label_offsets for given in arguments):
+            reason = "reads the whole sequence" if function.sequential else "learns from the training data"
             hint = f"{function.name} {reason}, so it would leak. Join the label to it with &."
             raise SpecError(f"the label cannot be read inside {function.name}", span, hint)
         if function.result is None and not function.valued and arguments[0].kind is Kind.TUPLE:

@@ -40,7 +40,7 @@ from featurelang.table import Column, Table, merge_values, missing_column
 def read_labelled(recipe: Recipe, data: Any, training: bool, every_field: bool = False) -> Table:
     request = recipe.request(labelled=True, training=training)
     if every_field:  # For expressions not yet known, which may also shift.
-        request = replace(request, fields=None, whole_sequences=True)
+        request = replace(request, fields=None, whole_sequences=True, documents=True)
     tables, rows = [], 0
     for table in read_all(recipe.reader, data, request):
         tables.append(replace(table, original=None))

@@ -33,7 +33,12 @@ from featurelang.plugin import (
     default_registry,
     is_online,
 )
-from featurelang.plugin.contracts.capabilities import ListLabelling, Offering, SequenceReading
+from featurelang.plugin.contracts.capabilities import (
+    DocumentReading,
+    ListLabelling,
+    Offering,
+    SequenceReading,
+)
 from featurelang.runtime import FeaturelangError, SourceText, SpecError, State, cached_property, read_text
 from featurelang.table import Table
 
@@ -140,6 +145,7 @@ class Recipe:
             label_values=self.label_values,
             default_label=schema.label,
             sequences=sequences,
+            is_text=schema.text_separator is not None,
         )
         named = self.document.settings["model"].names if "model" in self.document.settings else ()
         entries = list(filter(None, (self.registry.entry("model", name) for name in named)))
@@ -194,9 +200,8 @@ class Recipe:
             fields = replace(
                 self, document=self.document.without(self.document.settings["weight"])
             ).fields_read
-        whole = (
-            self.spec.sequential or self.reader.schema.text_separator is not None or not self.spec.templates
-        )
+        is_text = self.reader.schema.text_separator is not None
+        whole = self.spec.sequential or is_text or not self.spec.templates
         converted = (node.operand for node in self.spec.nodes if isinstance(node, Convert))
         numbers = frozenset(operand.name for operand in converted if isinstance(operand, Field))
         label, texts = names[0] if names else None, frozenset(fields) - numbers
@@ -210,6 +215,9 @@ class Recipe:
             texts=texts,
             decimal_marks={} if training else self.decimal_marks,
             label_lists=self.spec.label_lists,
+            documents=is_text
+            and isinstance(self.estimator, DocumentReading)
+            and self.estimator.reads_documents,
         )
 
     def prediction_plan(self, states: State | None = None) -> Plan:

@@ -77,6 +77,7 @@ from featurelang.plugin.contracts.optimizers import (
     Solution,
 )
 from featurelang.plugin.contracts.readers import (
+    DOCUMENT,
     EndCounter,
     JsonWriter,
     LineKeeper,

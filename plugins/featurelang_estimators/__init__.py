@@ -1,6 +1,7 @@
 """The built-in estimators."""
 
 from featurelang.plugin import Named, hookimpl
+from featurelang_estimators.factored.estimator import Loglinear
 from featurelang_estimators.generative.estimators import Hmm, NaiveBayes
 from featurelang_estimators.joint.estimator import Joint
 from featurelang_estimators.loglinear.estimators import Crf, Maxent
@@ -16,6 +17,7 @@ def featurelang_estimators() -> Named:
         "hmm": Hmm,
         "joint": Joint,
         "knn": Knn,
+        "loglinear": Loglinear,
         "maxent": Maxent,
         "multilabel": Multilabel,
         "naive_bayes": NaiveBayes,

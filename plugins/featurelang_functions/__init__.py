@@ -25,6 +25,7 @@ def featurelang_functions() -> Named:
         "bias": text.bias,
         "words": bags.words,
         "chars": bags.chars,
+        "bag": bags.bag,
         "ngrams": bags.ngrams,
         "window": sequences.window,
         "real": amounts.real,

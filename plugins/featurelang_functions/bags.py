@@ -7,9 +7,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from featurelang.plugin import Option, Texts, telling_bags, vectorised
-from featurelang.runtime import MISSING, runs_from
+from featurelang.runtime import MISSING, offsets_of, runs_from
 from featurelang.sparse import index_rows
-from featurelang.table import Column, bags_of
+from featurelang.table import Column, bags_of, concatenate_columns
 from featurelang.table.text import split_characters, split_runs
 
 _LONGEST_NGRAM = 100
@@ -52,6 +52,16 @@ def words(text: list[str], joiners: Option[bool] = True) -> Texts:
 def chars(text: list[str]) -> Texts:
     """The bag of characters."""
     return split_characters(text)
+
+
+def bag(*items: Texts) -> Texts:
+    """The bag of its arguments, which then share their weights."""
+    if any(item.offsets is not None for item in items):
+        raise ValueError("each argument must be one value, not a bag")
+    pooled = concatenate_columns(list(items))
+    codes = pooled.codes.reshape(len(items), -1).T
+    present = codes >= 0
+    return Column(codes[present], pooled.values, offsets_of(present.sum(axis=1)))
 
 
 @telling_bags

@@ -107,7 +107,8 @@ def test_selector(name):
 
 @pytest.mark.parametrize("name", built_in("model"))
 def test_estimator(name):
-    accepted = testing.check_estimator(name)
+    own_job = ("data: tokens\nbias\nword[-1]", ["the cat sat", "a cat ran"]) if name == "loglinear" else ()
+    accepted = testing.check_estimator(name, *own_job)
     assert accepted == JOBS.get(name, accepted)
 
 

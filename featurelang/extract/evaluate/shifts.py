@@ -42,7 +42,7 @@ def _is_fixed(node: Expr) -> bool:
 
 def centred(expression: Expr) -> Expr:
     """At offset 0, if it reads just one. `frequency(word[-1])` learns from every word, the last ones too."""
-    offsets = expression.input_offsets
+    offsets = expression.input_offsets or expression.label_offsets
     return expression.shifted(-min(offsets)) if len(offsets) == 1 and 0 not in offsets else expression
 
 

@@ -1,5 +1,7 @@
 """A feature set as state for the model file, and back."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from featurelang.extract.evaluate.learning import Learnt
@@ -7,7 +9,7 @@ from featurelang.extract.families import group_templates
 from featurelang.extract.match.blocks import Block
 from featurelang.extract.match.features import FeatureSet
 from featurelang.extract.match.label_side import Axis, LabelSide, with_bags_as_inputs
-from featurelang.language import render
+from featurelang.language import Expr, render
 from featurelang.runtime import MISSING, Array, State, checked_array, offsets_of, require
 
 
@@ -42,7 +44,10 @@ def features_state(features: FeatureSet) -> State:
     }
 
 
-def restore_features(learnt: Learnt, state: State) -> FeatureSet:
+def restore_features(
+    learnt: Learnt, state: State, rewrite: Callable[[Expr], Expr] | None = None
+) -> FeatureSet:
+    """`rewrite` is what the estimator did to the spec's templates, if anything."""
     labels = state["labels"]
     require(
         labels and all(isinstance(label, str) for label in labels) and len(set(labels)) == len(labels),
@@ -53,7 +58,8 @@ def restore_features(learnt: Learnt, state: State) -> FeatureSet:
     sides: dict[tuple[object, ...], LabelSide] = {}
     blocks = []
     for stored in state["blocks"]:
-        (group,) = group_templates(learnt.spec.expressions(stored["template"]), learnt.spec.label)
+        forms = [rewrite(x) if rewrite else x for x in learnt.spec.expressions(stored["template"])]
+        (group,) = group_templates(forms, learnt.spec.label)
         family = with_bags_as_inputs(group.family, labels, learnt)
         if (side := sides.get(family.side_key)) is None:
             side = sides[family.side_key] = LabelSide(family, labels, learnt)

@@ -34,12 +34,14 @@ def require_classes(task: Task) -> None:
         warn(message, label.span or table.locate(0), "It looks like an id or free text, not a label.")
 
 
-def find_candidates(task: Task, pairs: Pairs, size: int | None = None) -> Candidates:
-    """The features of the spec's templates, with a warning for each template that looks mistaken.
+def find_candidates(
+    task: Task, pairs: Pairs, size: int | None = None, templates: Sequence[Template] = ()
+) -> Candidates:
+    """The features of these templates or the spec's, with a warning for each that looks mistaken.
 
     `size` is the number of training examples, where the task's own examples only stand for them.
     """
-    templates = task.plan.spec.templates
+    templates = templates or task.plan.spec.templates
     candidates = discover_features(
         task.examples, [template.expression for template in templates], task.labels, pairs
     )

@@ -23,6 +23,13 @@ class SequenceReading(Protocol):
 
 
 @runtime_checkable
+class DocumentReading(Protocol):
+    """A language model that may look back past the start of a line. See `Request.documents`."""
+
+    reads_documents: bool
+
+
+@runtime_checkable
 class SpanThresholding(Protocol):
     """An estimator with the option `threshold`, which changes how spans are decoded and nothing else."""
 

@@ -16,6 +16,7 @@ from featurelang.runtime import Array, Codes, DataError, PluginError, notice, wa
 from featurelang.table import Column, NumberColumn, Source, Table, table_from_python
 from featurelang.table.numbers import Numerals
 
+DOCUMENT = "document"
 _MOST_WARNINGS = 5
 _NO_NUMBER = frozenset({"NA", "NaN", "nan", "#N/A"})
 """How R, pandas, NumPy and Excel write a missing number."""
@@ -63,6 +64,8 @@ class Request:
     """The `Table.decimal_marks` of the data that the model was trained on."""
     label_lists: bool = False
     """Whether the model takes a list as the label."""
+    documents: bool = False
+    """For running text: asks for the column `DOCUMENT`, and in prediction for chunks of whole documents."""
 
 
 @dataclass(slots=True, eq=False)

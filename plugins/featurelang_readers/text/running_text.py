@@ -3,19 +3,45 @@
 import unicodedata
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, TextIO, cast
 
 import numpy as np
 
-from featurelang.plugin import BaseReader, Predictions, Request, Schema, chunk_size, python_table
-from featurelang.runtime import DataError
-from featurelang.table import Chunk, Chunks, Column, Source, Table, compose, is_frame, listed, normalised
+from featurelang.plugin import DOCUMENT, BaseReader, Predictions, Request, Schema, chunk_size, python_table
+from featurelang.runtime import DataError, Offsets
+from featurelang.table import (
+    Chunk,
+    Chunks,
+    Column,
+    Source,
+    Table,
+    after_blank_line,
+    after_line,
+    compose,
+    is_frame,
+    listed,
+    normalised,
+)
 from featurelang.table.text import split_characters, split_lines, split_runs
 
 _OPENING, _CLOSING = "<s>", "</s>"
 _NOT_BLANK = np.array([byte not in b" \t\r\n" for byte in range(129)])
+
+
+@dataclass
+class _Documents:
+    """Numbers the parts of one source that blank lines divide, from chunk to chunk."""
+
+    source: str
+    latest: int = 1
+
+    def of(self, line_lengths: Offsets) -> Column:
+        blanks, first = np.cumsum(line_lengths == 0, dtype=np.int32), self.latest
+        self.latest += int(blanks.max(initial=0))
+        names = [f"{self.source}, part {number}" for number in range(first, self.latest + 1)]
+        return Column(blanks.repeat(line_lengths), names)
 
 
 class _RunningText(BaseReader):
@@ -30,9 +56,11 @@ class _RunningText(BaseReader):
         return self.split(_lines(chunk.data))
 
     def tables(self, source: Source, request: Request) -> Iterator[Table]:
-        for chunk in Chunks(source, self.encoding, chunk_size(request)):
+        cut = after_blank_line if request.documents and not request.labelled else after_line
+        documents = _Documents(source.name)
+        for chunk in Chunks(source, self.encoding, chunk_size(request), cut):
             place = chunk.locator(range(len(chunk.data)))
-            yield self._table(self.split_chunk(chunk), place, chunk.data, request)
+            yield self._table(self.split_chunk(chunk), place, chunk.data, request, documents)
 
     def table_of(self, data: Any, request: Request) -> Table:
         """A list of strings is a list of lines. A list of lists is sequences that are already split."""
@@ -47,7 +75,7 @@ class _RunningText(BaseReader):
             if column.offsets is not None or (column.codes < 0).any():
                 raise DataError("every item of a sequence must be text", hint="Give lists of strings.")
             bags, original = replace(column, offsets=given.starts), None
-        table = self._table(bags, lambda line: f"sequence {line + 1}", original, request)
+        table = self._table(bags, lambda line: f"sequence {line + 1}", original, request, _Documents("list"))
         return table if self.limit is None else next(self.limited([table], request))
 
     def lines(self, table: Table) -> list[str]:
@@ -69,7 +97,14 @@ class _RunningText(BaseReader):
         for line, (start, end) in zip(self.lines(table), pairwise(table.starts.tolist()), strict=True):
             sink.write(f"{line}\t{join(predicted[start:end])}\n" if start < end else f"{line}\n")
 
-    def _table(self, bags: Column, place: Callable[[int], str], original: object, request: Request) -> Table:
+    def _table(
+        self,
+        bags: Column,
+        place: Callable[[int], str],
+        original: object,
+        request: Request,
+        documents: _Documents,
+    ) -> Table:
         if not isinstance(original, bytes) or b"<" in original:
             bags = _without_edge_marks(bags, place)
         offsets = bags.offsets
@@ -79,6 +114,8 @@ class _RunningText(BaseReader):
             return place(int(np.searchsorted(offsets, row, side="right")) - 1)
 
         columns = {cast(str, self.schema.label): Column(bags.codes, bags.values)}
+        if request.documents:
+            columns[DOCUMENT] = documents.of(np.diff(offsets))
         if request.labelled:
             is_new = np.empty(len(offsets), np.bool_)
             is_new[0], is_new[1:] = True, offsets[1:] > offsets[:-1]
