@@ -12,7 +12,6 @@ _CURVATURE_OF_A_BATCH = 0.04
 _MOST_CHANGE_OF_SCORE = 3.5
 _MOST_SHRINKAGE = 0.2
 _MOST_GAIN_BY_AVERAGING = 3
-_CURVATURE_OF_MASS = 1.0
 _SWEEPS, _GENTLE_SWEEPS = 10, 2
 _GENTLE_CHANGE, _CHANGE_AT_ERRORS = 2.0, 4.0
 
@@ -40,14 +39,13 @@ class Descent:
             caution = _reach(objective, curvature) / _MOST_CHANGE_OF_SCORE
         curvature *= max(1 / _MOST_SHRINKAGE, caution)
         curvature += objective.mass * (_CURVATURE_OF_A_BATCH / max(objective.batch_count, 1))
-        # Averaging lets the copies take longer steps: those of threads only as far as `caution` allows.
-        spare = max(1 / (_MOST_SHRINKAGE * max(caution, 1)), 1)
-        gain = np.minimum(copies * min(spare / _threads(objective), 1), _MOST_GAIN_BY_AVERAGING)
-        self._steps = gain / curvature
-        # A copy of a rare weight makes only its own part of the move, and a frequent one makes all of it.
-        settling = np.maximum(objective.mass * _CURVATURE_OF_MASS / curvature, 1e-6)
-        self._boost = np.expm1(-settling) / np.expm1(-settling * gain / copies)
-        self._averaged_steps = self._steps * self._boost / copies
+        # Averaging lets the copies take longer steps.
+        steps = np.minimum(copies, _MOST_GAIN_BY_AVERAGING) / curvature
+        # A sweep damps a batch by its errors times the rate, so the rate says how far an error moves a score.
+        gain = float(copies.min(initial=_MOST_GAIN_BY_AVERAGING))
+        gain **= 1 if penalty.nonsmooth else 0.5  # Under L1, noise also moves weights off zero.
+        self._pace = gain * min(max(caution, 1) * _MOST_SHRINKAGE, 1)
+        self._steps, self._averaged_steps = steps / self._pace, steps / copies
         self._decay = (2 * penalty.quadratic * self._averaged_steps).astype(objective.dtype, copy=False)
 
     def sweep(self, weights: Array, first_rate: float, last_rate: float, seed: int) -> float:
@@ -56,12 +54,9 @@ class Descent:
         return self._move(weights, first_rate, last_rate, seed)
 
     def _move(self, weights: Array, first_rate: float, last_rate: float, seed: int) -> float:
-        moved = weights.copy()
-        loss = self._objective.sweep(moved, self._steps, first_rate, last_rate, seed)
-        moved -= weights
-        moved *= self._boost
-        weights += moved
-        return loss
+        return self._objective.sweep(
+            weights, self._steps, first_rate * self._pace, last_rate * self._pace, seed
+        )
 
     def anneal(self, weights: Array, sweeps: int, rate: float, seed: int, task: str) -> None:
         """Sweeps at a rate that falls to 0, with no look at the whole loss between them."""
@@ -78,10 +73,6 @@ class Descent:
         weights /= self._decay * rate + 1
 
 
-def _threads(objective: Batched) -> float:
-    return float(objective.copies.min()) if objective.size else 1.0
-
-
 def _reach(objective: Batched, base: Array) -> float:
     """How far a step of 1 / `base` on a mean example moves that example's own scores."""
     return float((objective.mass / base).sum()) / max(objective.example_count, 1)
@@ -93,15 +84,13 @@ def head_start(objective: Curved, penalty: PenaltyTerms, weights: Array) -> None
     The hard examples set the pace, and may have far more features than the others. Gentle sweeps find them.
     """
     base, diagonal = base_curvature(objective, penalty), np.empty_like(weights)
-    reach, threads = _reach(objective, base), _threads(objective)
+    reach = _reach(objective, base)
     gentle = Descent(objective, penalty, reach / _GENTLE_CHANGE)
     for seed in range(_GENTLE_SWEEPS):
         gentle.sweep(weights, 1.0, 1.0, seed)
     del gentle
     loss = objective.curvature(weights, diagonal)
-    diagonal *= np.minimum(objective.copies / threads, _MOST_GAIN_BY_AVERAGING)
     at_errors = float((diagonal / base).sum()) / loss if 0 < loss < np.inf else reach
     descent = Descent(objective, penalty, min(max(at_errors, reach / 4), reach * 4) / _CHANGE_AT_ERRORS)
-    # Threads learn apart within a sweep, so more of them need more sweeps, each of which is far quicker.
-    sweeps = round(_SWEEPS * (2 if penalty.nonsmooth else 1) * threads ** (1 / 3))
+    sweeps = _SWEEPS * (2 if penalty.nonsmooth else 1)
     descent.anneal(weights, sweeps, 1.0, _GENTLE_SWEEPS, "warming up")

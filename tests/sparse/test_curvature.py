@@ -34,5 +34,5 @@ def test_a_head_start_gets_as_far_on_many_threads(make):
         cold = objective.value_and_gradient(weights, gradient)
         head_start(objective, PenaltyTerms(1.0), weights)
         losses.append(objective.value_and_gradient(weights, gradient))
-    assert objective.copies.min() > 2
+    assert len(objective._shards) > 2
     assert losses[1] == pytest.approx(losses[0], rel=2e-3) and losses[1] < cold * 1.001

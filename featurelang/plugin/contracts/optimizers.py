@@ -46,7 +46,7 @@ class Batched(Objective, Protocol):
 
     @property
     def copies(self) -> Array:
-        """For each weight, how many copies of it a sweep averages: its cells times the threads."""
+        """For each weight, how many copies of it a sweep averages: its cells times the sweeping threads."""
 
     def sweep(self, weights: Array, steps: Array, first_rate: float, last_rate: float, seed: int) -> float:
         """Visits each minibatch once, in an order set by `seed`, and returns the sum of their losses.

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -28,9 +29,13 @@ from featurelang.sparse.loglinear.weight_table import Units, UnitSlots, WeightTa
 from featurelang.sparse.matrix import NO_VALUES, Dataset, FeatureMatrix, Layout
 from featurelang.sparse.vectors import aligned_zeros, padded
 
+Part = TypeVar("Part")
+
 _SMALLEST_SHARD = 1 << 17
 # A batch with more errors than this takes a shorter step.
 _MOST_ERRORS = 8.0
+# Threads that sweep apart are averaged, and longer steps make up for that only so far.
+_MOST_SWEEPING_THREADS = 2
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
 
@@ -54,6 +59,7 @@ class LogLinear:
         self.example_count = sum(len(shard.labels) for shard in shards)
         self.batch_count = sum(shard.block_count for shard in shards)
         self._weight_tables, self._shards, self._valued = weight_tables, shards, valued
+        self._sweepers = min(len(shards), _MOST_SWEEPING_THREADS)
         self._smoothing = _smoothing(layout)
         self._tables = [aligned_zeros(weight_table.size) for weight_table in weight_tables]
         self._targets = [aligned_zeros(len(shards), weight_table.size) for weight_table in weight_tables]
@@ -70,7 +76,7 @@ class LogLinear:
         def run(shard: Shard, pass_tables: list[Tables]) -> float:
             return shard.run_whole([tables._replace(curving=curving) for tables in pass_tables])
 
-        return self._collect(run, sums)
+        return self._collect(run, self._shards, sums)
 
     @cached_property
     def support(self) -> Array:
@@ -89,28 +95,31 @@ class LogLinear:
         cells = np.zeros(self.size, np.float32)
         for weight_table in self._weight_tables:
             cells += _count(weight_table.weights.view(np.int32), self.size)
-        return np.maximum(cells, 1) * np.float32(len(self._shards))
+        return np.maximum(cells, 1) * np.float32(self._sweepers)
 
     def sweep(self, weights: Array, steps: Array, first_rate: float, last_rate: float, seed: int) -> float:
         self._fill(weights)
         step_tables = [weight_table.table(steps) for weight_table in self._weight_tables]
         limit = _MOST_ERRORS * self._mean_weight
 
-        def run(shard: Shard, pass_tables: list[Tables]) -> float:
+        def run(shards: list[Shard], pass_tables: list[Tables]) -> float:
             for tables in pass_tables:
                 tables.target[:] = tables.table
             own = [
                 Tables(tables.target, tables.target, table, limit)
                 for tables, table in zip(pass_tables, step_tables, strict=True)
             ]
-            rates = -np.linspace(first_rate, last_rate, shard.block_count)
-            loss = shard.run(_shuffled(shard.block_count, seed + 1), rates, own)
+            loss, ends = 0.0, offsets_of(np.array([shard.block_count for shard in shards]))
+            rates = np.split(-np.linspace(first_rate, last_rate, ends[-1]), ends[1:-1])
+            for shard, own_rates in zip(shards, rates, strict=True):
+                loss += shard.run(_shuffled(shard.block_count, seed + 1), own_rates, own)
             for tables in pass_tables:
                 np.subtract(tables.target, tables.table, out=tables.target)
             return loss
 
         moves = np.empty_like(weights)
-        loss = self._collect(run, moves)
+        groups = [self._shards[first :: self._sweepers] for first in range(self._sweepers)]
+        loss = self._collect(run, groups, moves)
         moves /= self.copies
         weights += moves
         return loss
@@ -128,22 +137,26 @@ class LogLinear:
         for weight_table, table in zip(self._weight_tables, self._tables, strict=True):
             weight_table.fill(table, weights)
 
-    def _collect(self, run: Callable[[Shard, list[Tables]], float | None], sums: Singles) -> float:
-        """Runs every shard and sums what they scatter, in a fixed order. Returns the sum of their losses."""
+    def _collect(
+        self, run: Callable[[Part, list[Tables]], float | None], parts: Sequence[Part], sums: Singles
+    ) -> float:
+        """Runs every part and sums what they scatter, in a fixed order. Returns the sum of their losses."""
 
         def start(number: int) -> float:
             targets = (rows[number] for rows in self._targets)
-            return run(self._shards[number], list(map(Tables, self._tables, targets))) or 0.0
+            return run(parts[number], list(map(Tables, self._tables, targets))) or 0.0
 
-        loss = sum(parallel_map(start, range(len(self._shards))))
+        loss = sum(parallel_map(start, range(len(parts))))
         sums[:] = 0
         for weight_table, rows in zip(self._weight_tables, self._targets, strict=True):
-            weight_table.drain(rows, sums)
+            weight_table.drain(rows[: len(parts)], sums)
         return loss if math.isfinite(loss) else math.inf
 
     def _observe(self, smoothing: float, revalue: Revalue) -> Singles:
         sums = np.empty(self.size, np.float32)
-        self._collect(lambda shard, pass_tables: shard.observe(smoothing, revalue, pass_tables), sums)
+        self._collect(
+            lambda shard, pass_tables: shard.observe(smoothing, revalue, pass_tables), self._shards, sums
+        )
         return sums
 
 
