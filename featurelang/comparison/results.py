@@ -76,6 +76,20 @@ class Comparison:
         comparable = [self.base, *(one for one in self.variants if one.change)]
         return min(comparable, key=lambda one: (sign * one.score, one.log_loss))
 
+    @property
+    def clear_best(self) -> Contender:
+        """The best of the variants that beat the spec by more than noise, or else the spec.
+
+        Where no score does, as on little data, a lower log loss counts if the score is no worse.
+        """
+        better = [one for one in self.variants if one.change and one.change.verdict == "better"]
+        if better:
+            return replace(self, variants=better).best
+        sign = 1 if METRICS[self.metric].is_share else -1
+        level = (one for one in self.variants if one.change and sign * one.change.difference >= 0)
+        surer = (one for one in level if one.log_loss_change and one.log_loss_change.verdict == "better")
+        return min(surer, key=lambda one: one.log_loss, default=self.base)
+
     def as_json(self) -> dict[str, Any]:
         return asdict(self)
 
@@ -131,6 +145,7 @@ class Outcome:
             sum(fold.unknown for fold in folds),
             sum(fold.features for fold in folds) / len(folds),
             sum(fold.seconds for fold in folds),
+            quick=any(fold.quick for fold in folds),
             fields=folds[0].fields,
             is_generative=folds[0].is_generative,
             call_seconds=min((x.call_seconds for x in folds if x.call_seconds is not None), default=None),

@@ -51,16 +51,30 @@ def find_spans(scheme: Scheme, labels: Column, starts: Offsets) -> LabelSpans:
     return LabelSpans(begins, lasts + 1, types[codes[begins]], parse_tags(scheme, values).type_names)
 
 
+def spans_to_compare(
+    scheme: Scheme, true: Column, predicted: Column, starts: Offsets, unmarked: Column | None = None
+) -> tuple[LabelSpans, LabelSpans]:
+    """The true spans and the predicted ones. Rows with no true label are in no span."""
+    predicted = Column(np.where(true.codes < 0, MISSING, predicted.codes), predicted.values)
+    true_scheme = scheme if unmarked is None else Scheme.BIO
+    return find_spans(true_scheme, true, starts), find_spans(scheme, predicted, starts)
+
+
 def count_spans(
     scheme: Scheme, true: Column, predicted: Column, starts: Offsets, unmarked: Column | None = None
 ) -> Matches:
-    """Compares two labellings, each with values of its own. Rows with no true label are in no span.
+    """Compares two labellings, each with values of its own.
 
     `unmarked` is as in a `Table`: further true spans, all of them missed.
     """
-    predicted = Column(np.where(true.codes < 0, MISSING, predicted.codes), predicted.values)
-    true_scheme = scheme if unmarked is None else Scheme.BIO
-    both = [find_spans(scheme, predicted, starts), find_spans(true_scheme, true, starts)]
+    return match_spans(*spans_to_compare(scheme, true, predicted, starts, unmarked), starts, unmarked)
+
+
+def match_spans(
+    true: LabelSpans, predicted: LabelSpans, starts: Offsets, unmarked: Column | None = None
+) -> Matches:
+    """Each span counts for the stretch between two of `starts` in which it begins."""
+    both = [predicted, true]
     missed: list[Any] = [] if unmarked is None else unmarked.decode()
     names = sorted(
         {spans.type_names[code] for spans in both for code in np.unique(spans.types)}.union(missed)

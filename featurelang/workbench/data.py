@@ -1,22 +1,28 @@
-"""The workbench's data, its split, and the models fitted on that."""
+"""The workbench's data, and how it is divided."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from featurelang.comparison.corpora import Corpora
 from featurelang.comparison.repeats import input_fields, repeating_fields
 from featurelang.comparison.splits import Units
-from featurelang.comparison.trial import Run, Trial
+from featurelang.comparison.trial import Trial
 from featurelang.comparison.variants import Variant
+from featurelang.labels import find_spans
 from featurelang.language import fields_of
 from featurelang.model.corpus import Corpus, read_labelled
 from featurelang.model.recipe import Recipe
 from featurelang.runtime import FeaturelangError, cached_property, notice
 from featurelang.table import Table
+from featurelang.workbench.bench import Bench, Split
 
 _HELD_OUT_ONE_IN = 5
-_MODELS_KEPT = 4
+_ENOUGH_TO_SCORE = 10_000
+"""Of spans, or else of examples. With fewer, a fifth of them is too few to tell a gain from noise."""
+_TOO_MANY_FOR_FOLDS = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,23 +34,6 @@ class Reading:
     @staticmethod
     def of(recipe: Recipe, source: Any, training: bool) -> "Reading":
         return Reading(source, read_labelled(recipe.reading(source), source, training, every_field=True))
-
-
-@dataclass(eq=False)
-class Bench:
-    """One split, with the last few models fitted on it."""
-
-    trial: Trial
-    whole: Corpus
-    _runs: dict[str, Run] = field(default_factory=dict)
-
-    def run(self, recipe: Recipe) -> Run:
-        """The spec's model. A new one may start from the last."""
-        last = next((run.model for run in reversed(self._runs.values())), None)
-        run = self._runs.get(recipe.document.source.text) or self.trial.run(recipe, last)
-        others = [item for item in self._runs.items() if item[0] != run.model.spec]
-        self._runs = dict([*others, (run.model.spec, run)][-_MODELS_KEPT:])
-        return run
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,11 +72,10 @@ class Data:
         return recipe.reading(self.training.source).knowing(self.training.table)
 
     def bench(self, recipe: Recipe, variants: Sequence[Variant] = ()) -> Bench:
-        """The split that suits the spec and these variants of it."""
+        """The splits that suit the spec and these variants of it."""
         whole, units = self._corpora.units(recipe, variants)
         if units.sequences not in self._benches:
-            trial = Trial(*self._split(units, whole), whole.task.labels.values, whole.scheme)
-            self._benches[units.sequences] = Bench(trial, whole)
+            self._benches[units.sequences] = self._divided(units, whole)
         return self._benches[units.sequences]
 
     @cached_property
@@ -95,14 +83,30 @@ class Data:
         assert self.training is not None
         return Corpora(self.training.table)
 
-    def _split(self, units: Units, whole: Corpus) -> tuple[Units, Units]:
+    def _divided(self, units: Units, whole: Corpus) -> Bench:
+        def split(training: Units, held_out: Units) -> Split:
+            return Split(Trial(training, held_out, whole.task.labels.values, whole.scheme))
+
         if self.dev is not None:
-            return units, Units.of(self.dev.table, units.sequences)
+            return Bench([split(units, Units.of(self.dev.table, units.sequences))], whole)
         if self.group is not None:
             groups = units.grouped_by(self.group, _HELD_OUT_ONE_IN)
         else:  # The split outlasts changes to the templates, so it cannot go by the fields that they read.
             inputs = repeating_fields(units.table).difference(fields_of(whole.recipe.spec.label))
             groups = units.copies(inputs or input_fields(whole.recipe), _HELD_OUT_ONE_IN)
-        held = units.folds(_HELD_OUT_ONE_IN, whole, groups=groups) == 0
-        notice(f"With no development data, {held.sum():,} of the {len(units):,} {units.noun} are held out.")
-        return units.take(~held), units.take(held)
+        folds = units.folds(_HELD_OUT_ONE_IN, whole, groups=groups)
+        held = [folds == fold for fold in range(_HELD_OUT_ONE_IN if _is_small(whole) else 1)]
+        notice(
+            f"With no development data, {held[0].sum():,} of the {len(units):,} {units.noun} are held out."
+        )
+        if held[1:]:
+            notice(f"That is few, so comparisons hold out each of {len(held)} folds in turn.")
+        splits = [split(units.take(~part), units.take(part)) for part in held]
+        return Bench(splits, whole, np.concatenate([groups[part] for part in held]))
+
+
+def _is_small(corpus: Corpus) -> bool:
+    table = corpus.task.examples.table
+    if corpus.scheme is None or table.starts is None or table.size >= _TOO_MANY_FOR_FOLDS:
+        return table.size < _ENOUGH_TO_SCORE
+    return len(find_spans(corpus.scheme, corpus.task.labels, table.starts).begins) < _ENOUGH_TO_SCORE

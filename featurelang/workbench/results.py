@@ -40,6 +40,8 @@ class Mistakes:
     """None for a language model, which is not right or wrong."""
     confusions: Sequence[tuple[str, str, int]]
     """The commonest pairs of a true label and a wrong one."""
+    kinds: Sequence[tuple[str, int]] = ()
+    """Where labels mark spans: how many are missed, spurious, and have wrong edges or the wrong type."""
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,11 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from featurelang.comparison import Comparison
-from featurelang.comparison.comparing import summarise
 from featurelang.comparison.metrics import check_metric
 from featurelang.comparison.thresholds import threshold_path
 from featurelang.comparison.trial import fit_fairly
@@ -38,14 +36,15 @@ from featurelang.plugin.contracts.span_readers import EntityFinder, WordSplitter
 from featurelang.runtime import DataError, FeaturelangError, Span, SpecError, notice, warn
 from featurelang.table import Table
 from featurelang.workbench import editing, queries
+from featurelang.workbench.bench import Bench
 from featurelang.workbench.counting import Counts, count_values
 from featurelang.workbench.curves import learning_curve
-from featurelang.workbench.data import Bench, Data, Reading
+from featurelang.workbench.data import Data, Reading
+from featurelang.workbench.errors import worst_errors
 from featurelang.workbench.profiles import profile
 from featurelang.workbench.results import Answer, Continuation, Curve, Edit, Entities, Guess, Loaded, Mistakes
 
 _MOST_PROFILES = 12
-_CONFUSIONS_SHOWN = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +67,7 @@ class Workbench:
         self._earlier: list[_State] = []
         self._tried: str | None = None
         self._metric: str | None = None
+        self._only = ""
         self._saved = {self.spec}
 
     @property
@@ -200,13 +200,7 @@ class Workbench:
         On large data, added templates get a quick fit unless `exact` is set. The result says so.
         """
         variant = attempt(self.recipe, statements)
-        bench = self._bench([variant])
-        trial, base = bench.trial, bench.run(self.recipe)
-        before = trial.outcome(base, self._metric)
-        quick = None if exact else trial.run_quickly(base.model, variant)
-        run = quick or bench.run(replace(self.recipe, document=variant.document))
-        outcome = replace(trial.outcome(run, self._metric), quick=quick is not None)
-        compared = summarise(before, [variant], [outcome], folds=None, seed=0)
+        compared = self._bench([variant]).attempt(self.recipe, variant, self._metric, exact)
         self._tried = statements
         return compared
 
@@ -226,21 +220,17 @@ class Workbench:
         return self._compare(ablations(self.recipe))
 
     def tune(self) -> Comparison:
-        """Other strengths of the penalty, and other span thresholds. `keep` then takes the best."""
+        """Other strengths of the penalty, and other span thresholds. `keep` then takes any clear gain."""
         thresholds = (
             threshold_path(self.recipe) if takes_threshold(self._bench().trial.corpus(self.recipe)) else []
         )
         penalties = penalty_path(self.recipe) if self.recipe.takes_penalty or not thresholds else []
         compared = self._compare([*penalties, *thresholds])
-        self._tried = compared.best.statement or f"penalty: {self.recipe.name_of('penalty')}"
+        self._tried = compared.clear_best.statement or f"penalty: {self.recipe.name_of('penalty')}"
         return compared
 
     def _compare(self, variants: Sequence[Variant]) -> Comparison:
-        bench = self._bench(variants)
-        base = bench.run(self.recipe)
-        runs = chain([base], bench.trial.run_variants(base.model, variants))
-        before, *outcomes = (bench.trial.outcome(run, self._metric) for run in runs)
-        return summarise(before, variants, outcomes, folds=None, seed=0)
+        return self._bench(variants).compare(self.recipe, variants, self._metric)
 
     def curve(self) -> Curve:
         return learning_curve(self._bench(), self.recipe, self._metric)
@@ -256,16 +246,19 @@ class Workbench:
 
     # Looking inside.
 
-    def errors(self, count: int = 10) -> Mistakes:
-        diagnosis = self._diagnosis()
-        wrong = [(*pair, size) for pair, size in diagnosis.confusions.most_common() if pair[0] != pair[1]]
-        total = sum(size for _, _, size in wrong) if diagnosis.confusions else None
-        return Mistakes(diagnosis.mistakes(count), total, wrong[:_CONFUSIONS_SHOWN])
+    def errors(self, count: int = 10, only: str = "") -> Mistakes:
+        """The worst errors, a span at a time if the labels mark spans.
+
+        Each word of `only` narrows them: a kind such as `missed`, a label or a span's type, or some text.
+        """
+        found = worst_errors(self._diagnosis(), count, only)
+        self._only = only
+        return found
 
     def explain_error(self, number: int = 1) -> Explanation:
-        """The evidence behind an error, by its place in `errors`."""
+        """The evidence behind an error, by its place in the last `errors`."""
         diagnosis = self._diagnosis()
-        mistakes = diagnosis.mistakes(number)
+        mistakes = worst_errors(diagnosis, number, self._only).worst
         if not 1 <= number <= len(mistakes):
             raise FeaturelangError(f"there is no error number {number}", hint="List them with :errors.")
         return diagnosis.explanations(mistakes[-1:])[0]

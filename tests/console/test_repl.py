@@ -45,6 +45,7 @@ def test_the_other_commands(run_in_tutorial, tagger):
         ":dev examples/tutorial/*.txt": "Development data: 887 examples",
         ":train": "iteration",
         ":eval length(word)": "length(word)  examples",
+        ":errors 3 zebra": "No error matches zebra.",
         ":top 3 tag[-1]=DET": "tag[-1]=DET & tag=NOUN",
         ":count word": "rank (log scale)",
         ":cur": "training examples (log scale)",
@@ -72,7 +73,7 @@ def test_the_other_commands(run_in_tutorial, tagger):
         (":e", ":eval or :errors or :explain"),
         ("train", "For the command, write :train."),
         (":try", ":try takes STATEMENT"),
-        (":errors many", "a number from 1 up"),
+        (":errors 0", "a number from 1 up"),
         (":load missing.txt", "missing.txt: cannot read"),
         (":load ''", "a file's name"),
         (":drop lower(word)", "the spec has no lower(word)"),
@@ -83,6 +84,21 @@ def test_a_script_stops_at_its_first_error(run_in_tutorial, tagger, line, messag
     result = run_in_tutorial(script=f"{tagger}{LOAD}{line}\n:save late.fl\n", status=2)
     assert "error: <stdin>:7: " in result.stderr and message in result.stderr
     assert not Path("late.fl").exists()
+
+
+@pytest.mark.parametrize("ending", ["\n", ""])
+def test_the_lines_after_a_bare_try_are_one_variant(run_in_tutorial, tagger, ending):
+    lines = "shape(word)\nsuffix(word,\n\n  2)\n"
+    output = run_in_tutorial(script=f"{tagger}{LOAD}:try\n{lines}{ending}:keep\n:save both.fl\n").stdout
+    assert output.count("95% interval") == 1 and Path("both.fl").read_text() == tagger + lines
+
+
+def test_tune_names_no_setting_where_the_change_is_noise(run_in_tutorial):
+    Path("noise.csv").write_text("x,y\n" + "p,a\np,b\nq,a\nq,b\n" * 20)
+    output = run_in_tutorial(
+        script="label: y\nx\npenalty: l2(0.01)\n:load noise.csv\n:dev noise.csv\n:tune\n"
+    ).stdout
+    assert "No other penalty beats the spec's by more than noise." in output
 
 
 def test_markup_in_data_stays_text(run_in_tutorial, monkeypatch):
@@ -187,6 +203,7 @@ def test_completion_and_ctrl_c_in_a_terminal(terminal):
     enter(child, "wrod\r", "Did you mean word?")
     enter(child, "half a line\x03", "half a line")
     enter(child, "suffix(word,\r2)\r", "covers")
+    enter(child, ":try\rshape(word)\rword[1]\r\r", "95% interval")
     enter(child, ":eval\r", "accuracy")
     child.send("\x04")
     child.expect(r"tag\[-1\]\s+capitalized\(word\)\s+suffix\(word,\s+2\)")

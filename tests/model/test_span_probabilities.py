@@ -102,7 +102,8 @@ def test_a_search_scores_what_training_with_each_threshold_would():
 def test_tune_finds_a_threshold_to_keep():
     bench = featurelang.Workbench(spec("crf(threshold=0.99)"))
     bench.load(list(sentences("BIO")))
-    best = bench.tune().best
+    bench.dev(list(sentences("BIO")))
+    best = bench.tune().clear_best
     bench.keep()
     assert best.kind == "threshold" and best.statement in bench.spec
     assert bench.evaluate().f1 == pytest.approx(best.score)

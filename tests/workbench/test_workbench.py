@@ -1,3 +1,4 @@
+import random
 from collections import Counter
 from math import log
 
@@ -7,6 +8,7 @@ import featurelang
 from featurelang import FeaturelangError, Workbench
 from featurelang.comparison import trial
 from featurelang.runtime import Listener, listening
+from featurelang.workbench import data
 
 
 @pytest.fixture
@@ -80,11 +82,34 @@ def test_drop(what, left):
     assert bench.spec == left
 
 
-def test_a_try_leaves_the_spec_and_agrees_with_what_keep_gives(bench, tagger):
+def test_a_try_leaves_the_spec_and_agrees_with_what_keep_gives(bench, tagger, tagged):
+    bench.dev(tagged)
     before, tried = bench.evaluate(), bench.attempt("suffix(word, 2)")
     assert bench.spec == tagger and tried.base.score == pytest.approx(before.accuracy)
     bench.keep()
     assert bench.evaluate().accuracy == pytest.approx(tried.variants[0].score)
+
+
+def test_small_data_is_compared_in_folds_as_compare_would(bench, tagger, tagged, tokens):
+    lines = "suffix(word, 2)\nshape(word)"
+    found, direct = bench.attempt(lines), featurelang.compare(tagger, tagged, folds=5, tries=[lines])
+    assert (found.folds, found.examples) == (5, len(tokens))
+    assert found.variants[0].log_loss == pytest.approx(direct.variants[0].log_loss, rel=0.01)
+    assert found.variants[0].change.low == pytest.approx(direct.variants[0].change.low, abs=0.005)
+
+
+def test_more_data_is_compared_on_one_split(bench, monkeypatch):
+    monkeypatch.setattr(data, "_ENOUGH_TO_SCORE", 100)
+    found = bench.attempt("shape(word)")
+    assert (found.folds, found.examples) == (None, bench.evaluate().examples)
+
+
+def test_tuning_on_noise_keeps_the_penalty():
+    chance, bench = random.Random(1), Workbench("label: y\nx\npenalty: l2(1000)")
+    bench.load([{"x": f"v{chance.randrange(20)}", "y": chance.choice("ab")} for _ in range(300)])
+    found = bench.tune()
+    bench.keep()
+    assert found.best is not found.base and found.clear_best is found.base and "l2(1000)" in bench.spec
 
 
 def test_a_quick_try_says_so_and_can_be_confirmed(bench, monkeypatch):

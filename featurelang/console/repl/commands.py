@@ -119,6 +119,11 @@ def _count(argument: str, default: int) -> int:
     return int(argument or default)
 
 
+def _count_and_rest(argument: str, default: int) -> tuple[int, str]:
+    first, _, rest = argument.partition(" ")
+    return (_count(first, default), rest.strip()) if first.isdecimal() else (default, argument)
+
+
 def load_data(bench: Workbench, paths: Sequence[Path], dev: bool = False) -> RenderableType:
     if STANDARD_STREAM in paths:
         raise FeaturelangError("the REPL reads its commands from standard input", hint="Name a file.")
@@ -141,7 +146,7 @@ def load(bench: Workbench, argument: str) -> RenderableType:
 def dev(bench: Workbench, argument: str) -> RenderableType:
     """Read development data to score on.
 
-    Without it, a fifth of the training data is held out.
+    Without it, a fifth of the training data is held out. Comparisons on small data use every fifth in turn.
     """
     return load_data(bench, _paths(argument), dev=True)
 
@@ -210,7 +215,8 @@ def score(bench: Workbench, argument: str) -> RenderableType:
 def attempt(bench: Workbench, argument: str) -> RenderableType:
     """See what a template or a setting would change.
 
-    The spec stays as it is until :keep.
+    The spec stays as it is until :keep. To try several statements together, put them on the lines after
+    a bare :try, and end with an empty line.
     """
     return comparison(bench.attempt(argument))
 
@@ -255,10 +261,15 @@ def induce(bench: Workbench, argument: str) -> RenderableType:
     return render.sections(induction(found), comparison(compared), saved)
 
 
-@command("errors", "[N]")
+@command("errors", "[N] [FILTER]")
 def errors(bench: Workbench, argument: str) -> RenderableType:
-    """List the worst errors on the held-out data."""
-    return views.mistakes(bench.errors(_count(argument, 10)))
+    """List the worst errors on the held-out data.
+
+    Each word of FILTER is a label, a span's type or text to look for. Spans can also be missed, spurious,
+    wrong edges or wrong type, as in :errors 20 missed PER.
+    """
+    count, only = _count_and_rest(argument, 10)
+    return views.mistakes(bench.errors(count, only), only)
 
 
 @command("explain", "[N | TEXT]")
@@ -289,9 +300,7 @@ def top(bench: Workbench, argument: str) -> RenderableType:
 
     For example :top 30 suffix.
     """
-    first, _, rest = argument.partition(" ")
-    count, containing = (first, rest.strip()) if first.isdecimal() else ("", argument)
-    strongest = bench.top(_count(count, 15), containing)
+    strongest = bench.top(*_count_and_rest(argument, 15))
     return render.weights(strongest) if strongest else Text("There is no such feature.")
 
 

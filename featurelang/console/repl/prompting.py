@@ -79,7 +79,7 @@ def history_file() -> Path:
 def _enter(event: KeyPressEvent) -> None:
     """An empty line ends an entry whose bracket was never closed."""
     buffer = event.current_buffer
-    unfinished = any(goes_on(entry) for _, entry in entries(buffer.document.lines))
+    unfinished = any(goes_on(entry) for _, entry in list(entries(buffer.document.lines))[-1:])
     if unfinished and buffer.document.current_line.strip():
         buffer.newline()
     else:

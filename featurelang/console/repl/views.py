@@ -88,18 +88,26 @@ def training(model: Model) -> RenderableType:
     return sections(render.training(model), plots.convergence(model.trace))
 
 
-def mistakes(found: Mistakes) -> RenderableType:
+def mistakes(found: Mistakes, only: str = "") -> RenderableType:
+    if only and not found.worst:
+        return plain(f"No error matches {only}.")
     if found.total == 0:
         return Text("The model makes no errors on the held-out data.")
     numbered = list(enumerate(found.worst, 1))
     if found.total is None:
         surprises = [(place, _in_context(one), f"{one.probability:.2g}") for place, one in numbered]
         return table(("#", "least likely", "probability"), surprises, left=2)
-    rows = [(place, _in_context(x), x.true, x.predicted, f"{x.probability:.0%}") for place, x in numbered]
+    headers = ["#", "example", *["error"] * bool(found.kinds), "true", "predicted", "sure"]
+    rows = [
+        (place, _in_context(x), *[x.kind] * bool(x.kind), x.true, x.predicted, f"{x.probability:.0%}")
+        for place, x in numbered
+    ]
+    kinds = ", ".join(f"{size:,} {kind}" for kind, size in found.kinds)
     commonest = ", ".join(f"{true} as {wrong} ({size:,})" for true, wrong, size in found.confusions)
+    summary = f"{counted(found.total, 'error')}{kinds and f': {kinds}'}."
     return sections(
-        table(("#", "example", "true", "predicted", "sure"), rows, left=4),
-        plain(f"{counted(found.total, 'error')}. Most often {commonest}."),
+        table(headers, rows, left=len(headers) - 1),
+        plain(summary + (commonest and f" Most often {commonest}.")),
     )
 
 

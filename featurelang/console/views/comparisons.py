@@ -1,6 +1,7 @@
 """A comparison as a table, for `compare` and for the REPL."""
 
 import math
+from dataclasses import replace
 
 from rich.console import Group, RenderableType
 from rich.text import Text
@@ -22,7 +23,7 @@ def in_points(metric: str, value: float, sign: str = "") -> str:
 def comparison(found: Comparison) -> RenderableType:
     everyone = [found.base, *found.variants]
     columns: dict[str, list[object]] = {
-        "": [one.name for one in everyone],
+        "": [Text("\n").join(map(render.plain, one.name.split("\n"))) for one in everyone],
         METRICS[found.metric].title: [in_points(found.metric, one.score) for one in everyone],
     }
     if found.variants:
@@ -78,12 +79,16 @@ def _best_on_path(found: Comparison, kind: str) -> list[Text]:
     path = [one for one in found.variants if one.kind == kind]
     if not path:
         return []
-    best = Comparison(found.metric, found.examples, found.folds, found.base, path).best
-    if best is found.base:
-        return [Text(f"The spec's own {kind} scores best.")]
-    edge = ", at the end of the search" if best in (path[0], path[-1]) else ""
-    noise = "" if best.change and best.change.verdict == "better" else " The gain may be noise."
-    return [Text.assemble("Best is ", render.plain(best.statement, "bold"), f"{edge}.{noise}")]
+    best = replace(found, variants=path).clear_best
+    if best.change is None:
+        return [Text(f"No other {kind} beats the spec's by more than noise.")]
+    edge = " It is at the end of the search." if best in (path[0], path[-1]) else ""
+    statement = render.plain(best.statement, "bold")
+    if best.change.verdict == "better":
+        return [Text.assemble("The largest gain beyond the noise is with ", statement, f".{edge}")]
+    return [
+        Text.assemble("No gain in score is clear, but the log loss is better with ", statement, f".{edge}")
+    ]
 
 
 def _verdict(variant: Contender) -> Text:

@@ -88,6 +88,9 @@ def _groups(heading: str, groups: Mapping[str, Evaluation]) -> Table | None:
     columns = {
         "examples": [number(own.examples) for own in groups.values()],
         "accuracy": [percent(own.accuracy) for own in groups.values()],
+        "spans": [number(own.spans) for own in groups.values()],
+        "precision": [percent(own.precision) for own in groups.values()],
+        "recall": [percent(own.recall) for own in groups.values()],
         "F1": [percent(own.f1) for own in groups.values()],
         "perplexity": [number(own.perplexity) for own in groups.values()],
         "log loss": ["" if own.log_loss is None else f"{own.log_loss:.4f}" for own in groups.values()],

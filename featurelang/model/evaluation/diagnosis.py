@@ -11,6 +11,7 @@ from featurelang.language import fields_of
 from featurelang.model.evaluation.decisions import Decisions
 from featurelang.model.evaluation.explanation import Explanation, explain_decisions, explain_rows
 from featurelang.model.evaluation.judgement import Judgement, judge
+from featurelang.model.evaluation.span_errors import SpanError, span_errors
 from featurelang.model.fitted import Fitted
 from featurelang.plugin import END_OF_TEXT, Predictions
 from featurelang.runtime import Array, cached_property
@@ -34,6 +35,10 @@ class Mistake:
     predicted: str | None
     probability: float
     """Of what was predicted. For a language model, of the token."""
+    kind: str | None = None
+    """For a span, how it is wrong. Its `row` and `probability` are those of its surest wrong token."""
+    span_types: tuple[str, ...] = ()
+    """The true and predicted ones."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +83,7 @@ class Diagnosis:
         labelled = self.judgement.true.codes >= 0
         return _bins(self._confidence[labelled], self.judgement.correct[labelled])
 
-    def mistakes(self, count: int) -> list[Mistake]:
+    def mistakes(self, count: int | None) -> list[Mistake]:
         """The worst first: those that the model was surest of, or the least likely known tokens."""
         judgement = self.judgement
         if judgement.predicted is None:
@@ -91,6 +96,12 @@ class Diagnosis:
         truth = np.where(codes < 0, 0, self._probabilities[wrong, codes])
         worst = wrong[np.lexsort((truth, -self._confidence[wrong]))[:count]]
         return list(map(self._mistake, worst.tolist()))
+
+    def span_mistakes(self) -> list[Mistake] | None:
+        """All the errors by span, the surest first. None unless the labels mark spans."""
+        if (spans := self.judgement.spans) is None:
+            return None
+        return sorted(map(self._span_mistake, span_errors(*spans)), key=lambda one: -one.probability)
 
     def explanations(self, mistakes: Sequence[Mistake]) -> list[Explanation]:
         rows = np.array([mistake.row for mistake in mistakes], np.int64)
@@ -111,18 +122,43 @@ class Diagnosis:
         return self._probabilities[np.arange(self.table.size), self._predictions.best]
 
     def _mistake(self, row: int) -> Mistake:
-        true, table = self.judgement.true, self.table
-        fields = [name for name in input_fields(self.model) if name in table.columns]
-        before = after = ""
-        if fields and table.starts is not None and self.model.request.whole_sequences:
-            sequence = int(np.searchsorted(table.starts, row, side="right")) - 1
-            first, end = table.starts[sequence : sequence + 2].tolist()
-            fields, column = fields[:1], table.columns[fields[0]]
-            before = _text(column, max(first, row - _NEIGHBOURS), row)
-            after = _text(column, row + 1, min(end, row + 1 + _NEIGHBOURS))
-        text = self._spelled(fields, row)
+        true, probability = self.judgement.true, float(self._confidence[row])
         labels = true.values[true.codes[row]], self.model.labels[self._predictions.best[row]]
-        return Mistake(row, table.locate(row), before, text, after, *labels, float(self._confidence[row]))
+        return Mistake(row, self.table.locate(row), *self._in_context(row, row + 1), *labels, probability)
+
+    def _span_mistake(self, error: SpanError) -> Mistake:
+        spans = [error.true, *error.predicted] if error.true else error.predicted
+        rows = np.arange(min(x.begin for x in spans), max(x.end for x in spans))
+        row = int(rows[np.argmax(self._confidence[rows] - self.judgement.correct[rows])])
+        predicted = ", ".join(
+            f"{x.type} [{self._in_context(x.begin, x.end)[1]}]" if error.kind == "wrong edges" else x.type
+            for x in error.predicted
+        )
+        return Mistake(
+            row,
+            self.table.locate(row),
+            *self._in_context(spans[0].begin, spans[0].end),
+            error.true.type if error.true else "",
+            predicted,
+            float(self._confidence[row]),
+            error.kind,
+            tuple(x.type for x in spans),
+        )
+
+    def _in_context(self, begin: int, end: int) -> tuple[str, str, str]:
+        """What is before these rows in their sequence, the rows themselves, and what is after."""
+        table, fields = self.table, self._fields
+        if not fields or table.starts is None or not self.model.request.whole_sequences:
+            return "", " ".join(self._spelled(fields, row) for row in range(begin, end)), ""
+        sequence = int(np.searchsorted(table.starts, begin, side="right")) - 1
+        first, last = table.starts[sequence : sequence + 2].tolist()
+        column = table.columns[fields[0]]
+        before = _text(column, max(first, begin - _NEIGHBOURS), begin)
+        return before, _text(column, begin, end), _text(column, end, min(last, end + _NEIGHBOURS))
+
+    @cached_property
+    def _fields(self) -> list[str]:
+        return [name for name in input_fields(self.model) if name in self.table.columns]
 
     def _spelled(self, fields: Sequence[str], row: int) -> str:
         values = {name: _text(self.table.columns[name], row, row + 1) for name in fields}
@@ -163,7 +199,7 @@ class _ListDiagnosis(Diagnosis):
         made = self._decisions
         return _bins(*(grid[made.labelled, : made.known].ravel() for grid in (made.probabilities, made.true)))
 
-    def mistakes(self, count: int) -> list[Mistake]:
+    def mistakes(self, count: int | None) -> list[Mistake]:
         made, found = self._decisions, []
         rows, codes = np.nonzero(made.wrong)
         order = np.argsort(-np.abs(made.log_odds[rows, codes]), kind="stable")[:count]

@@ -9,6 +9,7 @@ import numpy as np
 
 from featurelang.extract import Examples, codes_by_value, recoded
 from featurelang.labels import Matches, Scheme, count_spans, macro_f1, scheme_fit, warn_of_strays
+from featurelang.labels.spans import LabelSpans, match_spans, spans_to_compare
 from featurelang.language import Expr, Kind, render_literal
 from featurelang.model.abstaining import confidence_of, coverage_curve
 from featurelang.model.corpus import labels_of
@@ -61,6 +62,14 @@ class Judgement:
     def scored(self) -> Bools:
         """The rows that count."""
         return np.ones(len(self.log_probs), bool) if self.predicted is None else self.true.codes >= 0
+
+    @cached_property
+    def spans(self) -> tuple[LabelSpans, LabelSpans] | None:
+        """The true ones and the predicted ones, if the labels mark spans."""
+        table = self.examples.table
+        if self.scheme is None or self.predicted is None or table.starts is None:
+            return None
+        return spans_to_compare(self.scheme, self.true, self.predicted, table.starts, table.unmarked)
 
     def matches(self, starts: Array) -> Matches | None:
         """What `f1` is over, if the model has one, in the sequences or examples that begin at `starts`."""
@@ -148,11 +157,22 @@ class Judgement:
         codes, counts = np.unique(hits.ids, return_counts=True)
         groups = np.split(rows[np.argsort(hits.ids, kind="stable")], np.cumsum(counts)[:-1])
         names = [spelled(value, by) for value in Column(codes + lowest, column.values).decode()]
-        found = {names[i]: self._over(groups[i]) for i in np.argsort(-counts, kind="stable").tolist()}
+        slices = {names[i]: groups[i] for i in np.argsort(-counts, kind="stable").tolist()}
+        found = {name: self._over(own) for name, own in slices.items()}
+        if self.spans is not None:  # A span belongs to the slice of its first token.
+            by_row = match_spans(*self.spans, np.arange(self.examples.table.size + 1)).by_sequence
+            found = {name: _with_spans(found[name], by_row[own].sum(axis=0)) for name, own in slices.items()}
         if self.predicted is None or not self.examples.learnt.spec.sequential:
             return found
         # A sequence's log-probability does not divide among its tokens.
         return {name: replace(own, log_loss=None) for name, own in found.items()}
+
+
+def _with_spans(found: Evaluation, counts: Array) -> Evaluation:
+    if not counts.any():
+        return replace(found, spans=0)
+    own = Scores.of(counts)
+    return replace(found, precision=own.precision, recall=own.recall, f1=own.f1, spans=own.support)
 
 
 def spelled(value: Any, by: Expr) -> str:

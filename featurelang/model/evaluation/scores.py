@@ -57,6 +57,8 @@ class Evaluation:
     by: dict[str, "Evaluation"] = field(default_factory=dict)
     hamming_loss: float | None = None
     """Where labels are lists, the share of wrong pairs of an example and a label."""
+    spans: int | None = None
+    """In one of `by`, the true spans that begin there."""
 
     def _repr_html_(self) -> str:
         return markup.for_notebook(self.as_html())
@@ -91,21 +93,22 @@ class Evaluation:
                 ("unseen labels", sum(self.unseen_labels.values()) or None, ","),
             ]
         )
+        has_f1 = any(x.f1 is not None for x in self.by.values())
         groups = [
             (
                 markup.text(value),
                 f"{x.examples:,}",
                 f"{x.accuracy or 0:.2%}" if x.perplexity is None else f"{x.perplexity:,.2f}",
+                *["" if x.f1 is None else f"{x.f1:.2%}"] * has_f1,
             )
             for value, x in self.by.items()
         ]
+        score = "accuracy" if self.perplexity is None else "perplexity"
         tables = [
             _scores("label", self.labels),
             _scores("span", self.span_types),
             markup.table(*self.coverage_table()),
-            markup.table(
-                (markup.text(by), "examples", "accuracy" if self.perplexity is None else "perplexity"), groups
-            ),
+            markup.table([markup.text(by), "examples", score, *["F1"] * has_f1], groups),
         ]
         return f'{figures}<div class="beside">{"".join(tables)}</div>'
 
