@@ -27,6 +27,7 @@ from featurelang.plugin import (
     END_OF_TEXT,
     UNKNOWN_WORD,
     Plan,
+    RecordReader,
     Task,
     map_task,
     read_all,
@@ -101,7 +102,7 @@ class Corpus:
         plan = recipe.plan()
         task = _whole_task(plan, table, retain, shards)
         values = _known_values(recipe, task)
-        if values.spellings:
+        if values.spellings or values.categories or values.blanks:
             shards = shards and shards.map(partial(_respelt, values))
             task = _whole_task(plan, values.respelt(table), retain, shards)
         if plan.spec.label is None:
@@ -162,7 +163,8 @@ def _whole_task(plan: Plan, table: Table, retain: bool, shards: Shards | None) -
 
 def _known_values(recipe: Recipe, task: Task) -> KnownValues:
     is_text = recipe.reader.schema.text_separator is not None
-    return KnownValues() if is_text else KnownValues.of_training(task, recipe.fields_read)
+    is_table = recipe.reader.schema.fields is None or isinstance(recipe.reader, RecordReader)
+    return KnownValues() if is_text else KnownValues.of_training(task, recipe.fields_read, is_table)
 
 
 def _respelt(values: KnownValues, task: Task) -> Task:

@@ -24,10 +24,11 @@ from featurelang.language.expressions import (
     Member,
     WrittenSet,
 )
+from featurelang.model.cells import Categories, blanked
 from featurelang.plugin import Task, reduce_task
 from featurelang.runtime import State, cached_property, require, warn
 from featurelang.table import Column, NumberColumn, Table
-from featurelang.table.spellings import Spellings, typed_texts
+from featurelang.table.spellings import PADDING, Spellings, typed_texts
 
 _SIZEABLE = 30
 """From so many examples on, a field with no known value is no accident."""
@@ -46,17 +47,30 @@ class KnownValues:
     """The fields that held no lists."""
     single_words: Sequence[str] = ()
     """The fields whose values held no spaces."""
+    categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For each field of a table that has few values and is read whole or compared, all of them."""
+    blanks: Mapping[str, str] = field(default_factory=dict)
+    """For each input of a table: a text of nothing but these characters is missing, as in a CSV file."""
 
     @staticmethod
-    def of_training(task: Task, names: Sequence[str]) -> "KnownValues":
+    def of_training(task: Task, names: Sequence[str], is_table: bool = True) -> "KnownValues":
         """`names` are the fields that are read. Where the spec spells a value, its spelling is taken."""
         learnt = task.plan.learnt
         numbers = set(learnt.spec.fields) - _read_as_text(learnt)
         texts = [name for name in names if name not in numbers]
         counts, bags = reduce_task(task, partial(_survey, texts), _merged)
         literals, whole = _literals(learnt, counts), _read_whole(learnt)
-        spellings, common = {}, {}
+        spellings, common, categories = {}, {}, {}
+        labels = fields_of(learnt.spec.label)
+        blank = "" if learnt.spec.sequential else PADDING  # In a sequence, a space may be a token.
+        blanks = {name: blank for name in names if is_table and name not in labels}
         for name, own in counts.items():
+            for text in [text for text in own if name in blanks and not text.strip(blank)]:
+                del own[text]
+            is_named = name in whole or literals[name] or name in labels
+            if is_table and is_named and len(own) <= _COMMONEST and not _typed_values(own):
+                stated = set(literals[name])
+                categories[name] = [*literals[name], *(x for x in own if x.strip(PADDING) not in stated)]
             if typed := _typed_values(own):
                 written = Spellings([*typed_texts(literals[name])])
                 taken = {text for text in literals[name] if text in own}
@@ -64,9 +78,11 @@ class KnownValues:
                 spellings[name] = list(dict.fromkeys([*typed_texts(literals[name]), *spelt]))
             commonest = dict(own.most_common(_COMMONEST)) if name in whole else {}
             if commonest and sum(commonest.values()) >= _LEAST_COVERED * own.total():
-                common[name] = list(map(Spellings(spellings.get(name, ())).of, commonest))
+                spelling = Spellings(spellings[name]) if typed else Categories(categories.get(name, ()))
+                common[name] = list(map(spelling.of, commonest))
         single_words = [name for name, own in counts.items() if _are_single_words(own)]
-        return KnownValues(spellings, common, [name for name in names if name not in bags], single_words)
+        single_valued = [name for name in names if name not in bags]
+        return KnownValues(spellings, common, single_valued, single_words, categories, blanks)
 
     @staticmethod
     def of_features(learnt: Learnt, labels: Sequence[str]) -> "KnownValues":
@@ -86,9 +102,10 @@ class KnownValues:
                 spellings[name] = typed_texts([*own[name], *literals[name]])
         whole = {name: list(own[name]) for name in _read_whole(learnt) if own[name]}
         single_words = [name for name, values in whole.items() if _are_single_words(values)]
-        return KnownValues(
-            spellings, whole, learnt.spec.fields if learnt.spec.sequential else (), single_words
-        )
+        named = (*whole, *fields_of(learnt.spec.label))
+        categories = {name: list(own[name]) for name in named if len(own[name]) <= _COMMONEST}
+        single_valued = learnt.spec.fields if learnt.spec.sequential else ()
+        return KnownValues(spellings, whole, single_valued, single_words, categories)
 
     def state(self) -> State:
         return asdict(self)
@@ -99,15 +116,18 @@ class KnownValues:
         for texts in (
             *known.spellings.values(),
             *known.common.values(),
+            *known.categories.values(),
             known.single_valued,
             known.single_words,
         ):
             require(isinstance(texts, list) and set(map(type, texts)) <= {str}, "known values")
+        require(set(known.blanks.values()) <= {"", PADDING}, "known values")
         return known
 
     @cached_property
     def _spellings(self) -> dict[str, Spellings]:
-        return {name: Spellings(texts) for name, texts in self.spellings.items()}
+        typed = {name: Spellings(texts) for name, texts in self.spellings.items()}
+        return {name: Categories(texts) for name, texts in self.categories.items()} | typed
 
     @cached_property
     def _common(self) -> dict[str, frozenset[str]]:
@@ -115,12 +135,13 @@ class KnownValues:
 
     def respelt(self, table: Table) -> Table:
         """The table in the model's spelling. It is the same object if nothing changes."""
-        changed = {
-            name: column
-            for name, spellings in self._spellings.items()
-            if name in table.columns
-            and (column := spellings.respelt(table.columns[name])) is not table.columns[name]
-        }
+        changed = {}
+        for name, given in table.columns.items():
+            column = blanked(given, self.blanks[name]) if name in self.blanks else given
+            if name in self._spellings:
+                column = self._spellings[name].respelt(column)
+            if column is not given:
+                changed[name] = column
         return replace(table, columns={**table.columns, **changed}) if changed else table
 
     def spelling(self, name: str, text: str) -> str:

@@ -19,12 +19,17 @@ def check_last_column(
         _refuse_sentence_as_line(data.strip(), [*labels, *features])
     if label and label in table.columns and (isinstance(data, str) or table.single):
         given = [known.spelling(label, value) for value in table.columns[label].values]
-        if len(given) > 1 and set(labels).isdisjoint(given):
-            message = f"{given[0]!r} and {given[1]!r} were read as labels, which the model does not have"
-            tokens = {value for values in known.common.values() for value in values}
-            if (isinstance(data, str) and "\t" not in data) or not tokens.isdisjoint(given):
-                raise DataError(message, table.locate(0), f"{_SPLIT_IT} If they are labels, leave them out.")
-            warn(message, table.locate(0), f"They get no answer. {_SPLIT_IT}")
+        if not given or not set(labels).isdisjoint(given) or (len(given) == 1 and table.size > 1):
+            return  # One value on every row holds the label's place.
+        are_tokens = any(not set(values).isdisjoint(given) for values in known.common.values())
+        message = (
+            f"the model has no label {' or '.join(map(repr, given[:2]))}, which stands in a label's place"
+        )
+        if len(given) == 1 and (given[0] in _NO_LABEL or not are_tokens):
+            return
+        if are_tokens or (isinstance(data, str) and "\t" not in data):
+            raise DataError(message, table.locate(0), f"{_SPLIT_IT} If you meant labels, leave them out.")
+        warn(message, table.locate(0), f"A label gets no answer. {_SPLIT_IT}")
 
 
 def _starts_with_a_value(text: str, table: Table) -> bool:

@@ -8,6 +8,8 @@ import numpy as np
 
 from featurelang.table.column import Column
 
+PADDING = " \t"
+"""What a CSV reader drops around a value, and a data frame keeps."""
 _TYPED = re.compile(
     r"""(?P<boolean>true|True|TRUE|false|False|FALSE)
     | (?P<whole>[-+]?(?:0|[1-9]\d{0,99}))(?:\.0*)?  # With a leading zero it is a code, such as 007.
@@ -47,7 +49,7 @@ def typed_value(text: str) -> Hashable | None:
 
 def typed_texts(texts: Iterable[str]) -> list[str]:
     """Those that have the form of a number, boolean, date or time."""
-    return list(filter(_TYPED.fullmatch, texts))
+    return [text for text in texts if _TYPED.fullmatch(text.strip(PADDING))]
 
 
 class Spellings:
@@ -56,11 +58,16 @@ class Spellings:
     def __init__(self, texts: Sequence[str]) -> None:
         """Of two texts with one value, each stays as it is, and the first stands for any third."""
         self._texts = frozenset(texts)
-        self._by_value = {typed_value(text): text for text in reversed(texts)}
+        self._by_value = {self.meaning(text): text for text in reversed(texts)}
         self._by_value.pop(None, None)
 
+    @staticmethod
+    def meaning(text: str) -> Hashable | None:
+        """What the spellings of one value have in common. None for a text that has no other."""
+        return typed_value(text.strip(PADDING))
+
     def of(self, text: str) -> str:
-        return text if text in self._texts else self._by_value.get(typed_value(text), text)
+        return text if text in self._texts else self._by_value.get(self.meaning(text), text)
 
     def respelt(self, column: Column) -> Column:
         """The column itself, if nothing changes."""

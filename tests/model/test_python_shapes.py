@@ -61,8 +61,9 @@ def test_a_tagger_gives_the_evident_answer(tagger, data, expected):
     [
         ("take heroin", "'take heroin' would be one token"),
         ("buy heroin\n", "would be one token"),
-        ("buy milk\nsell bread", "'milk' and 'bread' were read as labels"),
-        ([("take", "heroin"), ("buy", "milk")], "'heroin' and 'milk' were read as labels"),
+        ([("take", "heroin")], "no label 'heroin'"),
+        ("buy milk\nsell bread", "no label 'milk' or 'bread'"),
+        ([("take", "heroin"), ("buy", "milk")], "no label 'heroin' or 'milk'"),
         (["take heroin now", "buy milk"], "'take heroin now' would be one token"),
         (pd.Series(["take heroin now", "stop"]), "would be one token"),
         ({"word": "take heroin"}, "would be one token"),
@@ -77,7 +78,7 @@ def test_a_tagger_refuses(tagger, data, message):
 
 @pytest.mark.parametrize("data", ["take\tVB\nheroin\tNN", [("take", "VB"), ("heroin", "NN")]])
 def test_labels_of_another_tag_set_draw_a_warning(tagger, data):
-    with pytest.warns(FeaturelangWarning, match="'VB' and 'NN' were read as labels"):
+    with pytest.warns(FeaturelangWarning, match="no label 'VB' or 'NN'"):
         tagger.predict(data)
 
 
