@@ -117,6 +117,7 @@ def ask_everything(model, data):
     if isinstance(model, featurelang.TextModel):
         calls += [lambda: model.score(data), lambda: model.score_sentence("the cat"), model.next_words]
         calls += [lambda: model.score(["the cat", "a dog"]), model.sample]
+        calls += [lambda: model.token_scores("a"), lambda: model.score_words([model.start_state()], ["a"])]
     if isinstance(model, featurelang.JointModel):
         calls += [model.table, model.marginals, model.entropy]
     for call in calls:

@@ -52,6 +52,13 @@ def _scoring(place: Place, name: str, in_a_batch: bool) -> Sides:
     return Side(call("ours.score", ours, test, in_a_batch)), Side(call("ken.score", theirs, test))
 
 
+def _decoding(place: Place, name: str, in_batches: bool) -> Sides:
+    (ours, theirs), test = _models(place, name), corpus(place, name, "test")
+    return Side(call("decoding.our_words", ours, test, in_batches)), Side(
+        call("decoding.kenlm_words", theirs, test)
+    )
+
+
 def _labelling(place: Place) -> Sides:
     (ours, theirs), test = _models(place, "novels"), corpus(place, "novels", "test")
     return Side(featurelang("predict", ours, test)), Side(call("ken.label", theirs, test))
@@ -73,5 +80,8 @@ def jobs(place: Place) -> Iterator[Job]:
         scoring = partial(_scoring, place, name)
         yield Job(f"score-{name}-batch", "Score a batch †", "kenlm", partial(scoring, True))
         yield Job(f"score-{name}-one", "A sentence at a time †", "kenlm", partial(scoring, False))
+        decoding = partial(_decoding, place, name)
+        yield Job(f"word-{name}-one", "A word from a state †", "kenlm", partial(decoding, False))
+        yield Job(f"word-{name}-batch", "Words from 500 states at a time †", "kenlm", partial(decoding, True))
     yield Job("score-file", "`predict` four novels", "kenlm", partial(_labelling, place))
     yield Job("load-arpa", "Load an ARPA file †", "kenlm", partial(_loading, place))

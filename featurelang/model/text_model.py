@@ -1,9 +1,10 @@
 """Language models."""
 
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import lru_cache
 from itertools import pairwise
-from math import isnan
+from math import exp, fsum, isnan
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -13,9 +14,21 @@ from featurelang.language import Field
 from featurelang.model.answers import Answers
 from featurelang.model.corpus import labels_of
 from featurelang.model.model import Model
-from featurelang.plugin import END_OF_TEXT, LanguageModel, LineKeeper, LineScorer, ScoresLines
+from featurelang.model.word_scoring import HistoryScorer, TokenScore
+from featurelang.plugin import (
+    END_OF_TEXT,
+    UNKNOWN_WORD,
+    LanguageModel,
+    LineKeeper,
+    LineScorer,
+    ScoresLines,
+    ScoresWords,
+    WordScorer,
+)
 from featurelang.runtime import FeaturelangError, Floats, cached_property
-from featurelang.table import Column, Table
+from featurelang.table import Column, Table, compose
+
+_WORDS_KEPT = 2**16
 
 
 class ScoredLines(NamedTuple):
@@ -37,13 +50,45 @@ class TextModel(Model):
             answers.add(table, self._sentence_scores(self.examples(table)).tolist())
         return answers.result
 
-    def score_sentence(self, sentence: str | Sequence[str]) -> float:
-        """The `score` of one sentence, given as a line or as its tokens."""
+    def score_sentence(self, sentence: str | Sequence[str], *, start: bool = True, end: bool = True) -> float:
+        """The `score` of one sentence, given as a line or as its tokens, with or without each marker."""
+        if not (start and end):
+            return fsum(token.log_prob for token in self.token_scores(sentence, start=start, end=end))
         if not isinstance(sentence, str):
             return float(self.score([list(sentence)])[0])
         if (scorer := self._line_scorer) and not isnan(found := scorer.one(sentence)):
             return found
         return float(self.score([sentence])[0])
+
+    def token_scores(
+        self, sentence: str | Sequence[str], *, start: bool = True, end: bool = True
+    ) -> list[TokenScore]:
+        """What each token, and then the end, adds to `score_sentence`."""
+        return self._token_scores([*self._tokens_of(sentence), *[END_OF_TEXT] * end], start)
+
+    def probability(self, word: str, history: str | Sequence[str] = (), *, start: bool = False) -> float:
+        """P(word | history), anywhere in a sentence or, with `start`, where the history opens one."""
+        return exp(self._token_scores([*self._tokens_of(history), self._token_of(word)], start)[-1].log_prob)
+
+    def __contains__(self, word: object) -> bool:
+        """Whether the model knows the word."""
+        return isinstance(word, str) and compose(self._token_of(word)) in self._known
+
+    def start_state(self, marker: bool = True) -> Hashable:
+        """The state at the start of a sentence or, without the `marker`, with no history at all."""
+        return self._word_scorer.start(marker)
+
+    def score_word(self, state: Hashable, word: str) -> tuple[float, Hashable]:
+        """The natural log of the word's probability, and the state after it. The word `</s>` is the end."""
+        return self._word_scorer.one(state, word if self._reads_as_is else self._token_of(word))
+
+    def score_words(self, states: Any, words: Sequence[str]) -> tuple[Floats, Any]:
+        """`score_word` for each state and its word: an array of scores, and the states after them."""
+        if isinstance(words, str) or len(states) != len(words):
+            raise FeaturelangError("give a list of words, with one for each state")
+        return self._word_scorer.each(
+            states, words if self._reads_as_is else list(map(self._token_of, words))
+        )
 
     def scored_lines(self, data: Any) -> Iterator[ScoredLines]:
         """Each chunk of the data as lines of text, with their `score`, in flat memory."""
@@ -108,10 +153,41 @@ class TextModel(Model):
         firsts = examples.starts[:-1] + np.arange(len(examples.starts) - 1)
         return np.add.reduceat(log_probs, firsts, dtype=np.float64) if len(firsts) else np.empty(0)
 
+    def _token_scores(self, tokens: list[str], start: bool) -> list[TokenScore]:
+        scorer = self._word_scorer
+        scores, states = [], [scorer.start(start)]
+        for token in tokens:
+            score, state = scorer.one(states[-1], token)
+            scores.append(score)
+            states.append(state)
+        unknown = [compose(token) not in self._known for token in tokens]
+        return list(map(TokenScore, tokens, scores, scorer.orders(states[:-1], tokens), unknown))
+
+    @cached_property
+    def _known(self) -> frozenset[str]:
+        return frozenset(self.labels) - {UNKNOWN_WORD}
+
+    @cached_property
+    def _word_scorer(self) -> WordScorer:
+        if isinstance(self.predictor, ScoresWords):
+            return self.predictor.word_scorer()
+        return HistoryScorer(self._language_model)
+
+    @cached_property
+    def _reads_as_is(self) -> bool:
+        return isinstance(self.recipe.spec.label, Field)
+
+    def _token_of(self, word: str) -> str:
+        return word if self._reads_as_is or word == END_OF_TEXT else self._label_of(word)
+
+    @cached_property
+    def _label_of(self) -> Callable[[str], str]:
+        return lru_cache(_WORDS_KEPT)(lambda word: self._tokens_of([word])[0])
+
     @cached_property
     def _line_scorer(self) -> LineScorer | None:
         """None if the reader or the model needs a table. So does any line that it gives no score."""
-        plain = self.recipe.reader.schema.splits_at_blanks and isinstance(self.recipe.spec.label, Field)
+        plain = self.recipe.reader.schema.splits_at_blanks and self._reads_as_is
         return self.predictor.line_scorer() if plain and isinstance(self.predictor, ScoresLines) else None
 
     def _tokens_of(self, text: str | Sequence[str]) -> list[str]:

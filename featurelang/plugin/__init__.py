@@ -35,10 +35,12 @@ from featurelang.plugin.contracts.estimators import (
     Predictor,
     Ranked,
     ScoresLines,
+    ScoresWords,
     SparingExplainer,
     Task,
     TextScores,
     Weighted,
+    WordScorer,
 )
 from featurelang.plugin.contracts.functions import (
     Amounts,

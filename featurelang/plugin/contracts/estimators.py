@@ -1,6 +1,6 @@
 """The contracts of an estimator and of what it fits."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO, NamedTuple, Protocol, runtime_checkable
 
@@ -226,6 +226,26 @@ class LineScorer(Protocol):
 @runtime_checkable
 class ScoresLines(Protocol):
     def line_scorer(self) -> LineScorer: ...
+
+
+class WordScorer(Protocol):
+    """Scores a token from a state, which is all that the model needs of the history."""
+
+    def start(self, marker: bool) -> Hashable:
+        """The state after the start marker, or else that of no history."""
+
+    def one(self, state: Any, token: str) -> tuple[float, Hashable]:
+        """The token's log-probability, and the next state."""
+
+    def each(self, states: Any, tokens: Sequence[str]) -> tuple[Floats, Any]: ...
+
+    def orders(self, states: Sequence[Any], tokens: Sequence[str]) -> Sequence[int | None]:
+        """The length of the n-gram that scores each token."""
+
+
+@runtime_checkable
+class ScoresWords(Protocol):
+    def word_scorer(self) -> WordScorer: ...
 
 
 END_OF_TEXT = "</s>"

@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from importlib import import_module
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
-from featurelang.runtime import Deferred, Floats, inline_kernel, intrinsic, kernel, parallel_map
+from featurelang.runtime import Floats, inline_kernel, kernel, parallel_map
 from featurelang.sparse import END_WORD, BackoffModel, borrowed, score_stream
 from featurelang.table import compose
 from featurelang.table.text import BLOCK, MOST_BYTES, Spans, encode_texts
 from featurelang_estimators.ngram.lexicon import Lexicon, code_words
+from featurelang_estimators.ngram.packing import Packed, carray, pointer, unpacked
 
 _SLACK = bytes(BLOCK)
 _LINES = 512
@@ -26,20 +26,12 @@ class LineScorer:
     """
 
     def __init__(self, model: BackoffModel, lexicon: Lexicon, unknown: int) -> None:
-        # Handing a kernel six arrays costs as much as scoring three words, so it gets their addresses.
-        arrays = model.trie.words, model.trie.starts, model.log_probs, model.backoffs, *lexicon
-        kinds = np.int32, np.int32, np.float32, np.float32, np.uint64, np.uint8
-        self._arrays = list(map(np.ascontiguousarray, arrays, kinds))
-        places = [number for array in self._arrays for number in (array.ctypes.data, array.size)]
-        self._packed = np.array([*places, model.trie.bins, model.trie.order, unknown], np.int64).tobytes()
-
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("a LineScorer holds addresses, so it cannot be copied")
+        self._packed = Packed(model, lexicon, unknown)
 
     def one(self, line: str) -> float:
         """Its log-probability, or NaN if it has no score."""
         data = line.encode() if line.isascii() else compose(line).encode("utf-8", "surrogatepass")
-        return _score_line(self._packed, data + _SLACK)
+        return _score_line(self._packed.address, data + _SLACK)
 
     def each(self, lines: Sequence[str]) -> list[float] | None:
         """None if any has no score."""
@@ -51,31 +43,21 @@ class LineScorer:
             own = lines[first : first + _LINES]
             if not all(map(str.isascii, own)):
                 own = [line if line.isascii() else compose(line) for line in own]
-            return _score_lines(self._packed, *encode_texts(own), totals[first:])
+            return _score_lines(self._packed.address, *encode_texts(own), totals[first:])
 
         return totals.tolist() if all(parallel_map(score, range(0, len(lines), _LINES))) else None
 
 
-@intrinsic("voidptr")
-def _pointer(code: Any, address: Any) -> Any:
-    return code.builder.inttoptr(address, code.byte.as_pointer())
-
-
-_carray = Deferred(lambda: import_module("numba").carray)
-
-
 @inline_kernel
-def _unpacked(packed: bytes) -> Any:
+def _unpacked(packed: int) -> Any:
     """The model's parts, the lexicon's, and the unknown word."""
-    own = borrowed(np.frombuffer(packed, np.int64))
-    trie = _carray(_pointer(own[0]), own[1], np.int32), _carray(_pointer(own[2]), own[3], np.int32)
-    logs = _carray(_pointer(own[4]), own[5], np.float32), _carray(_pointer(own[6]), own[7], np.float32)
-    slots = _carray(_pointer(own[8]), (own[9] // 4, 4), np.uint64)
-    return (*trie, own[12], own[13], *logs), slots, _carray(_pointer(own[10]), own[11], np.uint8), own[14]
+    model, rest = unpacked(packed, 5)
+    slots = carray(pointer(rest[0]), (rest[1] // 4, 4), np.uint64)
+    return model, slots, carray(pointer(rest[2]), rest[3], np.uint8), rest[4]
 
 
 @kernel
-def _score_line(packed: bytes, data: bytes) -> float:
+def _score_line(packed: int, data: bytes) -> float:
     (words, starts, bins, order, log_probs, backoffs), slots, spelling, unknown = _unpacked(packed)
     stream, text = np.empty(len(data) // 2 + 3, np.int32), borrowed(np.frombuffer(data, np.uint8))
     end = code_words(slots, spelling, text, len(data) - BLOCK, unknown, borrowed(stream), 1)
@@ -89,7 +71,7 @@ def _score_line(packed: bytes, data: bytes) -> float:
 
 
 @kernel
-def _score_lines(packed: bytes, data: bytes, lines: Spans, totals: Floats) -> bool:
+def _score_lines(packed: int, data: bytes, lines: Spans, totals: Floats) -> bool:
     """As one stream, so that more searches advance together."""
     (words, starts, bins, order, log_probs, backoffs), slots, spelling, unknown = _unpacked(packed)
     stream, text = (

@@ -21,11 +21,12 @@ from featurelang.runtime import (
     checked_array,
     require,
 )
-from featurelang.sparse import END_WORD, BackoffModel, pad_sequences
+from featurelang.sparse import END_WORD, Automaton, BackoffModel, pad_sequences
 from featurelang.table import Column, Table
 from featurelang_estimators.ngram.arpa_writing import START_OF_TEXT, write_arpa
 from featurelang_estimators.ngram.lexicon import Lexicon
 from featurelang_estimators.ngram.line_scoring import LineScorer
+from featurelang_estimators.ngram.word_scoring import NgramWordScorer, Words
 
 _MOST_PROBABILITIES = 2**28
 
@@ -57,8 +58,8 @@ class NgramModel:
         return self._vocabulary
 
     @cached_property
-    def _index(self) -> dict[str, int]:
-        return dict(zip(self._vocabulary, range(self._start), strict=True))
+    def _index(self) -> Words:
+        return Words(self._vocabulary, self._unknown)
 
     @cached_property
     def _unknown(self) -> int:
@@ -93,6 +94,9 @@ class NgramModel:
         codes[[END_WORD, -1]] = -1
         lexicon = Lexicon.of([*self._vocabulary, START_OF_TEXT], codes)
         return LineScorer(self._model, lexicon, self._unknown)
+
+    def word_scorer(self) -> NgramWordScorer:
+        return NgramWordScorer(Automaton.of(self._model), self._index)
 
     def next_tokens(self, history: Sequence[str]) -> tuple[Sequence[str], Floats]:
         recent = history[max(len(history) - self._model.trie.order, 0) :]
