@@ -2,6 +2,7 @@
 
 An input that a spec pairs with several functions of the label, or with the label before, is given once.
 Each function here takes the training sentences, to learn its word lists from, and returns the builder.
+Only their time compares: lists that read the labels are not learnt from other folds, which costs accuracy.
 """
 
 import re

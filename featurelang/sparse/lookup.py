@@ -120,7 +120,8 @@ class KeyIndex:
             cuts = pairwise(np.searchsorted(starts, np.linspace(0, rows, thread_count() + 1)).tolist())
             shares = parallel_map(lambda cut: _match(starts[cut[0] : cut[1] + 1], *arrays), cuts)
             offsets = offsets_of(np.concatenate([np.diff(share[0]) for share in shares]))
-            attributes, amounts = (np.concatenate([share[part] for share in shares]) for part in (1, 2))
+            attributes = np.concatenate([share[1] for share in shares])
+            amounts = np.concatenate([share[2] for share in shares])
         return FeatureMatrix(offsets, attributes, amounts if valued else None)
 
 

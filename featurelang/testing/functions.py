@@ -129,7 +129,7 @@ def _check_call(subject: Subject, recipe: Recipe, call: Expr, table: Table) -> N
 
     whole = results(table)
     hint = "Results are reused, so it must be a pure function of its arguments."
-    subject.require(results(table) == whole, "the same input gave different results", hint)
+    subject.require(results(table, learnt.copy()) == whole, "the same input gave different results", hint)
     assert table.starts is not None
     hint = (
         "Learn from the data in a class with learn(). To read neighbours, use @per_sequence or @sequential."

@@ -18,7 +18,7 @@ from featurelang.extract import (
     features_state,
     restore_features,
 )
-from featurelang.extract.match import token_records
+from featurelang.extract.evaluate import memo
 from featurelang.extract.match.features import FeatureSet
 from featurelang.language import check, parse
 from featurelang.model.file.container import read_state, write_state
@@ -246,7 +246,7 @@ def check_one_sequence_at_a_time(case, values):
     np.testing.assert_array_equal(case.through(features.layout, matrices), expected)
 
     forgetful = FeatureSet(features.labels, features.blocks)
-    with mock.patch.object(token_records, "MOST_BYTES", 700), ThreadPoolExecutor(3) as threads:
+    with mock.patch.object(memo, "MOST_BYTES", 700), ThreadPoolExecutor(3) as threads:
         matrices = threads.map(lambda table: forgetful.matrix(Examples(table, learnt)), tables * 2)
         np.testing.assert_array_equal(
             case.through(features.layout, list(matrices)), np.concatenate([expected] * 2, axis=1)

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import featurelang
-from featurelang.extract.match import token_records
+from featurelang.extract.evaluate import memo
 from featurelang.model import Recipe
 from featurelang.plugin import default_registry
 from featurelang.runtime import using_threads
@@ -36,7 +36,16 @@ def trained(templates, registry=None):
     return featurelang.train(Recipe.of(HEAD + templates, registry=registry), data)
 
 
-def test_a_plugin_function_runs_once_for_a_token_over_all_calls():
+@pytest.mark.parametrize(
+    "templates",
+    [
+        "counted(word)[-2..2]\nchars(counted(word))\ncounted(word) & word[1]",
+        "window(counted(word), 2)",
+        "tfidf(counted(words(word)))",
+        'phrases(counted(word), {"a b"})',
+    ],
+)
+def test_a_plugin_function_runs_once_for_a_token_over_all_calls(templates):
     calls = Counter()
 
     def counted(text: str) -> str:
@@ -45,7 +54,7 @@ def test_a_plugin_function_runs_once_for_a_token_over_all_calls():
 
     registry = default_registry().copy()
     registry.add("function", "counted", counted)
-    model = trained("counted(word)[-2..2]\nchars(counted(word))\ncounted(word) & word[1]", registry=registry)
+    model = trained(templates, registry)
     calls.clear()
     fresh = sentences(40, 1)
     for sentence in fresh * 2:
@@ -54,7 +63,7 @@ def test_a_plugin_function_runs_once_for_a_token_over_all_calls():
 
 
 def test_memory_is_bounded_however_many_and_long_the_tokens(monkeypatch):
-    monkeypatch.setattr(token_records, "MOST_BYTES", 100_000)
+    monkeypatch.setattr(memo, "MOST_BYTES", 100_000)
     model = trained(RICH)
     model.predict(["a", "A"])
     tracemalloc.start()
@@ -65,9 +74,9 @@ def test_memory_is_bounded_however_many_and_long_the_tokens(monkeypatch):
     assert held < 400_000  # The tokens alone have a million bytes.
 
 
-@pytest.mark.parametrize("most_bytes", [2000, token_records.MOST_BYTES])
+@pytest.mark.parametrize("most_bytes", [2000, memo.MOST_BYTES])
 def test_threads_and_batches_give_the_answers_of_single_calls(monkeypatch, most_bytes):
-    monkeypatch.setattr(token_records, "MOST_BYTES", most_bytes)
+    monkeypatch.setattr(memo, "MOST_BYTES", most_bytes)
     model, fresh = trained(RICH), sentences(150, 2)
     with ThreadPoolExecutor(4) as threads:
         singly = list(threads.map(model.predict, fresh))

@@ -11,6 +11,7 @@ import numpy as np
 
 from featurelang.extract.evaluate.bag_frames import Evaluated, Frame, align
 from featurelang.extract.evaluate.functions import Function, Mode
+from featurelang.extract.evaluate.memo import Memo
 from featurelang.extract.evaluate.operations import as_test, combined, numbers_as_amounts
 from featurelang.language.expressions import Call, Constant, Expr, SetExpr
 from featurelang.language.signatures import Kind, Parameter
@@ -81,11 +82,17 @@ class BoundCall:
             by_keyword |= parameter.variadic
         return BoundCall(call, function, target, positional, keywords, inputs, wants_amounts)
 
-    def apply(self, operands: Sequence[Evaluated], table: Table, members: Members) -> Evaluated:
+    def apply(
+        self, operands: Sequence[Evaluated], table: Table, members: Members, remembers: bool
+    ) -> Evaluated:
+        """If it `remembers`, a plain function of one value keeps its results for later tables."""
         columns, frame = align(operands)
         mode, target = self.function.mode, self._caller(members)
         if self.function.takes_table:
             target = partial(target, table=table)
+        elif remembers and mode is Mode.VALUE and len(columns) == 1:
+            memo = self._memos.get(target) or self._memos.setdefault(target, Memo(target))
+            target = lambda values: list(memo(values))  # noqa: E731
         try:
             if mode is Mode.SEQUENCE:
                 found = self._on_sequences(target, columns, table)
@@ -118,7 +125,7 @@ class BoundCall:
                 results = caller(*shares)
                 if len(results) != len(shares[0]):
                     self._require(False, "a result per value")
-                return self._typed(results) if typed else results  # type: ignore[no-any-return]
+                return self._typed(results) if typed else results
             except Exception as error:
                 raise blamed(error, self.call.function.name, self.call)  # noqa: B904
 
@@ -146,6 +153,10 @@ class BoundCall:
 
     @cached_property
     def _callers(self) -> dict[tuple[frozenset[Any], ...], Target]:
+        return {}
+
+    @cached_property
+    def _memos(self) -> dict[Target, Memo]:
         return {}
 
     @cached_property

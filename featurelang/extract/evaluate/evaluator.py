@@ -239,7 +239,7 @@ def _applied(node: Call | Member, evaluator: Evaluator, without_fold: int | None
     operands = list(map(evaluator.evaluate, bound.inputs))
     if bound.function.tells_bags:
         operands[0] = _as_in_training(node, operands[0], evaluator)
-    return bound.apply(operands, evaluator.table, members)
+    return bound.apply(operands, evaluator.table, members, remembers=learner is None)
 
 
 def _as_in_training(call: Call, operand: Evaluated, evaluator: Evaluator) -> Evaluated:

@@ -48,7 +48,7 @@ class Matcher:
         sources = [records.source(columns[place]) for place, records in plan.records]
         for parts, vocabularies in plan.evaluated:
             sources += _evaluated(parts, vocabularies, examples)
-        return plan.index.matrix(sources, examples.starts)
+        return plan.keys.matrix(sources, examples.starts)
 
     def hits(self, number: int, examples: Examples) -> list[Hits]:
         """The keys of one block in each example, for each of its variants."""
@@ -107,7 +107,7 @@ class Matcher:
             return [(expression, self._vocabularies[vocabulary]) for expression, vocabulary in pairs]
 
         records = [(places[x], TokenRecords(x, named(recodings[x]), reaches[x], self._learnt)) for x in used]
-        evaluated = [tuple(zip(*named(bundle), strict=True)) for bundle in firsts]
+        evaluated = [([x for x, _ in bundle], [x for _, x in named(bundle)]) for bundle in firsts]
         return _Plan(records, evaluated, KeyIndex(tables))
 
     def _remembered_parts(self, block: Block, ways: Mapping[Expr, int]) -> list[Expr]:
@@ -124,9 +124,9 @@ class _Plan(NamedTuple):
 
     records: list[tuple[int, TokenRecords]]
     """By the number of their root."""
-    evaluated: list[tuple[Sequence[Expr], Sequence[Vocabulary]]]
+    evaluated: list[tuple[list[Expr], list[Vocabulary]]]
     """The factors that no token settles. Those of one block are lined up together."""
-    index: KeyIndex
+    keys: KeyIndex
 
 
 def _token_of(part: Expr, learnt: Learnt) -> tuple[Expr, int] | None:

@@ -5,13 +5,14 @@ A token is a value of a root: a field, or a function that reads across the seque
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import count, filterfalse, repeat
+from itertools import count, repeat
 from typing import Any
 
 import numpy as np
 
 from featurelang.extract.evaluate.evaluator import Evaluator
 from featurelang.extract.evaluate.learning import Learnt
+from featurelang.extract.evaluate.memo import Memo
 from featurelang.extract.evaluate.patterns import match_test
 from featurelang.language.expressions import (
     Call,
@@ -28,7 +29,6 @@ from featurelang.language.expressions import (
 from featurelang.language.signatures import Kind
 from featurelang.table import Column, Table, Value, missing_column
 
-_MOST_COMBINATIONS = 10_000
 _MOST_TESTS = 8
 
 Step = Callable[..., Sequence[Value] | Column]
@@ -175,19 +175,11 @@ class TokenFunctions:
             column = evaluator.column(node)
             return column if is_bag else column.decode()
 
-        def remembered(*shares: Sequence[Value]) -> list[Value]:
-            nonlocal kept
-            known, keys = kept, list(zip(*shares, strict=True))
-            if new := list(filterfalse(known.__contains__, keys)):
-                known.update(zip(new, evaluated(*zip(*new, strict=True)), strict=True))
-                kept = known if len(known) < _MOST_COMBINATIONS else {}
-            return list(map(known.__getitem__, keys))
-
-        kept: dict[tuple[Value, ...], Value] = {}
         is_bag = self._is_bag(node)
-        return (
-            evaluated if is_bag or any(x.kind not in (Kind.TEST, Kind.NUMBER) for x in inputs) else remembered
-        )
+        if is_bag or any(x.kind not in (Kind.TEST, Kind.NUMBER) for x in inputs):
+            return evaluated
+        memo = Memo(lambda combinations: evaluated(*zip(*combinations, strict=True)))
+        return lambda *shares: list(memo(list(zip(*shares, strict=True))))
 
 
 def _are_among(members: frozenset[Value], values: Sequence[Value]) -> list[bool]:

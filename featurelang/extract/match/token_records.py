@@ -1,7 +1,7 @@
 """What each distinct token gives in a model's vocabularies, remembered from one call to the next."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import filterfalse, islice, pairwise, repeat
+from itertools import islice, pairwise, repeat
 from struct import Struct
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from featurelang.extract.evaluate.evaluator import Evaluator
 from featurelang.extract.evaluate.learning import Learnt
+from featurelang.extract.evaluate.memo import Memo
 from featurelang.extract.match.factors import recoded
 from featurelang.extract.match.token_functions import TokenFunctions
 from featurelang.language.expressions import Expr, Marker
@@ -16,9 +17,6 @@ from featurelang.runtime import MISSING
 from featurelang.sparse.lookup import Source
 from featurelang.table import Column, Table, Value, code_of_marker, concatenate_columns, missing_column
 
-MOST_BYTES = 16 << 20
-"""What one root remembers. Beyond that it starts afresh."""
-_BYTES_PER_ENTRY = 150
 _WORD = Struct("i").pack
 _UNKNOWN = repeat(MISSING)
 
@@ -34,10 +32,7 @@ def without_values(root: Expr, size: int, learnt: Learnt) -> Evaluator:
 
 
 class TokenRecords:
-    """A record is its own size, then a slot for each recoding, then the bags that those slots point to.
-
-    Threads may share it: the dict of records only grows, until another takes its place.
-    """
+    """A record is its own size, then a slot for each recoding, then the bags that those slots point to."""
 
     def __init__(self, root: Expr, recodings: Sequence[Recoding], reach: int, learnt: Learnt) -> None:
         """`reach` is how far past the ends of a sequence any template looks."""
@@ -46,8 +41,7 @@ class TokenRecords:
         self._vocabularies = [vocabulary for _, vocabulary in recodings]
         self._finders = [vocabulary.get for vocabulary in self._vocabularies]
         self._pack = Struct(f"{len(recodings) + 1}i").pack
-        self._remembered: dict[Value, bytes] = {}
-        self._bytes = 0
+        self._remembered = Memo(self._new_records)
 
         blank = without_values(root, reach, learnt)
         self._bags = [at for at, x in enumerate(expressions) if blank.evaluate(x).frame is not None]
@@ -64,18 +58,13 @@ class TokenRecords:
         self._absent = b"".join(self._records(slots, absent))
 
     def source(self, column: Column) -> Source:
-        tokens, known = column.values, self._remembered
-        if new := list(filterfalse(known.__contains__, tokens)):
-            results = self._functions(new)
-            singles = [() if isinstance(x, Column) else x for x in results] if self._bags else results
-            records = self._records(list(map(map, self._finders, singles, repeat(_UNKNOWN))), results)
-            known.update(zip(new, records, strict=True))
-            texts = sum(map(len, new)) if isinstance(new[0], str) else 0
-            self._bytes += _BYTES_PER_ENTRY * len(new) + texts + sum(map(len, records))
-            if self._bytes > MOST_BYTES:
-                self._remembered, self._bytes = {}, 0
-        joined = b"".join([self._absent, *map(known.__getitem__, tokens)])
-        return Source(column.codes, joined, len(tokens), self._lowest, 0)
+        joined = b"".join([self._absent, *self._remembered(column.values)])
+        return Source(column.codes, joined, len(column.values), self._lowest, 0)
+
+    def _new_records(self, tokens: list[Value]) -> list[bytes]:
+        results = self._functions(tokens)
+        singles = [() if isinstance(x, Column) else x for x in results] if self._bags else results
+        return self._records(list(map(map, self._finders, singles, repeat(_UNKNOWN))), results)
 
     def _records(self, slots: list[Iterable[int]], results: Sequence[Any]) -> list[bytes]:
         """`slots` has the codes of the single values. Bags are taken from their columns in `results`."""

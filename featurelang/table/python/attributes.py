@@ -125,8 +125,7 @@ def _add_attributes(token: Any, prefix: str, names: list[str], values: dict[int,
     """`values` gets those that are not 1, by their place in `names`."""
     if not isinstance(token, _NESTED):
         raise TypeError(f"the token is a {type(token).__name__}")
-    is_mapping = isinstance(token, dict) or (not isinstance(token, list) and isinstance(token, Mapping))
-    for key, value in token.items() if is_mapping else zip(token, repeat(True)):
+    for key, value in token.items() if isinstance(token, (dict, Mapping)) else zip(token, repeat(True)):
         if type(key) is not str:
             key = _text(key)
         if type(value) is str:
