@@ -12,7 +12,6 @@ import numpy as np
 from featurelang.plugin import Example, LineReader, Request, Schema
 from featurelang.runtime import DataError, owners_of
 from featurelang.table import ATTRIBUTE, Chunk, Column, Source, Table, attribute_table, without_zeros
-from featurelang.table.numbers import number_in
 
 _WEIGHT_LINE = re.compile(r" *@weight(?::([^\t]*)| *(?:\t|$))")
 
@@ -45,7 +44,7 @@ class Crfsuite(LineReader):
         if request.fields is None or "weight" in request.fields:
             columns["weight"] = Column.of(_weights(chunk))
         elif request.labelled and request.training and b"@weight" in chunk.data:
-            for row in [row for row, weight in enumerate(_weights(chunk)) if number_in(weight) != 1][:1]:
+            for row in [row for row, weight in enumerate(_weights(chunk)) if weight not in ("1", "1.0")][:1]:
                 message = "@weight gives this sequence a weight, which the spec would ignore"
                 raise DataError(message, table.locate(row), "Add this line to the spec: weight: weight")
         return replace(table, columns=columns)
