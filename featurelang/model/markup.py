@@ -3,6 +3,7 @@
 import html
 from collections.abc import Iterable, Sequence
 
+from featurelang.language.pieces import pieces
 from featurelang.model import weights
 from featurelang.model.fitted import Fitted
 from featurelang.plugin import Weighted
@@ -16,6 +17,8 @@ STYLE = """
 .fl table tr > :first-child { text-align: left; overflow-wrap: anywhere }
 .fl code, .fl pre { font: .9em ui-monospace, Menlo, Consolas, monospace }
 .fl pre { padding: .8em 1em; background: #8881; overflow-x: auto; max-height: 30em }
+.fl-k, .fl-nf { font-weight: bold } .fl-k, .fl-nb { color: var(--fl-up) } .fl-c { opacity: .6 }
+.fl-s { color: #3a9a5b } .fl-m { color: var(--fl-down) } .fl-o, .fl-ow { color: #a760c9 }
 .fl dl { display: flex; flex-wrap: wrap; gap: .6em 2.4em; margin: .8em 0 }
 .fl dl dt, .fl dl dd { float: none; width: auto; margin: 0; padding: 0 }
 .fl dl dt, .fl .faint { opacity: .7; font-weight: normal }
@@ -66,7 +69,11 @@ def figures(listed: Iterable[tuple[str, object, str]]) -> str:
 
 
 def spec(source: str) -> str:
-    return f"<pre>{html.escape(source.strip())}</pre>"
+    from pygments import format as formatted
+    from pygments.formatters import HtmlFormatter
+
+    tokens = ((kind, piece) for _, kind, piece in pieces(source.strip()))
+    return f"<pre>{formatted(tokens, HtmlFormatter(nowrap=True, classprefix='fl-'))}</pre>"
 
 
 def strongest(shown: Fitted, count: int) -> str:

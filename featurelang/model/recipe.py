@@ -22,6 +22,7 @@ from featurelang.language.expressions import Convert
 from featurelang.model.class_weights import is_balanced
 from featurelang.model.formats import PythonData, reader_named_by
 from featurelang.plugin import (
+    KINDS,
     BaseReader,
     Estimator,
     Optimizer,
@@ -224,6 +225,13 @@ class Recipe:
         """A plan without the plugins that only training needs."""
         spans = {key: setting.span for key, setting in self.document.settings.items()}
         return Plan(Learnt(self.spec, self.registry.functions, states), self.reader.schema, spans=spans)
+
+    def check_statements(self) -> None:
+        """Raises for a statement that is wrong in itself. The spec may still be unfinished."""
+        expressions = self.spec.expressions
+        for key, setting in self.document.settings.items():
+            if key in KINDS:
+                self.registry.build(key, setting, expressions, self.folder)
 
     def plan(self, states: State | None = None) -> Plan:
         """Raises for every mistake that shows without reading data."""

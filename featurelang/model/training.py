@@ -12,6 +12,7 @@ from featurelang.model.fitted import Fitted, Summary
 from featurelang.model.kinds import model_of
 from featurelang.model.model import Model
 from featurelang.model.recipe import Recipe, SpecLike
+from featurelang.model.review import reviewed
 from featurelang.plugin import Estimator, FeatureCounter, Featured, Task, find_candidates
 from featurelang.plugin.contracts.capabilities import SpanThresholding
 from featurelang.runtime import FeaturelangError, SpecError
@@ -71,13 +72,12 @@ class SpecReport:
 
 
 def check(spec: SpecLike | Recipe, data: Any = None, *, settings: Iterable[str] = ()) -> SpecReport:
-    """Raises for a mistake in the spec. With data, it also counts the features of each template."""
-    recipe = Recipe.of(spec, settings)
-    if data is None:
+    """Raises the spec's first mistake, with the rest as its `others`. With data, it also counts features."""
+    recipe, corpus = reviewed(spec, settings, data)
+    if corpus is None:
         return SpecReport(
             [TemplateReport(render(x.expression), x.span.written_line) for x in recipe.plan().spec.templates]
         )
-    corpus = Corpus.read(recipe, data)
     task, estimator = corpus.task, corpus.recipe.estimator
     counted = SpecReport([], task.examples.table.size, len(task.labels.values) or None)
     if not task.plan.spec.templates:

@@ -1,7 +1,7 @@
 """The errors that a user can cause, and the one way they are written out."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 _EXCERPT_MARGIN = 60
@@ -35,6 +35,11 @@ class Span:
     @property
     def line(self) -> int:
         return self.source.text.count("\n", 0, self.start) + 1
+
+    @property
+    def column(self) -> int:
+        """In characters, from 1."""
+        return self.start - self.source.text.rfind("\n", 0, self.start)
 
     @property
     def written_line(self) -> int | None:
@@ -86,6 +91,9 @@ def nearest(name: str, known: Iterable[str]) -> str | None:
 
 class FeaturelangError(Exception):
     """Something the user can fix. `where` is a span of a spec, or a place such as `train.csv:12`."""
+
+    others: Sequence["FeaturelangError"] = ()
+    """The further mistakes that `check` found."""
 
     def __init__(self, message: str, where: Span | str | None = None, hint: str | None = None) -> None:
         super().__init__(message, where, hint)

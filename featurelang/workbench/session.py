@@ -31,7 +31,7 @@ from featurelang.model.recipe import Recipe, SpecLike
 from featurelang.model.spec_files import write_spec
 from featurelang.model.text_model import TextModel
 from featurelang.model.training import fit, takes_threshold
-from featurelang.plugin import KINDS, Registry, SentenceSplitter
+from featurelang.plugin import Registry, SentenceSplitter
 from featurelang.plugin.contracts.span_readers import EntityFinder, WordSplitter
 from featurelang.runtime import DataError, FeaturelangError, Span, SpecError, notice, warn
 from featurelang.table import Table
@@ -324,11 +324,7 @@ class Workbench:
 
 
 def _checked(recipe: Recipe) -> Recipe:
-    """Raises for a statement that is wrong in itself. The spec may still be unfinished."""
-    expressions = recipe.spec.expressions
-    for key, setting in recipe.document.settings.items():
-        if key in KINDS:
-            recipe.registry.build(key, setting, expressions, recipe.folder)
+    recipe.check_statements()
     return recipe
 
 

@@ -142,7 +142,8 @@ def test_highlighting_takes_unfinished_text():
     text = ':try suffix(word, 2) = "in'
     pieces = Highlighter().lex_document(Document(text))(0)
     assert "".join(piece for _, piece in pieces) == text
-    assert {("class:command", ":try"), ("class:call", "suffix"), ("class:string", '"in')} <= set(pieces)
+    styles = {piece: style.rpartition(".")[2] for style, piece in pieces}
+    assert (styles[":try"], styles["suffix"], styles['"in']) == ("class:command", "builtin", "string")
 
 
 def test_a_plot_runs_from_corner_to_corner():

@@ -17,6 +17,7 @@ for command in (
     building.convert,
     building.compile_command,
     inspecting.plugins,
+    workbench.lsp,
 ):
     cli.add_command(command)
 

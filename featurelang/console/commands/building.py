@@ -34,10 +34,17 @@ def check(job: Job, spec: Path, data: tuple[Path, ...], settings: tuple[str, ...
     from dataclasses import asdict
 
     from featurelang import model
+    from featurelang.console.views.facts import problem_json
+    from featurelang.runtime import FeaturelangError
 
-    report = model.check(spec, sources(data) or None, settings=settings)
+    try:
+        report = model.check(spec, sources(data) or None, settings=settings)
+    except FeaturelangError as error:
+        if job.as_json:
+            job.write_json({"problems": list(map(problem_json, [error, *error.others]))})
+        raise
     if job.as_json:
-        job.write_json(asdict(report))
+        job.write_json(asdict(report) | {"problems": []})
     else:
         from featurelang.console.views import render
 

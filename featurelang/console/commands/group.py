@@ -53,7 +53,7 @@ def _ending() -> Iterator[None]:
 
         if not isinstance(error, FeaturelangError):
             raise
-        _fail(str(error))
+        _fail("\nerror: ".join(map(str, [error, *error.others])))
 
 
 def _fail(message: str) -> NoReturn:

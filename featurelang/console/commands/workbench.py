@@ -1,6 +1,8 @@
 """The commands for improving a spec."""
 
 import sys
+from contextlib import redirect_stdout
+from importlib.util import find_spec
 from pathlib import Path
 
 import click
@@ -60,9 +62,9 @@ def compare(
     """
     if bool(dev) == (folds is not None):
         raise click.UsageError("Give either --dev DATA or --folds K.")
-    from featurelang import comparison
+    from featurelang.comparison import comparing
 
-    found = comparison.compare(
+    found = comparing.compare(
         spec,
         sources(data),
         dev=sources(dev) or None,
@@ -97,3 +99,23 @@ def repl(
     from featurelang.console.repl import run
 
     sys.exit(run(spec, list(data), list(dev), settings))
+
+
+@click.command(short_help="Serve an editor: mistakes, completion and help.")
+@click.option("--stdio", is_flag=True, hidden=True, expose_value=False)  # Some editors add it unasked.
+@plugin_option
+def lsp(plugins: tuple[Path, ...]) -> None:
+    """Run the language server on standard input and output. An editor starts it."""
+    from featurelang.plugin import default_registry
+    from featurelang.runtime import FeaturelangError
+
+    if not find_spec("pygls"):
+        hint = "Install it with: pip install 'featurelang[lsp]'"
+        raise FeaturelangError("the language server needs pygls", hint=hint)
+    from featurelang.console.editor.server import server
+
+    protocol = sys.stdout.buffer
+    with redirect_stdout(sys.stderr):  # What a plugin prints is no part of the protocol.
+        for path in plugins:
+            default_registry().load_file(path)
+        server.start_io(stdout=protocol)

@@ -9,7 +9,7 @@ from pathlib import Path
 from prompt_toolkit import PromptSession
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import is_searching
-from prompt_toolkit.formatted_text import StyleAndTextTuples
+from prompt_toolkit.formatted_text import PygmentsTokens, StyleAndTextTuples, to_formatted_text
 from prompt_toolkit.history import FileHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.lexers import Lexer
@@ -17,44 +17,33 @@ from prompt_toolkit.styles import Style
 
 from featurelang.console.repl.completion import WorkbenchCompleter
 from featurelang.console.repl.entries import entries, goes_on, language_of
+from featurelang.language.pieces import pieces
 from featurelang.workbench import Workbench
 
 _STYLE = {
     "prompt": "bold",
     "command": "bold ansimagenta",
-    "setting": "bold ansiblue",
-    "call": "ansicyan",
-    "string": "ansigreen",
-    "number": "ansiyellow",
-    "operator": "ansimagenta",
-    "comment": "ansibrightblack",
+    "pygments.keyword": "bold ansiblue",
+    "pygments.name.builtin": "ansicyan",
+    "pygments.name.function": "bold",
+    "pygments.literal.string": "ansigreen",
+    "pygments.literal.number": "ansiyellow",
+    "pygments.operator": "ansimagenta",
+    "pygments.comment": "ansibrightblack",
 }
-_PIECES = re.compile(
-    r"""(?P<command>^\s*:\w*)
-      | (?P<comment>\#.*)
-      | (?P<string>"(?:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.)*'?)
-      | (?P<setting>\w+\s*:(?!=))
-      | (?P<call>\w+(?=\())
-      | (?P<number>-?\d+(?:\.\d+)?(?!\w))
-      | (?P<operator>:=|\.\.|[=<>~!&|+]|\b(?:in|where)\b)
-      | (?P<plain>`[^`]*`?|\w[\w-]*|.)""",
-    re.VERBOSE,
-)
+_COMMAND = re.compile(r"(\s*:\w*)?(.*)")
 
 
 class Highlighter(Lexer):
-    """Unlike the parser, it takes unfinished text."""
-
     def lex_document(self, document: Document) -> Callable[[int], StyleAndTextTuples]:
         in_language = language_of(document.text) is not None
 
-        def pieces(number: int) -> StyleAndTextTuples:
-            return [
-                (f"class:{piece.lastgroup}" if in_language or piece["command"] else "", piece[0])
-                for piece in _PIECES.finditer(document.lines[number])
-            ]
+        def line(number: int) -> StyleAndTextTuples:
+            command, rest = _COMMAND.findall(document.lines[number])[0]
+            coloured = PygmentsTokens([(kind, piece) for _, kind, piece in pieces(rest)])
+            return [("class:command", command), *to_formatted_text(coloured if in_language else rest)]
 
-        return pieces
+        return line
 
 
 class _History(FileHistory):
@@ -100,6 +89,7 @@ def typed(bench: Workbench) -> Iterator[str]:
         reserve_space_for_menu=6,
         history=_History(history_file()),
         key_bindings=keys,
+        include_default_pygments_style=False,
         style=Style.from_dict(_STYLE),
     )
     while True:

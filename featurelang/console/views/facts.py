@@ -7,6 +7,7 @@ from featurelang.console.text import counted, number, percent, safe_line
 
 if TYPE_CHECKING:
     from featurelang.model import Evaluation, Model
+    from featurelang.runtime import FeaturelangError
 
 Facts = dict[str, str]
 
@@ -43,6 +44,15 @@ def _detail(name: str, value: Any) -> Facts:
 
 def training_json(model: "Model") -> dict[str, Any]:
     return {"model": model.recipe.name_of("model"), **vars(model.summary)}
+
+
+def problem_json(error: "FeaturelangError") -> dict[str, Any]:
+    """A mistake in the data, in an added statement or in the spec as a whole has no line."""
+    from featurelang.runtime import Span
+
+    span = error.where if isinstance(error.where, Span) and error.where.written_line else None
+    place = {"line": span and span.written_line, "column": span and span.column}
+    return place | {"message": error.message, "hint": error.hint, "where": error.where and str(error.where)}
 
 
 def evaluation_facts(found: "Evaluation") -> Facts:

@@ -13,6 +13,7 @@ from rich.text import Text
 
 from featurelang.console.text import counted, number, percent, safe_line, safe_text
 from featurelang.console.views.facts import Facts, evaluation_facts, training_facts
+from featurelang.language.pieces import pieces
 from featurelang.model import Evaluation, Explanation, Model, Scores, SpecReport
 from featurelang.plugin import KINDS, Entry, Weighted
 
@@ -130,8 +131,11 @@ def weights(strongest: Iterable[tuple[str, float]]) -> RenderableType:
 
 
 def spec(text: str) -> Text:
-    lines = safe_text(text).strip("\n").split("\n")
-    return Text("\n").join(Text(line, "dim" if line.lstrip().startswith("#") else "") for line in lines)
+    from rich.syntax import Syntax
+
+    style = Syntax.get_theme("ansi_light").get_style_for_token
+    found = pieces(safe_text(text).strip("\n"))
+    return Text.assemble(*(piece if piece.isspace() else (piece, style(kind)) for _, kind, piece in found))
 
 
 def model(shown: Model, top: int = 20) -> RenderableType:
