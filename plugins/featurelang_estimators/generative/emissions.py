@@ -41,9 +41,10 @@ def extra_hits(block: Block, known: Hits, examples: Examples, all_known: bool = 
         return amounts if hits.offsets is None else np.bincount(hits.rows, amounts, size)
 
     named = every = summed(known)
-    if not (all_known or is_test(block)) and known.offsets is not None:
+    may_be_unknown = not (all_known or is_test(block))
+    if may_be_unknown and known.offsets is not None:
         every = summed(every_hit(block, examples)[1])
-    elif not (all_known or is_test(block) or named.all()):
+    elif may_be_unknown and not named.all():
         factors = line_up(block.family.inputs, examples)
         every = (factors.codes != MISSING).all(axis=0) * (1.0 if factors.amounts is None else factors.amounts)
     other = (every - named).astype(np.float32)
