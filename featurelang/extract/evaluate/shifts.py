@@ -46,9 +46,14 @@ def centred(expression: Expr) -> Expr:
     return expression.shifted(-min(offsets)) if len(offsets) == 1 and 0 not in offsets else expression
 
 
-@lru_cache(maxsize=4096)
 def unshifted(expression: Expr) -> tuple[Expr, int]:
     """An expression and a shift that together give `expression`."""
+    # By identity: an equal one from another spec may spell its label otherwise, and so name other states.
+    return _unshifted(expression, id(expression))
+
+
+@lru_cache(maxsize=4096)
+def _unshifted(expression: Expr, _: int) -> tuple[Expr, int]:
     if len(expression.input_offsets) == 1 and not expression.label_offsets and _passes_markers(expression):
         (offset,) = expression.input_offsets
         if offset:
