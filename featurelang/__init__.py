@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from featurelang.automatic import auto
     from featurelang.comparison import Comparison, compare
     from featurelang.model import (
         Evaluation,
@@ -30,6 +31,7 @@ _NAMES = {
     "model": "Evaluation Explanation Interrupted JointModel LabelModel Model MultilabelModel TextModel"
     " check compile_kernels load",
     "training": "train",
+    "automatic": "auto",
     "comparison": "Comparison compare",
     "workbench": "Workbench",
     "plugin": "register_function",

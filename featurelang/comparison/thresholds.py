@@ -16,16 +16,17 @@ def threshold_path(recipe: Recipe) -> list[Variant]:
     if not isinstance(estimator := recipe.estimator, SpanThresholding):
         message = f"{recipe.name_of('model')} has no span threshold to search"
         raise SpecError(message, hint="model: crf and model: maxent have one.")
+    others = [threshold for threshold in (None, *_THRESHOLDS) if threshold != estimator.span_threshold]
+    return [replace(attempt(recipe, f"model: {with_threshold(recipe, x)}"), kind="threshold") for x in others]
+
+
+def with_threshold(recipe: Recipe, threshold: float | None) -> str:
+    """The spec's model, with this threshold in place of any that it has."""
     setting = recipe.document.settings.get("model")
     name, options = (setting.value.text, setting.value.parts) if setting else ("maxent", ())
     others = [option.span.text for option in options if option.keyword != "threshold"]
-    path = []
-    for threshold in (None, *_THRESHOLDS):
-        if threshold != estimator.span_threshold:
-            listed = ", ".join([*others, f"threshold={threshold}"] if threshold else others)
-            tried = attempt(recipe, f"model: {name}({listed})" if listed else f"model: {name}")
-            path.append(replace(tried, kind="threshold"))
-    return path
+    listed = ", ".join([*others, f"threshold={threshold}"] if threshold else others)
+    return f"{name}({listed})" if listed else name
 
 
 def rethresholded(model: Model, recipe: Recipe) -> Model:

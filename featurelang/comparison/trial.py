@@ -42,6 +42,8 @@ class Trial:
     labels: Sequence[str] = ()
     """Those of all the data, which a spec may name even if this part of it lacks them."""
     scheme: Scheme | None = None
+    timed: bool = True
+    """Whether an outcome says what one prediction costs."""
 
     def __post_init__(self) -> None:
         self._corpora = Corpora(self.training.table, self.labels)
@@ -76,8 +78,9 @@ class Trial:
         known = self._outcomes.setdefault(run, {})
         if metric not in known:
             # Timed first, while the held-out tokens are still new to the model.
-            timed = next(iter(known.values()), None)
-            cost = timed.call_seconds if timed else call_seconds(run.model, self.training, self.held_out)
+            cost = next((outcome.call_seconds for outcome in known.values()), None)
+            if self.timed and not known:
+                cost = call_seconds(run.model, self.training, self.held_out)
             judgement, features = run.model.judge(self.held_out.table), run.model.summary.features
             repeated = self._repeated(input_fields(run.model.recipe))
             found = Outcome.of(judgement, metric, self.held_out.starts, repeated, features, run.seconds)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from featurelang.language.parser import parse_statements
-from featurelang.language.syntax import Definition, Setting, Statement
+from featurelang.language.syntax import Definition, Setting, Statement, TemplateStatement
 from featurelang.runtime import SourceText, Span, SpecError
 from featurelang.runtime.text_files import plain_text
 
@@ -38,6 +38,10 @@ class Document:
             origins[whole.count("\n") :] = _origins(new.source)[_lines(new)] + [str(new)]
             whole += new.text + "\n"
         return parse(SourceText(self.source.name, whole, tuple(origins)))
+
+    @property
+    def templates(self) -> list[TemplateStatement]:
+        return [statement for statement in self.statements if isinstance(statement, TemplateStatement)]
 
     def without(self, statement: Statement) -> "Document":
         """Less the lines of one of its own statements."""

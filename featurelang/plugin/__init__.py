@@ -78,6 +78,7 @@ from featurelang.plugin.contracts.optimizers import (
     Report,
     Solution,
 )
+from featurelang.plugin.contracts.proposals import FieldOutline, Outline, Proposal
 from featurelang.plugin.contracts.readers import (
     DOCUMENT,
     EndCounter,

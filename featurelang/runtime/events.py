@@ -51,7 +51,7 @@ def listening(listener: Listener) -> Iterator[None]:
         _listener.reset(token)
 
 
-class _Relay(Listener):
+class Relay(Listener):
     """Passes events on to the listener that was there before it."""
 
     def __init__(self) -> None:
@@ -67,7 +67,7 @@ class _Relay(Listener):
         self._outer.progress(stage, done, total, detail)
 
 
-class _Unrepeated(_Relay):
+class _Unrepeated(Relay):
     def __init__(self) -> None:
         super().__init__()
         self._said: set[str] = set()
@@ -83,7 +83,7 @@ class _Unrepeated(_Relay):
             super().warning(message)
 
 
-class _Step(_Relay):
+class _Step(Relay):
     def __init__(self, stage: str, done: int, total: int) -> None:
         super().__init__()
         self._place = stage, done, total

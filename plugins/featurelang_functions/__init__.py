@@ -1,7 +1,15 @@
 """The built-in functions of the feature language."""
 
-from featurelang.plugin import Named, hookimpl
+from collections.abc import Iterable
+
+from featurelang.plugin import Named, Outline, Proposal, hookimpl
 from featurelang_functions import amounts, bags, classes, files, learnt, lists, rewriting, sequences, text
+from featurelang_functions.proposals import propose
+
+
+@hookimpl
+def featurelang_proposals(outline: Outline) -> Iterable[Proposal]:
+    return propose(outline)
 
 
 @hookimpl

@@ -162,7 +162,7 @@ def _with_missing_numbers(table: Table, request: Request, gaps: Counter[str]) ->
 
 
 def _tables(reader: Reader, data: Any, request: Request) -> Iterator[Table]:
-    sources = _sources(data)
+    sources = sources_of(data)
     if sources is None:
         table = data if isinstance(data, Table) else _table_of(reader, data, request)
         if request.labelled and not table.size:
@@ -217,7 +217,7 @@ def _faulty(reader: Reader, fault: str, hint: str | None = None) -> PluginError:
     return PluginError(f"the reader {type(reader).__name__} made a faulty table: {fault}", hint=hint)
 
 
-def _sources(data: Any) -> list[Source] | None:
+def sources_of(data: Any) -> list[Source] | None:
     if isinstance(data, (list, tuple)):
         if (
             not data
@@ -234,7 +234,7 @@ def _sources(data: Any) -> list[Source] | None:
         return [Source.of_text(data.read(), str(getattr(data, "name", "<text>")))]
     if isinstance(data, io.IOBase):
         return [Source.of_stream(cast(BinaryIO, data), "<stream>")]
-    return _sources([data]) if isinstance(data, Source | os.PathLike) else None
+    return sources_of([data]) if isinstance(data, Source | os.PathLike) else None
 
 
 @cache  # Testing against a protocol costs more than reading a sentence.

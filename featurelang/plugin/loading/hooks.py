@@ -1,13 +1,15 @@
-"""The hooks of a plugin. Each only registers named things: it returns a mapping from names to them.
+"""The hooks of a plugin. All but the last register named things: they return a mapping from names to them.
 
 For every kind but functions the thing is a class, or a function that builds the object. Its
 signature is its list of options in a spec.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import pluggy
+
+from featurelang.plugin.contracts.proposals import Outline, Proposal
 
 hookimpl = pluggy.HookimplMarker("featurelang")
 _hookspec = pluggy.HookspecMarker("featurelang")
@@ -43,3 +45,7 @@ class Hooks:
     @_hookspec
     def featurelang_readers(self) -> Named | None:
         """What `data:` can name."""
+
+    @_hookspec
+    def featurelang_proposals(self, outline: Outline) -> Iterable[Proposal] | None:
+        """What `auto` should try on such data. It is called once for each search."""

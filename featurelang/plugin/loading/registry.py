@@ -18,6 +18,7 @@ from featurelang.extract import Function
 from featurelang.language import Node, Parameter, Setting, Signature, parse, render_field
 from featurelang.language.syntax import RESERVED
 from featurelang.plugin.contracts.optimizers import PenaltySum
+from featurelang.plugin.contracts.proposals import Outline, Proposal
 from featurelang.plugin.loading.annotations import describe_function
 from featurelang.plugin.loading.hooks import Hooks
 from featurelang.plugin.loading.introspection import InvalidPluginError, summary_of
@@ -58,6 +59,7 @@ _HOOKS = {
     "function": "featurelang_functions",
 }
 KINDS = tuple(_HOOKS)
+_PROPOSALS = "featurelang_proposals"
 _lock = fork_safe_lock()
 _PROJECT = "featurelang"
 
@@ -114,6 +116,8 @@ class Registry:
         self._entries: dict[str, dict[str, Entry]] = {kind: {} for kind in KINDS}
         self._waiting: dict[str, EntryPoint] = {}
         """The entry point of each kind's built-in plugins, until that kind is first needed."""
+        self._proposers: Mapping[str, Callable[..., Any]] = {}
+        """The hook for proposals of each plugin that has one."""
         self._offers = 0
         """Calls of `add`, which tell a module that registers as it runs from one that forgot to."""
 
@@ -141,11 +145,24 @@ class Registry:
     def signatures(self) -> Mapping[str, Signature]:
         return {name: function.signature for name, function in self.functions.items()}
 
+    def proposals(self, outline: Outline) -> Iterator[tuple[str, Proposal]]:
+        """What each plugin proposes for such data, with its name. The built-in ones come first."""
+        self._table("function")
+        for provider, hook in sorted(self._proposers.items(), key=lambda pair: pair[0] != _PROJECT):
+            try:
+                found = [replace(proposal) for result in hook(outline=outline) for proposal in result]
+            except Exception as error:
+                hint = "It returns or yields Proposal objects."
+                self._report(f"the hook {_PROPOSALS} of the plugin {provider} failed: {_cause(error)}", hint)
+            else:
+                yield from ((provider, proposal) for proposal in found)
+
     def copy(self, further: Iterable[Entry] = ()) -> "Registry":
         """The same entries and any `further` ones, in a registry that can grow without touching this one."""
         twin = Registry()
         with _lock:
             twin._entries, twin._waiting, twin.files = dict(self._entries), dict(self._waiting), self.files
+            twin._proposers = self._proposers
         for entry in further:
             twin._entries[entry.kind] = {**twin._table(entry.kind), entry.name: entry}
         return twin
@@ -257,10 +274,11 @@ class Registry:
             return
         used = [caller.name for caller in manager.get_hookcallers(plugin) or ()]
         for hook in used:
-            if hook not in _HOOKS.values():
-                self._report(
-                    f"the plugin {provider} has an unknown hook {hook}", nearest(hook, _HOOKS.values())
-                )
+            if hook == _PROPOSALS:
+                self._proposers = {**self._proposers, provider: manager.hook.featurelang_proposals}
+            elif hook not in _HOOKS.values():
+                hint = nearest(hook, [*_HOOKS.values(), _PROPOSALS])
+                self._report(f"the plugin {provider} has an unknown hook {hook}", hint)
         if not used and before == self._offers and provider != _PROJECT:
             hint = "Mark each hook with @hookimpl, or a function with @register_function."
             self._report(f"the plugin {provider} registers nothing", hint)

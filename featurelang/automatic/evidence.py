@@ -1,0 +1,61 @@
+"""Whether one draft is better than another, given that both scores are noisy."""
+
+import math
+from dataclasses import dataclass
+
+from featurelang.comparison.results import Change, Outcome
+
+_INTERVAL_WIDTH = 3.92
+"""That of a 95% interval, in standard errors."""
+_LEAST_GAIN = 0.002
+"""A smaller share of the log loss is not worth more templates."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a change gained. The score is coarse, so the log loss decides unless the score is clear."""
+
+    score: float
+    loss: float
+    """The share of the log loss that went."""
+    score_errors: float
+    """The score's gain in standard errors."""
+    loss_errors: float
+
+    @staticmethod
+    def of(new: Outcome, old: Outcome, seed: int) -> "Evidence":
+        score, loss = new.changes_from(old, seed)
+        share = -loss.difference / max(old.figures[1], 1e-9)
+        return Evidence(score.difference, float(share), _errors(score), -_errors(loss))
+
+    @property
+    def strength(self) -> float:
+        return self.score_errors + self.loss_errors
+
+    @property
+    def is_gain(self) -> bool:
+        by_loss = self.loss_errors > 2 and self.loss > _LEAST_GAIN and self.score_errors > -0.5
+        return by_loss or (self.score_errors > 1 and self.strength > 2.5) or self.score_errors > 2.5
+
+    @property
+    def is_harmless(self) -> bool:
+        return self.is_gain or (self.loss > -_LEAST_GAIN / 2 and self.score_errors > -0.5)
+
+    @property
+    def is_sure(self) -> bool:
+        """Even for the best of many tries."""
+        return max(self.score_errors, self.loss_errors) > 3
+
+    def reversed(self) -> "Evidence":
+        return Evidence(-self.score, 1 - 1 / max(1 - self.loss, 1e-9), -self.score_errors, -self.loss_errors)
+
+
+def _errors(change: Change) -> float:
+    if (
+        change.low is None
+        or change.high is None
+        or change.high == change.low
+        or math.isnan(change.difference)
+    ):
+        return 0.0
+    return change.difference * _INTERVAL_WIDTH / (change.high - change.low)

@@ -1,0 +1,333 @@
+"""The search: rank changes on a sample, and keep those that hold up on all the data that time allows."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
+
+from featurelang.automatic.benches import FOLDS, Bench, Splits
+from featurelang.automatic.budget import Budget, Spent, Watch
+from featurelang.automatic.drafts import Draft
+from featurelang.automatic.evidence import Evidence
+from featurelang.automatic.proposing import conjunctions, first_draft
+from featurelang.automatic.survey import Survey
+from featurelang.cluster import ClusterLike
+from featurelang.comparison.metrics import METRICS
+from featurelang.comparison.penalty_path import scaled_penalty
+from featurelang.comparison.results import Outcome
+from featurelang.model.model import Model
+from featurelang.model.training import takes_threshold
+from featurelang.plugin import Proposal
+from featurelang.runtime import FeaturelangError, listening, progress
+from featurelang.table import Table
+
+_FIRST_SAMPLE = {False: 200, True: 1500}
+"""In examples, for rows and for sequences."""
+_NOMINAL_SECONDS = {False: 1e-4, True: 2e-5}
+"""What an example is taken to cost where the clock must not decide."""
+_GROWTH = 3
+_RANKING_SHARE = 1 / 120
+"""Of the budget, for one trial on the sample."""
+_FEWEST_TRIALS = 10
+_LAST_FIT = 1.6
+"""How much longer an exact fit takes than a rough one, with a margin."""
+_SPREAD = 8
+_ENOUGH_TO_TELL = 100
+_THRESHOLDS = (0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.1, 0.05, 0.02)
+
+Action = Literal["start", "add", "drop", "set"]
+
+
+@dataclass(frozen=True)
+class Step:
+    """One trial of a change to the best spec so far."""
+
+    action: Action
+    title: str
+    sampled: bool
+    """It was only ranked, on a sample."""
+    score: float | None
+    """None if the spec could not be fitted."""
+    log_loss: float | None
+    kept: bool
+    seconds: float
+    """Since the start."""
+
+
+@dataclass(frozen=True)
+class _Move:
+    action: Action
+    title: str
+    apply: Callable[[Draft], Draft]
+
+
+class Search:
+    """At every moment `best` is the best draft so far, and `model` one that can be used."""
+
+    def __init__(
+        self,
+        survey: Survey,
+        dev: Table | None,
+        fixed: Collection[str],
+        budget: Budget,
+        seed: int,
+        cluster: ClusterLike,
+    ) -> None:
+        """`fixed` are the settings that it must leave alone."""
+        self._fixed, self._budget, self._seed, self._cluster = fixed, budget, seed, cluster
+        self._job, self._watch = survey.outline.job, Watch(budget, Spent, is_trial=True)
+        self.best, self._proposals = first_draft(survey, fixed)
+        with listening(self._watch):
+            self.splits = Splits.of(self.best.recipe, survey.table, dev, seed)
+        self.model: Model | None = None
+        self.outcome: Outcome | None = None
+        self.chance: Outcome | None = None
+        self.found_nothing = False
+        self.steps: list[Step] = []
+        self.gains: dict[str, tuple[Evidence, bool]] = {}
+        """What each group gained, and whether that was on the sample."""
+        self.seconds_per_example = 0.0
+        """Of an exact fit of the best draft."""
+        self._trial_seconds: dict[Bench, float] = {}
+
+    @property
+    def status(self) -> str:
+        return self._watch.status
+
+    def run(self) -> None:
+        if not self.splits.count:
+            return
+        with listening(self._watch), suppress(Spent):
+            if self._prepare():
+                with suppress(Spent):
+                    self._improve()
+                self._test_against_chance()
+
+    # Choosing how much data the trials get.
+
+    def _prepare(self) -> bool:
+        """Fits ever larger samples, which gives a model at once and shows what a trial costs."""
+        budget, size, sequences = self._budget, self.splits.units.table.size, self.splits.units.sequences
+        examples = _FIRST_SAMPLE[sequences]
+        slow = [
+            title
+            for title in self.best.groups
+            if self.best.without(title).recipe.files != self.best.recipe.files
+        ]
+        self._begin(self.splits.bench(examples), self.best.without(*slow))  # Loading kernels spoils its time.
+        if slow:
+            self._begin(self.splits.bench(examples), self.best)
+        while True:
+            examples *= _GROWTH
+            sample = self.splits.bench(examples, cluster=self._cluster)
+            if works := self._begin(sample, self.best):
+                seconds = self._trial_seconds[sample]
+                seconds = seconds if budget.steps is None else sample.examples * _NOMINAL_SECONDS[sequences]
+                if seconds >= budget.seconds * _RANKING_SHARE or budget.left < _GROWTH * seconds:
+                    break
+            if sample.examples < examples:
+                break
+        if not works:
+            return False
+        self._sample = self._whole = sample
+        each = (budget.left if budget.steps is None else budget.seconds) / _FEWEST_TRIALS
+        examples = int(sample.examples * each / max(seconds, 1e-9))
+        folds = min(
+            max(examples // size, 1), self.splits.count, -(-FOLDS * 20_000 * (1 + 2 * sequences) // size)
+        )
+        if folds > 1 or min(examples, size * 0.8) > 1.5 * sample.examples:
+            whole = self.splits.bench(examples, folds, self._cluster)
+            if self._begin(whole, self.best):
+                self._whole = whole
+        self._mark_chance()
+        return True
+
+    def _begin(self, bench: Bench, draft: Draft) -> bool:
+        """A small sample may have one label, or no span. The last fit reports a fault that is the data's."""
+        began = self._budget.elapsed
+        try:
+            outcome = bench.outcome(draft)
+        except FeaturelangError:
+            return False
+        self._trial_seconds[bench] = self._budget.elapsed - began
+        self._take(bench, draft, outcome)
+        self._record("start", f"{bench.examples:,} examples", False, outcome, True)
+        return True
+
+    def _take(self, bench: Bench, draft: Draft, outcome: Outcome) -> None:
+        self.outcome, self.model, self.bench = outcome, bench.model(draft) or self.model, bench
+        self.seconds_per_example = _LAST_FIT * outcome.seconds / len(bench.trials) / bench.examples
+        self._budget.reserve = self._reserve(outcome, bench)
+        self._watch.status = f"best {METRICS[outcome.metric].title} {outcome.figures[0]:.2%}"
+        progress("searching", 0)
+
+    def _reserve(self, outcome: Outcome, bench: Bench) -> float:
+        per_example = _LAST_FIT * outcome.seconds / len(bench.trials) / bench.examples
+        return min(per_example * self.splits.units.table.size, 0.85 * self._budget.seconds)
+
+    # The search itself.
+
+    def _improve(self) -> None:
+        self._tune_penalty(4)
+        self._tune_threshold()
+        waiting = [self._addition(x) for x in self._proposals if x.role == "candidate"]
+        is_first = True
+        while True:
+            before = self.best
+            drops = [_Move("drop", x, partial(_without, x)) for x in self.best.groups if x]
+            ranked = self._rank(drops, waiting, is_first)
+            waiting = [move for move in ranked if move.action != "drop"]
+            for number, move in enumerate(ranked):
+                self._spread(self._whole, ranked[number:])
+                if self._try(move) and move in waiting:
+                    waiting.remove(move)
+            if self.best is not before or is_first:
+                self._tune_penalty(2)
+                self._tune_threshold()
+            if self.best is before:
+                return
+            is_first = False
+
+    def _addition(self, proposal: Proposal) -> _Move:
+        return _Move("add", proposal.title, lambda draft: draft.adding(proposal))
+
+    def _rank(self, drops: Sequence[_Move], additions: Sequence[_Move], conjoin: bool) -> list[_Move]:
+        """The moves that may help, the likeliest first. It takes up to half of the time that is left."""
+        floor, found = self._budget.left / 2, []
+
+        def moves() -> Iterator[_Move]:
+            for number, move in enumerate(listed := [*drops, *additions]):
+                self._spread(self._sample, listed[number:])
+                yield move
+            if conjoin and self._budget.left - floor > 5 * self._trial_seconds[self._sample]:
+                self._allow(0)
+                atoms = [x for x in self._proposals if x.role == "atoms"]
+                yield from map(self._addition, conjunctions(self.best, atoms, self._sample.trials[0]))
+
+        if self._sample is self._whole and self._budget.steps is None:
+            floor = 0
+        for move in moves():
+            if self._budget.left < floor:
+                break
+            if (evidence := self._measure(move, self._sample)) is not None:
+                self._sample.forget_all_but(self.best)
+                # A sample is unkind to templates with many values, so it rules out only the clear losers.
+                if evidence.is_harmless if move.action == "drop" else evidence.strength > -1.5:
+                    found.append((evidence.strength, move))
+        return [move for _, move in sorted(found, key=lambda pair: -pair[0])]
+
+    def _spread(self, bench: Bench, moves: Sequence[_Move]) -> None:
+        if self._cluster is not None and not bench.knows(moves[0].apply(self.best)):
+            self._allow(self._trial_seconds[bench])
+            bench.spread([self.best, *(move.apply(self.best) for move in moves[:_SPREAD])])
+
+    def _tune_penalty(self, factor: float) -> None:
+        for step in () if "penalty" in self._fixed else (1 / factor, factor):
+            before = self.best
+            for _ in range(5):
+                try:
+                    value = scaled_penalty(self.best.recipe, step).removeprefix("penalty: ")
+                except FeaturelangError:  # The model has none.
+                    return
+                if not self._try(_Move("set", f"penalty: {value}", partial(_with_penalty, value))):
+                    break
+            if self.best is not before:
+                return
+
+    def _tune_threshold(self) -> None:
+        """Downwards, until two values in a row do worse. One fit serves them all."""
+        if "model" in self._fixed or not (self._job == "multilabel" or takes_threshold(self.splits.corpus)):
+            return
+        scores: dict[float, float] = {}
+        for value in _THRESHOLDS:
+            move = _Move("set", f"threshold: {value}", partial(replace, threshold=value))
+            try:
+                evidence = self._measure(move, self._whole)
+            except Spent:
+                break
+            if evidence is None:
+                return
+            scores[value] = evidence.score
+            if len(scores) > 2 and max(list(scores.values())[-2:]) < max(scores.values()):
+                break
+        # The curve is smooth and its points are noisy, so each borrows from its neighbours.
+        padded = [*list(scores.values())[:1], *scores.values(), *list(scores.values())[-1:]]
+        smoothed = {x: padded[at] + 2 * padded[at + 1] + padded[at + 2] for at, x in enumerate(scores)}
+        if smoothed and scores[value := max(smoothed, key=smoothed.__getitem__)] > 0:
+            self._keep(replace(self.best, threshold=value), f"threshold: {value}")
+
+    def _try(self, move: _Move) -> bool:
+        evidence = self._measure(move, self._whole)
+        draft = move.apply(self.best)
+        kept = evidence is not None and (evidence.is_harmless if move.action == "drop" else evidence.is_gain)
+        if kept and self._reserve(self._whole.outcome(draft), self._whole) <= self._budget.reserve + max(
+            self._budget.left, 0
+        ):
+            self._keep(draft, move.title)
+        self._whole.forget_all_but(self.best)
+        return self.best is draft
+
+    def _keep(self, draft: Draft, title: str) -> None:
+        self.best = draft
+        last = max(at for at, step in enumerate(self.steps) if step.title == title)
+        self.steps[last] = replace(self.steps[last], kept=True)
+        self._take(self._whole, draft, self._whole.outcome(draft))
+
+    def _measure(self, move: _Move, bench: Bench) -> Evidence | None:
+        """What the move would gain. None if it cannot be fitted, as when it has too many weights."""
+        draft, began = move.apply(self.best), self._budget.elapsed
+        needs_fit = not bench.knows(draft) and not bench.has_weights(draft)
+        self._allow(self._trial_seconds[bench] * (needs_fit + (not bench.knows(self.best))))
+        is_sample = bench is not self._whole
+        try:
+            old = bench.outcome(self.best)
+            began = self._budget.elapsed
+            new = bench.outcome(draft)
+        except (FeaturelangError, MemoryError):
+            self._record(move.action, move.title, is_sample, None, False)
+            return None
+        if needs_fit:
+            self._trial_seconds[bench] = (self._trial_seconds[bench] + self._budget.elapsed - began) / 2
+        self._record(move.action, move.title, is_sample, new, False)
+        evidence = Evidence.of(new, old, self._seed)
+        if not is_sample or self.gains.get(move.title, (None, True))[1]:
+            self.gains[move.title] = evidence.reversed() if move.action == "drop" else evidence, is_sample
+        return evidence
+
+    def _allow(self, seconds: float) -> None:
+        if self._budget.left < seconds or self._watch.done == self._budget.steps:
+            raise Spent
+
+    def _record(self, action: Action, title: str, sampled: bool, outcome: Outcome | None, kept: bool) -> None:
+        score, loss = outcome.figures.tolist() if outcome else (None, None)
+        self.steps.append(Step(action, title, sampled, score, loss, kept, round(self._budget.elapsed, 2)))
+        self._watch.done += action != "start"
+
+    # Chance.
+
+    def _mark_chance(self) -> None:
+        """Scores a spec that never looks at the input. The user's own templates are no part of it."""
+        base = [line for x in self._proposals if x.role == "base" for line in x.statements if ":" not in line]
+        self._blind = self.best.with_only(*base)
+        with suppress(FeaturelangError):
+            self.chance = self._whole.outcome(self._blind)
+
+    def _test_against_chance(self) -> None:
+        if self.chance is None or self.outcome is None:
+            return
+        self.found_nothing = not Evidence.of(self.outcome, self.chance, self._seed).is_sure
+        if (
+            self.found_nothing
+            and self.outcome.sums.units >= _ENOUGH_TO_TELL
+            and not self.best.own.document.templates
+        ):
+            self.best, self.outcome = self._blind, self.chance
+
+
+def _without(title: str, draft: Draft) -> Draft:
+    return draft.without(title)
+
+
+def _with_penalty(value: str, draft: Draft) -> Draft:
+    return draft.setting("penalty", value)

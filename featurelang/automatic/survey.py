@@ -1,0 +1,217 @@
+"""Reading data of an unknown kind, and working out what job it is for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from featurelang.automatic.fields import described, gives_away, is_identifier, label_field, listed
+from featurelang.automatic.formats import column_names, format_settings
+from featurelang.comparison.splits import keeps_sequences
+from featurelang.extract import TrainingExamples
+from featurelang.language import fields_of, render, render_field, render_literal
+from featurelang.model.corpus import Corpus, read_labelled
+from featurelang.model.recipe import Recipe
+from featurelang.plugin import FieldOutline, Outline, SentenceSplitter, require_classes
+from featurelang.plugin.contracts.readers import sources_of
+from featurelang.runtime import DataError, Listener, SpecError, listening, notice
+from featurelang.table import Chunks, Column, Source, Table
+
+_LONGEST_SENTENCE = 200
+_ROWS_SURVEYED = 100_000
+_ANNOTATIONS = {"conllu": {"lemma", "upos", "xpos", "feats", "head", "deprel", "misc"}, "folders": {"name"}}
+"""The fields of a reader that new data will lack, or that only name a file."""
+
+
+class _Silence(Listener):
+    """For a first look at the data. What is amiss is said when it is read for use."""
+
+    def notice(self, message: str) -> None:
+        pass
+
+    warning = notice
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    recipe: Recipe
+    """The user's statements."""
+    settings: dict[str, str]
+    """Those that the data implies, and that the user left open."""
+    outline: Outline
+    table: Table
+    reading: Recipe
+    """Reads further data in the same way."""
+    left_out: dict[str, str]
+    """Fields, each with the reason."""
+
+    @property
+    def description(self) -> str:
+        jobs = {"classify": "classifier", "multilabel": "multilabel classifier", "tag": "tagger"}
+        outline, reader = self.outline, self.reading.document.settings.get("data")
+        lines = [
+            f"Read {self.table.size:,} examples{f' as {reader.value.span.text}' if reader else ''}.",
+            f"The label is {outline.label}, with {len(outline.labels):,} values, "
+            f"for a {jobs.get(outline.job, 'sentence splitter')}{' of spans' * outline.spans}.",
+            f"It is predicted from {listed(f'{one.name} ({one.kind})' for one in outline.fields)}.",
+        ]
+        for reason in dict.fromkeys(self.left_out.values()):
+            lines.append(
+                f"Left out, as {reason}: {listed(x for x, y in self.left_out.items() if y == reason)}."
+            )
+        return "\n".join(lines)
+
+
+def survey(recipe: Recipe, data: Any, unlabelled: Sequence[Path] = ()) -> Survey:
+    """`recipe` has whatever the user stated, which may be nothing."""
+    sources = sources_of(data)
+    data = list(map(_rereadable, sources)) if sources else list(data) if hasattr(data, "__next__") else data
+    reading, stated = recipe, recipe.document.settings
+    if sources and "data" not in stated:
+        implied = format_settings(data[0], recipe.registry)
+        reading = Recipe.of(recipe, [x for x in implied if x.partition(":")[0] not in stated])
+    if reading.reader.schema.text_separator is not None:
+        raise SpecError(
+            "auto is for labelled data, and this reader is for language models", hint="Use train."
+        )
+    with listening(_Silence()):
+        reading, table = _first_look(reading, data, bool(sources) and "data" not in stated)
+        commas = reading.name_of("data").startswith("csv")
+        shown = [x for x in table.columns if x in (reading.reader.schema.fields or table.columns)]
+        fields = {name: described(name, table.columns[name], commas) for name in shown}
+        if reading.spec.label is None:
+            reading = reading.amended(f"label: {render_field(label_field(table, fields))}")
+        labels = _labels(reading, table)
+        if labels.offsets is not None and "model" not in reading.document.settings:
+            reading = reading.amended("model: multilabel")
+        corpus = Corpus.of(reading.amended("bias"), table)
+    require_classes(corpus.task)
+    job = _job(corpus, table)
+    inputs, left_out = _inputs(reading, table, fields, labels, job)
+    assert reading.spec.label is not None
+    outside = labels.codes == list(labels.values).index("O") if "O" in labels.values else np.zeros(1)
+    spans = job == "tag" and corpus.scheme is not None
+    outline = Outline(
+        job,
+        render(reading.spec.label),
+        _by_variety(labels, table.columns[next(iter(inputs))]),
+        list(inputs.values()),
+        spans,
+        float(outside.mean()) * spans,
+        [render_literal(str(path.absolute())) for path in unlabelled],
+        {*table.field_names, *recipe.document.definitions, *recipe.registry.functions},
+    )
+    settings = {key: x.value.span.text for key, x in reading.document.settings.items() if key not in stated}
+    if "label" not in stated:
+        settings["label"] = outline.label
+    # A reader tidies the fields that it knows to be numbers.
+    reading = Recipe.of(reading, ["bias", *(f"real({one.name})" for one in outline.of_kind("number"))])
+    table = read_labelled(reading, data, training=True, every_field=True)
+    found = Survey(recipe, settings, outline, table, reading, left_out)
+    notice(found.description)
+    return found
+
+
+def _rereadable(source: Source) -> Source:
+    if source.stream is None and (source.path is None or not source.path.is_fifo()):
+        return source
+    return Source.of_text("".join(x.data.decode() for x in Chunks(source, "utf-8", 1 << 24)), source.name)
+
+
+def _first_look(recipe: Recipe, data: Any, may_change: bool) -> tuple[Recipe, Table]:
+    """The table, and the reader's options where the table shows that it needs some."""
+    table = read_labelled(recipe, data, training=True, every_field=True)
+    reader, better = recipe.name_of("data"), None
+    lists = [np.diff(column.offsets) for column in table.columns.values() if column.offsets is not None]
+    if reader in ("jsonl", "parquet") and any(
+        np.array_equal(one, other) and np.ptp(one) for at, one in enumerate(lists) for other in lists[:at]
+    ):
+        better = f"{reader}(lists=true)"
+    elif reader == "csv" and any(
+        name in column.values and 5 * len(column.values) < len(column)
+        for name, column in table.columns.items()
+    ):
+        rows = zip(
+            *(x.take(np.arange(min(table.size, 2000))).decode() for x in table.columns.values()), strict=True
+        )
+        better = f"csv({', '.join(column_names([list(map(str, row)) for row in rows], False))})"
+    if better and may_change:
+        return _first_look(recipe.amended(f"data: {better}"), data, False)
+    return recipe, table
+
+
+def _labels(recipe: Recipe, table: Table) -> Column:
+    learnt = recipe.knowing(table).prediction_plan().learnt
+    assert learnt.spec.label is not None
+    return TrainingExamples(table, learnt).column(learnt.spec.label)
+
+
+def _job(corpus: Corpus, table: Table) -> Literal["classify", "multilabel", "tag", "boundaries"]:
+    if isinstance(corpus.recipe.reader, SentenceSplitter):
+        return "boundaries"
+    if corpus.recipe.spec.label_lists:
+        return "multilabel"
+    lengths = np.ones(1) if table.starts is None else np.diff(table.starts)
+    in_sentences = len(lengths) > 1 and lengths.max() <= _LONGEST_SENTENCE
+    is_tagging = in_sentences or keeps_sequences(table, [corpus.recipe], corpus.scheme)
+    return "tag" if is_tagging and lengths.max() > 1 else "classify"
+
+
+def _inputs(
+    recipe: Recipe, table: Table, fields: dict[str, FieldOutline], labels: Column, job: str
+) -> tuple[dict[str, FieldOutline], dict[str, str]]:
+    """The fields to predict from, and those that are left out, with the reason."""
+    used = {*fields_of(recipe.spec.label), *fields_of(recipe.spec.weight)}
+    inputs = {name: outline for name, outline in fields.items() if name not in used}
+    if job == "boundaries":
+        return inputs, {}
+    unknown = _ANNOTATIONS.get(recipe.name_of("data").partition("(")[0], ())
+    left_out = {name: "not input in this format" for name in inputs if name in unknown}
+    words = [x for x, y in inputs.items() if y.kind in ("token", "category", "text") and x not in left_out]
+    token = None
+    if job == "tag" and words:
+        per_token = [
+            x for x in words if inputs[x].kind != "text" and not _is_constant_within(table, x)
+        ] or words
+        token = max(per_token, key=lambda x: (x in ("word", "form", "char"), len(table.columns[x].values)))
+        inputs = {token: replace(inputs.pop(token), kind="token"), **inputs}
+    sample = np.sort(np.random.default_rng(0).permutation(table.size)[:_ROWS_SURVEYED])
+    for name, outline in inputs.items():
+        column = table.columns[name]
+        if name == token or name in left_out or len(inputs) == 1:
+            continue
+        if column.offsets is None and len(np.unique(column.codes)) == 1:
+            left_out[name] = "the same in every example"
+        elif is_identifier(name, column, outline, name == next(iter(fields))) or (
+            job == "tag" and outline.kind != "category" and _is_constant_within(table, name)
+        ):
+            left_out[name] = "identifiers"
+        elif gives_away(column.take(sample), outline, labels.take(sample)):
+            left_out[name] = "giving the label away"
+    kept = {name: outline for name, outline in inputs.items() if name not in left_out}
+    # A field that settles the label is no leak if there is nothing else to go by.
+    kept = kept or {name: inputs[name] for name, why in left_out.items() if why == "giving the label away"}
+    if not kept:
+        reasons = "".join(f" {name} is left out as {why}." for name, why in left_out.items())
+        raise DataError("the data has no field to predict the label from", hint=reasons.strip() or None)
+    return kept, {name: why for name, why in left_out.items() if name not in kept}
+
+
+def _is_constant_within(table: Table, name: str) -> bool:
+    """Whether it changes only where a sequence starts."""
+    assert table.starts is not None
+    column = table.columns[name]
+    return column.offsets is None and bool(
+        np.isin(np.flatnonzero(np.diff(column.codes)) + 1, table.starts).all()
+    )
+
+
+def _by_variety(labels: Column, first: Column) -> list[str]:
+    codes = labels.codes
+    if labels.offsets is None and first.offsets is None:
+        width = len(first.values) + 1
+        codes = np.unique(codes.astype(np.int64) * width + first.codes + 1) // width
+    variety = np.bincount(codes[codes >= 0], minlength=len(labels.values))
+    return [labels.values[code] for code in np.argsort(-variety, kind="stable").tolist() if variety[code]]
