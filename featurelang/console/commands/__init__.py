@@ -1,9 +1,10 @@
 """The commands. Each imports the library only when it runs, so that `--help` answers at once."""
 
-from featurelang.console.commands import applying, building, inspecting, workbench
+from featurelang.console.commands import applying, automating, building, inspecting, workbench
 from featurelang.console.commands.group import cli
 
 for command in (
+    automating.auto,
     building.check,
     building.train,
     applying.evaluate,
