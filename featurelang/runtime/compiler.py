@@ -20,7 +20,7 @@ from numba.core import caching, cgutils
 from numba.core.sigutils import normalize_signature
 
 from featurelang.runtime import ahead
-from featurelang.runtime.arrays import NARROWEST_VECTOR, WIDEST_VECTOR
+from featurelang.runtime.arrays import NARROWEST_VECTOR
 
 # Reassociation lets sums vectorise. Infinities and NaN keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
@@ -161,7 +161,7 @@ def _lane_count(kinds: Any) -> int:
     found = next((x for x in kinds if isinstance(x, (_Vector, types.UniTuple))), _Vector(1))
     if isinstance(found, _Vector):
         return found.count
-    return min(len(found) * NARROWEST_VECTOR, WIDEST_VECTOR)
+    return len(found) * NARROWEST_VECTOR
 
 
 class Code:

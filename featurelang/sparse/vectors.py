@@ -22,8 +22,6 @@ if TYPE_CHECKING:
 
 Lanes = tuple[int, ...]
 
-# Rows of this length or more share their compiled code.
-_LONG_ROW = 64
 _ENTRIES_WORTH_A_VERSION = 500_000
 _CACHE_LINE = 64
 _POWER_OF_TWO_SERIES = [math.log(2) ** n / math.factorial(n) for n in range(7)]
@@ -40,7 +38,7 @@ def padded(label_count: int, entries: int = 0) -> int:
 
 
 def lanes_of(width: int) -> Lanes:
-    return (0,) * (min(width, _LONG_ROW) // NARROWEST_VECTOR)
+    return (0,) * (min(width, WIDEST_VECTOR) // NARROWEST_VECTOR)
 
 
 def lanes_for(label_count: int) -> Lanes:
@@ -75,9 +73,9 @@ def lane_count(code: Code, lanes: Any) -> Any:
 
 @intrinsic("int64")
 def row_width(code: Code, lanes: Any, width: Any) -> Any:
-    """`width`, the padded number of labels, as a constant if `lanes` settles it. Short loops then vanish."""
+    """`width`, the padded number of labels, as a constant for narrow vectors. Short loops then vanish."""
     known = code.kinds[0].count * NARROWEST_VECTOR
-    return code.word(known) if known < _LONG_ROW else width
+    return code.word(known) if known < WIDEST_VECTOR else width
 
 
 @intrinsic("vector")

@@ -46,3 +46,7 @@ def test_operations_agree_with_numpy(width):
 def test_only_large_jobs_get_narrow_rows():
     assert [padded(labels) for labels in (2, 9, 22, 33)] == [32, 32, 32, 64]
     assert [padded(labels, 10**6) for labels in (2, 9, 22, 33)] == [8, 16, 32, 64]
+
+
+def test_all_label_counts_share_their_kernels():
+    assert len({lanes_of(padded(labels)) for labels in (1, 2, 9, 22, 33, 950)}) == 1
