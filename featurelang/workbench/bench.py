@@ -50,6 +50,7 @@ class Bench:
 
     def attempt(self, recipe: Recipe, variant: Variant, metric: str | None, exact: bool) -> Comparison:
         """The variant's full fits are kept, as it may well become the spec."""
+        exact = exact or len(self.splits) > 1  # A quick fit's wider intervals would undo what folds gain.
 
         def outcomes(split: Split) -> list[Outcome]:
             trial, base = split.trial, split.run(recipe)

@@ -112,8 +112,11 @@ def test_tuning_on_noise_keeps_the_penalty():
     assert found.best is not found.base and found.clear_best is found.base and "l2(1000)" in bench.spec
 
 
-def test_a_quick_try_says_so_and_can_be_confirmed(bench, monkeypatch):
+def test_a_quick_try_says_so_and_can_be_confirmed(bench, tagged, monkeypatch):
     monkeypatch.setattr(trial, "_MANY_EXAMPLES", 100)
+    assert not bench.attempt("word[1]").variants[0].quick  # Folds are fitted in full.
+    monkeypatch.setattr(data, "_ENOUGH_TO_SCORE", 100)
+    bench.load(tagged)
     quick, full = bench.attempt("suffix(word, 2)").variants[0], bench.confirm().variants[0]
     assert quick.quick and not full.quick and not bench.attempt("penalty: l2(2)").variants[0].quick
     assert quick.change.low < full.change.low < full.change.high < quick.change.high
