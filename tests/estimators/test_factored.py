@@ -4,11 +4,14 @@ import math
 import random
 from collections import Counter, defaultdict
 from copy import deepcopy
+from itertools import chain
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import featurelang
+from featurelang.model.evaluation import explanation
 from featurelang.runtime import SpecError
 from featurelang_estimators.factored import model as fitted
 from featurelang_readers.text import running_text
@@ -141,12 +144,26 @@ def test_a_cache_learns_that_documents_keep_to_their_words():
     assert cached < 0.8 * 14**0.5 < 0.82 * plain  # Alone, a line is one of 14 words, and an end.
 
 
-def test_explanations_add_up_to_the_odds(model):
+def test_explanations_add_up_to_the_odds(model, monkeypatch):
+    monkeypatch.setattr(explanation, "_ROWS_AT_ONCE", 2)
     words = ["w3", "w1", "w3", "new", "w1"]
     for at, why in enumerate(model.explain([" ".join(words)])):
         odds = following(model, words[:at])
         margin = math.log(odds[why.label] / odds[why.rival])
         assert sum(reason.margin for reason in why.reasons) == pytest.approx(margin, abs=1e-4)
+        assert (why.probability, why.rival_probability) == pytest.approx(
+            (max(odds.values()), odds[why.rival])
+        )
+    assert at == 4
+
+
+def test_predictions_and_errors_are_those_of_the_probabilities(model, monkeypatch):
+    monkeypatch.setattr(fitted, "_CELLS_AT_ONCE", 40)
+    text = lines(5, seed=4)
+    best = [[max(row, key=row.get) for row in line] for line in model.predict_proba(text)]
+    assert model.predict(text) == best
+    pairs = zip(" ".join(text).split(), chain(*best), strict=True)
+    assert [(x.true, x.label) for x in model.explain(text, errors=True)] == [x for x in pairs if x[0] != x[1]]
 
 
 def test_every_weight_has_a_name_of_its_own(model):
@@ -185,3 +202,12 @@ def test_what_it_cannot_fit_is_refused(statements, message):
 def test_maxent_learns_classes_of_its_text_too():
     model = deepcopy(featurelang.train("data: tokens\nbias\nclasses(word, 3)[-1]", lines(20)))
     assert sum(following(model, "w1").values()) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("name", ["loglinear", "cache"])
+def test_the_examples_train_and_compare(name):
+    folder = Path(__file__).parents[2] / "examples/language_model"
+    model = featurelang.train(folder / f"{name}.fl", folder / "train.txt")
+    assert model.evaluate(folder / "test.txt").perplexity < len(model.labels) / 2
+    dev = folder / "test.txt"
+    assert featurelang.compare(folder / f"{name}.fl", folder / "train.txt", dev=dev, tries=["word[-4]"])

@@ -9,7 +9,13 @@ import numpy as np
 from featurelang.extract import codes_by_value, recoded
 from featurelang.language import fields_of
 from featurelang.model.evaluation.decisions import Decisions
-from featurelang.model.evaluation.explanation import Explanation, explain_decisions, explain_rows
+from featurelang.model.evaluation.explanation import (
+    Explanation,
+    RowPredictor,
+    explain_decisions,
+    explain_in_parts,
+    explain_rows,
+)
 from featurelang.model.evaluation.judgement import Judgement, judge
 from featurelang.model.evaluation.span_errors import SpanError, span_errors
 from featurelang.model.fitted import Fitted
@@ -105,6 +111,8 @@ class Diagnosis:
 
     def explanations(self, mistakes: Sequence[Mistake]) -> list[Explanation]:
         rows = np.array([mistake.row for mistake in mistakes], np.int64)
+        if isinstance(self.model.predictor, RowPredictor):
+            return list(explain_in_parts(self.model.predictor, self.judgement.examples, rows))
         return list(explain_rows(self.model.predictor, self.judgement.examples, self._predictions, rows))
 
     @cached_property

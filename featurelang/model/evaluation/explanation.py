@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -29,6 +29,14 @@ from featurelang.table import Column, missing_column
 _MOST_SHOWN = 20
 _REASONS_SHOWN = 8
 _ROWS_AT_ONCE = 1024
+
+
+@runtime_checkable
+class RowPredictor(Predictor, Protocol):
+    """A language model with too many words to hold their probabilities at every row."""
+
+    def predict_rows(self, examples: Examples, rows: Array) -> Predictions:
+        """For these rows alone, with probabilities."""
 
 
 class Reason(NamedTuple):
@@ -87,6 +95,9 @@ def explain(
     _explainer(predictor)
     if isinstance(predictor, MultilabelPredictor):
         return explain_lists(predictor, examples, only_errors)
+    if isinstance(predictor, RowPredictor):
+        found = explain_in_parts(predictor, examples, np.arange(examples.table.size))
+        return (x for x in found if not only_errors or x.true != x.label)
     predictions = predictor.predict(examples, decoding)
     rows = np.arange(examples.table.size)
     if only_errors:
@@ -97,9 +108,22 @@ def explain(
     return explain_rows(predictor, examples, predictions, rows)
 
 
+def explain_in_parts(predictor: RowPredictor, examples: Examples, rows: Array) -> Iterator[Explanation]:
+    for first in range(0, len(rows), _ROWS_AT_ONCE):
+        own = rows[first : first + _ROWS_AT_ONCE]
+        predictions = predictor.predict_rows(examples, own)
+        yield from explain_rows(predictor, examples, predictions, own, np.arange(len(own)))
+
+
 def explain_rows(
-    predictor: Predictor, examples: Examples, predictions: Predictions, rows: Array
+    predictor: Predictor,
+    examples: Examples,
+    predictions: Predictions,
+    rows: Array,
+    places: Array | None = None,
 ) -> Iterator[Explanation]:
+    """`places` says where the rows are in `predictions`, if those are not of every row."""
+    places = rows if places is None else places
     explainer = _explainer(predictor)
     assert predictions.probabilities is not None
     table, labels, true, shown = examples.table, predictor.labels, _given_labels(examples), _shown(examples)
@@ -108,15 +132,15 @@ def explain_rows(
     is_text = isinstance(predictor, LanguageModel)
     path = recoded(true, codes) if is_text else predictions.best
     truths = Column(true.codes[rows], true.values)
-    rivals = _rivals(predictions, rows, truths, codes, codes.get(UNKNOWN_WORD, -1) if is_text else -1)
-    compared = np.stack([predictions.best[rows], rivals], axis=1)
+    rivals = _rivals(predictions, places, truths, codes, codes.get(UNKNOWN_WORD, -1) if is_text else -1)
+    compared = np.stack([predictions.best[places], rivals], axis=1)
     if isinstance(explainer, SparingExplainer):
         evidence = iter(explainer.explain_labels(examples, path, rows, compared))
     else:
         evidence = iter(explainer.explain(examples, path, rows))
     for part in (slice(first, first + _ROWS_AT_ONCE) for first in range(0, len(rows), _ROWS_AT_ONCE)):
         own, pairs = rows[part], compared[part]
-        shares = np.where(pairs < 0, 0.0, predictions.probabilities[own[:, None], pairs]).tolist()
+        shares = np.where(pairs < 0, 0.0, predictions.probabilities[places[part, None], pairs]).tolist()
         texts = {name: _texts(column, own) for name, column in shown.items()}
         given = Column(truths.codes[part], truths.values).decode()
         for at, (row, (best, other), truth) in enumerate(

@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 
 from featurelang.extract import Examples, FeatureSet, Learnt, features_state, restore_features
-from featurelang.language import render
+from featurelang.language import Expr, render
 from featurelang.plugin import (
     DOCUMENT,
     UNKNOWN_WORD,
@@ -26,7 +26,6 @@ from featurelang.runtime import (
     State,
     checked_array,
     offsets_of,
-    owners_of,
     require,
     take_runs,
 )
@@ -42,7 +41,7 @@ _CELLS_AT_ONCE = 1 << 22
 _MOST_PROBABILITIES = 1 << 30
 _TOPICAL_SHARE = 0.001
 """A commoner word says nothing about its class by being in the cache."""
-_TIMES = ("once", "twice", "more often")
+_TIMES = ("once", "twice", "3+ times")
 
 
 class FactoredModel:
@@ -111,7 +110,8 @@ class FactoredModel:
 
     def log_prob(self, examples: Examples, labels: Codes) -> Floats:
         text = self._text(Column(labels, self.labels), examples.starts, examples.table)
-        return np.where(labels < 0, 0.0, self._visit(text, _token_events(examples.starts)))
+        events = _token_events(examples.starts, np.arange(len(labels)))
+        return np.where(labels < 0, 0.0, self._visit(text, events))
 
     def next_tokens(self, history: Sequence[str]) -> tuple[Sequence[str], Floats]:
         text = self._text(Column.of(history), np.array([0, len(history)]))
@@ -122,19 +122,24 @@ class FactoredModel:
         """The likeliest event at each row, given the true text before it."""
         if decoding.fixed is not None or decoding.forbidden is not None:
             raise FeaturelangError("a language model takes no fixed labels or forbidden pairs")
-        assert self._learnt.spec.label is not None
-        text = self._text(examples.column(self._learnt.spec.label), examples.starts, examples.table)
-        events, best = _token_events(examples.starts), np.empty(examples.size, np.int32)
+        rows, words = np.arange(examples.size), len(self.labels)
         if decoding.probabilities:
-            if len(events) * len(self.labels) > _MOST_PROBABILITIES:
-                message = f"{len(events):,} tokens by {len(self.labels):,} words are too many probabilities"
+            if len(rows) * words > _MOST_PROBABILITIES:
+                message = f"{len(rows):,} tokens by {words:,} words are too many probabilities to hold"
                 raise LimitError(message, hint="Ask for fewer lines at a time.")
-            found = passes.distributions(self.factors, self.weights, text, events)
-            return Predictions(self.labels, found.argmax(axis=1).astype(np.int32), found)
-        for first in range(0, len(events), size := _CELLS_AT_ONCE // len(self.labels) + 1):
-            found = passes.distributions(self.factors, self.weights, text, events[first : first + size])
-            best[first : first + size] = found.argmax(axis=1)
-        return Predictions(self.labels, best)
+            return self.predict_rows(examples, rows)
+        kept = Examples(examples.table, self._learnt, retain=True)
+        parts = np.array_split(rows, len(rows) * words // _CELLS_AT_ONCE + 1)
+        return Predictions(self.labels, np.concatenate([self.predict_rows(kept, x).best for x in parts]))
+
+    def predict_rows(self, examples: Examples, rows: Array) -> Predictions:
+        events = _token_events(examples.starts, rows)
+        found = passes.distributions(self.factors, self.weights, self._own_text(examples), events)
+        return Predictions(self.labels, found.argmax(axis=1).astype(np.int32), found)
+
+    def _own_text(self, examples: Examples) -> Text:
+        tokens = examples.column(cast(Expr, self._learnt.spec.label))
+        return examples.remember(self, lambda: self._text(tokens, examples.starts, examples.table))
 
     def explain(self, examples: Examples, path: Codes, rows: Array) -> Iterator[Sequence[Evidence]]:
         every = np.arange(len(self.labels), dtype=np.int32)
@@ -144,9 +149,9 @@ class FactoredModel:
         self, examples: Examples, path: Codes, rows: Array, wanted: Codes
     ) -> Iterator[Sequence[Evidence]]:
         """A feature gives a word its own weight and that of its class."""
-        text = self._text(Column(path, self.labels), examples.starts, examples.table)
+        text = self._own_text(examples)
         places, room = passes.repeat_room(self.factors, text)
-        for event, words in zip(_token_events(examples.starts)[rows].tolist(), wanted, strict=True):
+        for event, words in zip(_token_events(examples.starts, rows).tolist(), wanted, strict=True):
             repeats = room[: passes.find_repeats(self.factors, text, event, places, room)]
             yield self._evidence(text, event, repeats, np.unique(words[words >= 0]) + self._first_word)
 
@@ -182,20 +187,19 @@ class FactoredModel:
         row, cell = divmod(index - self._first_cached, self._cache_row)
         power, times = divmod(cell, MOST_OFTEN)
         band = row - self._first_word
-        subject = (
-            self._features.labels[row] if band < 0 else f"a word seen {_doubling(band - 1)} times in training"
-        )
-        return f"cache: {subject} came {_TIMES[times]}, last {_doubling(power)} back"
+        subject = self._features.labels[row] if band < 0 else f"a word of count {_doubling(band - 1)}"
+        return f"cache: {subject}, {_TIMES[times]}, last {_doubling(power)} back"
 
 
 def _doubling(power: int) -> str:
     """The whole numbers from a power of two up to the next."""
-    return f"{2**power:,} to {2 ** (power + 1) - 1:,}" if power > 0 else str(power + 1)
+    return f"{2**power}-{2 ** (power + 1) - 1}" if power > 0 else str(power + 1)
 
 
-def _token_events(starts: Offsets) -> Offsets:
-    """The event of each token."""
-    return np.arange(starts[-1]) + owners_of(starts)
+def _token_events(starts: Offsets, rows: Array) -> Offsets:
+    """Each earlier sequence has one more event than rows."""
+    events: Offsets = rows + starts.searchsorted(rows, side="right") - 1
+    return events
 
 
 def _openings(starts: Offsets, lines: Table | None) -> Offsets:

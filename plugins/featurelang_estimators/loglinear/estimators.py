@@ -26,11 +26,12 @@ from featurelang.plugin import (
     reduce_task,
     require_classes,
 )
-from featurelang.runtime import DataError, Singles, SpecError, State
+from featurelang.runtime import DataError, Singles, SpecError, State, notice
 from featurelang.sparse import WIDEST_BEAM
 from featurelang_estimators.crfsuite import conversion
 from featurelang_estimators.loglinear.language_model import LinearLanguageModel, with_end_events
 
+_MANY_WORDS = 2000
 _LEAST_THRESHOLD = 0.001
 """It bounds how many spans may cover a token."""
 
@@ -121,6 +122,10 @@ class _LogLinear:
 
     def _prepared(self, task: Task) -> Task:
         if _is_text(task.plan):
+            if len(task.labels.values) > _MANY_WORDS:
+                notice(
+                    f"maxent is slow on {len(task.labels.values):,} words. model: loglinear is made for them."
+                )
             return map_task(task, with_end_events)
         require_classes(task)
         if self.chain and task.examples.table.starts is None:
