@@ -16,6 +16,7 @@ from benchmarks.jobs import (
     ngrams,
     splitters,
     taggers,
+    word_models,
 )
 
 _QUALITIES = {"f1": ("F1", 100), "perplexity": ("perplexity", 1), "accuracy": ("accuracy", 100)}
@@ -78,6 +79,7 @@ def main(
                 classifiers,
                 multilabel,
                 ngrams,
+                word_models,
                 splitters,
                 first_runs,
             )

@@ -45,7 +45,7 @@ def find_candidates(
     candidates = discover_features(
         task.examples, [template.expression for template in templates], task.labels, pairs
     )
-    idle = [templates[number] for number in np.flatnonzero(candidates.template_sizes == 0)]
+    idle = [templates[number] for number in np.flatnonzero(candidates.template_sizes == 0).tolist()]
     if not len(candidates.features):
         raise SpecError("no template fires on the training data", idle[0].span if idle else None)
     for template in idle[:_MOST_WARNINGS]:

@@ -65,9 +65,9 @@ def exchange_classes(neighbours: Neighbours, words: int, classes: int, sweeps: i
 
     assigned = (np.arange(words) % classes).astype(np.int32)
     frequencies = np.bincount(owners, counts, words) / 2
-    sizes = np.bincount(assigned, frequencies, classes)
-    beside = np.bincount(contexts * classes + assigned[owners], counts, 2 * side * classes)
-    beside = beside.astype(np.uint32).reshape(-1, classes)
+    sizes = np.bincount(assigned, frequencies, classes).astype(np.float64)
+    cells = contexts * classes + assigned[owners]
+    beside = np.bincount(cells, counts, 2 * side * classes).astype(np.uint32).reshape(-1, classes)
     whole = np.arange(int(beside.sum(axis=1).max()) + 2.0)
     n_log_n = whole * np.log(np.maximum(whole, 1))
     steps = np.diff(n_log_n).astype(np.float32)[beside]
