@@ -189,8 +189,8 @@ def _count_edges(lanes: Lanes, chains: Chains, first: int, length: int, room: Si
 @kernel
 def _correct_messages(
     chains: Chains, room: Singles, corrections: Corrections, first: int, length: int,
-    token: int, ahead_scale: float, behind_scale: float,
-) -> tuple[float, float]:  # fmt: skip
+    token: int, ahead_scale: np.float32, behind_scale: np.float32,
+) -> tuple[np.float32, np.float32]:  # fmt: skip
     """Completes the messages of one step of `scaled_pass`. Returns what that adds to their sums."""
     _, width, _, _, _, edges, states, _, _ = chains
     offsets, previous, labels, _, _, gains = corrections
@@ -208,7 +208,7 @@ def _correct_messages(
         gain *= states[(first + mirror) * width + previous[at]]
         room[onward + previous[at]] += gain
         behind += gain
-    return ahead, behind  # type: ignore[return-value]
+    return ahead, behind
 
 
 @inline_kernel
