@@ -5,6 +5,7 @@ from pathlib import Path
 
 from featurelang.language.signatures import Kind, Parameter, Signature
 from featurelang.language.syntax import Definition, Node
+from featurelang.language.textbook import NAME_HINTS
 from featurelang.runtime import SpecError, nearest
 
 LINES = Signature("lines", (Parameter("file", option=Path),), Kind.SET)
@@ -43,7 +44,7 @@ class Callees:
         if function:
             return function, _bind(node, function.parameters)
         known = [*self.functions, *self.definitions, *_SYNTAX]
-        hint = _HINTS.get(node.text) or nearest(node.text, known)
+        hint = _HINTS.get(node.text) or NAME_HINTS.get(("function", node.text)) or nearest(node.text, known)
         if len(node.parts) == 1 and node.parts[0].form == "word" and node.parts[0].text[-1].isdigit():
             hint = f"{hint} A shift is written {node.text}[-1]."
         raise SpecError(f"unknown function {node.text}", node.head, hint)

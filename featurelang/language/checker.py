@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 from featurelang.language import operators
 from featurelang.language.callees import Callees
+from featurelang.language.constraints import template_or_constraint
 from featurelang.language.document import Document, parse
 from featurelang.language.expansion import Expander
 from featurelang.language.expressions import (
@@ -51,6 +53,11 @@ def check(
     callees = Callees(signatures, document.definitions)
     sizes = Sizes(callees)
     statements = [s for s in document.statements if isinstance(s, TemplateStatement | ConstraintStatement)]
+    if "p" not in signatures and "p" not in document.definitions:
+        statements = [
+            template_or_constraint(s.body, s.span, ("p", "P")) if isinstance(s, TemplateStatement) else s
+            for s in statements
+        ]
     sizes.check([statement.body for statement in statements])
     sizes.check([settings[key].value for key in ("label", "weight", "domain") if key in settings])
 
@@ -148,17 +155,20 @@ class _Scope:
         return found
 
     def constraints(self, statement: ConstraintStatement, reads: _Reads) -> list[Constraint]:
-        span, found = statement.body.span, []
-        for one in self.expander.expand(statement.body, {}):
-            if statement.measure == "P":
+        choices = [self._terms(part, statement.measure, reads) for part in statement.body.parts]
+        return [Constraint(one[0], statement.target, statement.span, one[1:]) for one in product(*choices)]
+
+    def _terms(self, inside: Node, measure: str, reads: _Reads) -> list[Expr]:
+        """Under `E`, a test counts as 0 or 1."""
+        span, found = inside.span, []
+        for one in self.expander.expand(inside, {}):
+            if measure == "P":
                 one = operators.plain_test(one, span)
-            elif not operators.factor(one, span).valued:
-                if one.kind is Kind.TEST:
-                    raise SpecError("E needs a number, but this is a test", span, "For a test, write P(…).")
+            elif not operators.factor(one, span).valued and one.kind is not Kind.TEST:
                 one = operators.converted(one, Kind.NUMBER, span)
             found.append(one)
         self._inspect(found, span, reads)
-        return [Constraint(one, statement.target, statement.span) for one in found]
+        return found
 
     def _inspect(self, expressions: list[Expr], span: Span, reads: _Reads) -> None:
         """Applies the rules that hold only once every shift is in place."""

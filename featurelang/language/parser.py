@@ -1,18 +1,10 @@
 """Tokens to statements."""
 
+from featurelang.language.constraints import OR_HINT, template_or_constraint
 from featurelang.language.grammar import LEAVES, Shape, shape_of
 from featurelang.language.limits import SpecLimitError, collector_paused, too_deep
-from featurelang.language.literals import is_number, normalised, read_number, unquote
-from featurelang.language.syntax import (
-    RESERVED,
-    SETTINGS,
-    ConstraintStatement,
-    Definition,
-    Node,
-    Setting,
-    Statement,
-    TemplateStatement,
-)
+from featurelang.language.literals import is_number, normalised, unquote
+from featurelang.language.syntax import RESERVED, SETTINGS, Definition, Node, Setting, Statement
 from featurelang.language.tokens import QUOTING_HINT, Token, statements
 from featurelang.runtime import SourceText, Span, SpecError, nearest
 
@@ -38,7 +30,7 @@ def parse_statements(source: SourceText) -> list[Statement]:
         elif form == "definition":
             parsed.append(_definition(nodes[0], nodes[1], span))
         else:
-            parsed.append(_template_or_constraint(nodes[0], span))
+            parsed.append(template_or_constraint(nodes[0], span))
     return parsed
 
 
@@ -51,6 +43,10 @@ def _unexpected(source: SourceText, tokens: list[Token], place: int) -> SpecErro
     for suspect in reversed(spans):
         if symbol := _IN_WORDS.get(suspect.text.lower()):
             hint = "Write ! before the test, as in !(x in SET)." if symbol == "!" else f"Write {symbol}."
+            if symbol == "|" and source.text.startswith(("P(", "p("), tokens[0][1]):
+                hint = OR_HINT
+            elif symbol == "|" and source.name == "<expression>":  # It may be a joint model's query.
+                hint = "Write ∨, or (a | b) in brackets."
             return SpecError(f"{suspect.text} is not an operator", suspect, hint)
     kind = tokens[place][0]
     hints = {
@@ -84,6 +80,8 @@ def _node(shape: Shape, source: SourceText, tokens: list[Token]) -> Node:
         text = normalised(source.text[start:end])
     elif form == "comparison":
         text = tokens[parts[0][2] + 1][0]
+    elif form == "disjunction":
+        text = "|" if any(source.text[tokens[part[2] + 1][1]] == "|" for part in parts[:-1]) else "∨"
     elif form == "string" or form == "field":
         text = unquote(span)
     return Node(form, span, text, tuple([_node(part, source, tokens) for part in parts]) if parts else ())
@@ -111,19 +109,3 @@ def _definition(head: Node, body: Node, span: Span) -> Statement:
             raise SpecError(f"there are two parameters called {node.text}", node.span)
         parameters[node.text] = None
     return Definition(head.text, tuple(parameters), body, span)
-
-
-def _template_or_constraint(body: Node, span: Span) -> Statement:
-    call = body.parts[0] if body.form == "comparison" else body
-    if call.form != "call" or call.text not in ("P", "E") or call.is_field_call:
-        return TemplateStatement(body, span)
-    if call is body or body.text != "=" or len(call.parts) != 1 or body.parts[1].form != "word":
-        raise SpecError("this is not a constraint", span, "Write P(test) = 0.3 or E(number) = 4.5.")
-    inside, value = call.parts[0], body.parts[1]
-    target = read_number(value.text, value.span)
-    if call.text == "P" and inside.form == "disjunction":
-        hint = 'There are no conditional constraints. For "or", add brackets: P((a | b)).'
-        raise SpecError('a | directly inside P would read as "given"', inside.span, hint)
-    if call.text == "P" and not 0 <= target <= 1:
-        raise SpecError("a probability lies between 0 and 1", value.span)
-    return ConstraintStatement(call.text, inside, target, span)

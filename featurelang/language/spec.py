@@ -24,6 +24,12 @@ class Constraint:
     expression: Expr
     target: float
     span: Span
+    added: tuple[Expr, ...] = ()
+    """The further terms of `P(a) + P(b) = target`."""
+
+    @property
+    def terms(self) -> tuple[Expr, ...]:
+        return self.expression, *self.added
 
 
 @dataclass(frozen=True)
@@ -50,5 +56,5 @@ class Spec:
     @cached_property
     def nodes(self) -> tuple[Expr, ...]:
         """Every distinct node of its expressions."""
-        stated = [x.expression for x in self.templates] + [x.expression for x in self.constraints]
+        stated = [x.expression for x in self.templates] + [term for x in self.constraints for term in x.terms]
         return tuple(walk(filter(None, [self.label, self.weight, *stated])))

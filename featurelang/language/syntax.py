@@ -47,7 +47,7 @@ class Node:
     form: Form
     span: Span
     text: str = ""
-    """A word, the text inside quotes, the name that is called, or the operator of a comparison."""
+    """A word, the text inside quotes, the name that is called, or the operator of a comparison or an or."""
     parts: tuple["Node", ...] = ()
 
     def is_word(self, among: Container[str]) -> bool:
@@ -118,10 +118,11 @@ class TemplateStatement:
 
 @dataclass(frozen=True, eq=False)
 class ConstraintStatement:
-    """`P(body) = target` or `E(body) = target`."""
+    """`P(a) + P(b) = target`, with one term or more, or the same with `E`."""
 
     measure: str
     body: Node
+    """A sum of what stands inside each term."""
     target: float
     span: Span
 

@@ -12,12 +12,12 @@ Token = tuple[str, int, int]
 """Its kind (WORD, FIELD, STRING, or the symbol itself), its start and its end."""
 
 # `re` has no class for combining marks, so a word takes all that is not ASCII and is checked afterwards.
-_LETTER = r"[^\s\u200b\ufeff\x00-,./:-@\[-^`{-\x7f]"
+_LETTER = r"[^\s\u200b\ufeff\x00-,./:-@\[-^`{-\x7f∨∧¬]"
 _TOKEN = re.compile(
     rf"""(?:[^\S\n]|[\u200b\ufeff])*+(?:\#[^\n]*+)?+(?:
         (?P<WORD>(?>{NUMBER})(?!{_LETTER})|{_LETTER}+)
       | (?P<foreign>==|&&|\|\||<>|=~|!~|=>|=<)
-      | (?P<symbol>:=|!=|<=|>=|\.\.|[:=<>~!&|+,])
+      | (?P<symbol>:=|!=|<=|>=|\.\.|[:=<>~!&|+,∨∧¬])
       | (?P<opening>[(\[{{])
       | (?P<closing>[)\]}}])
       | (?P<STRING>"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')
@@ -30,6 +30,7 @@ _TOKEN = re.compile(
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _OPERAND_ENDS = frozenset(["WORD", "FIELD", "STRING", ")", "]", "}"])
 _FOREIGN = {"==": "=", "&&": "&", "||": "|", "<>": "!=", "=~": "~", "!~": "!(… ~ …)", "=>": ">=", "=<": "<="}
+LOGICAL_SIGNS = {"∨": "|", "∧": "&", "¬": "!"}
 _CURLY_QUOTES = "“”„‟‘’‚‛«»"
 QUOTING_HINT = "A value with other signs in it needs quotes, and such a field name needs `backticks`."
 
@@ -52,7 +53,7 @@ def statements(source: SourceText) -> Iterator[list[Token]]:
             elif text in ("in", "where") and tokens and tokens[-1][0] in _OPERAND_ENDS:
                 kind = text
         elif kind == "symbol":
-            kind = text
+            kind = LOGICAL_SIGNS.get(text, text)
         elif kind == "end":
             if tokens and not brackets:
                 yield tokens

@@ -8,7 +8,7 @@ from featurelang.extract import Examples, Learnt
 from featurelang.language import Expr, Kind, Or, render
 from featurelang.model.evaluation.judgement import spelled
 from featurelang.plugin import Domain
-from featurelang.runtime import FeaturelangError, Floats, SpecError
+from featurelang.runtime import Array, FeaturelangError, Floats, SpecError
 from featurelang.table import Column
 
 
@@ -48,8 +48,22 @@ class Distribution:
 
     def entropy(self) -> float:
         """In nats."""
-        logs = np.maximum(self.probabilities, np.finfo(float).tiny)
-        return abs(float(self.probabilities @ np.log(logs, out=logs)))
+        return _entropy(self.probabilities)
+
+    def conditional_entropy(self, of: str, knowing: str) -> float:
+        """H(of | knowing) in nats, for two expressions."""
+        return max(self._entropy_of(of, knowing) - self._entropy_of(knowing), 0.0)
+
+    def mutual_information(self, first: str, second: str) -> float:
+        """I(first; second) in nats, for two expressions."""
+        return max(self._entropy_of(first) - self.conditional_entropy(first, second), 0.0)
+
+    def _entropy_of(self, *texts: str) -> float:
+        groups = np.zeros(self.domain.size, np.int64)
+        for text in texts:
+            codes = self._column(self._expression(text)).codes
+            groups = np.unique(groups * (np.ptp(codes) + 1) + codes, return_inverse=True)[1]
+        return _entropy(np.bincount(groups, self.probabilities))
 
     def probability(self, test: str) -> float:
         return self._probability(self._test(test))
@@ -59,12 +73,16 @@ class Distribution:
         expression = self._expression(text)
         if expression.kind is Kind.TEST:
             return self._probability(expression)
-        column = Examples(self.domain.table, self.learnt).column(expression)
-        if column.offsets is not None:
-            raise SpecError("a query needs one value for each cell, not a bag of them", expression.span)
+        column = self._column(expression)
         codes, groups = np.unique(column.codes, return_inverse=True)
         names = [spelled(value, expression) for value in Column(codes, column.values).decode()]
         return dict(zip(names, np.bincount(groups, self.probabilities).tolist(), strict=True))
+
+    def _column(self, expression: Expr) -> Column:
+        column = Examples(self.domain.table, self.learnt).column(expression)
+        if column.offsets is not None:
+            raise SpecError("a query needs one value for each cell, not a bag of them", expression.span)
+        return column
 
     def _probability(self, test: Expr) -> float:
         return min(float(self.probabilities @ self.domain.measure(test, self.learnt)), 1.0)
@@ -73,7 +91,7 @@ class Distribution:
         first, *others = self.learnt.spec.expressions(text)
         if others or first.valued:
             raise SpecError("a query is one expression, with no range and no real values", first.span)
-        if isinstance(first, Or) and not text.lstrip().startswith("("):
+        if isinstance(first, Or) and "|" in text and not text.lstrip().startswith("("):
             hint = 'Give a condition separately, as given=… or --given. For "or", write (a | b).'
             raise SpecError('| means "or", but here it reads as "given"', first.span, hint)
         return first
@@ -83,3 +101,8 @@ class Distribution:
         if test.kind is not Kind.TEST:
             raise SpecError("a test is needed here", test.span, f"Compare it: {render(test)}=…")
         return test
+
+
+def _entropy(probabilities: Array) -> float:
+    logs = np.maximum(probabilities, np.finfo(float).tiny)
+    return abs(float(probabilities @ np.log(logs, out=logs)))

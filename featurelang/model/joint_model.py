@@ -27,3 +27,9 @@ class JointModel(LabelModel):
 
     def entropy(self, given: str | None = None) -> float:
         return self.distribution(given).entropy()
+
+    def conditional_entropy(self, of: str, knowing: str, given: str | None = None) -> float:
+        return self.distribution(given).conditional_entropy(of, knowing)
+
+    def mutual_information(self, first: str, second: str, given: str | None = None) -> float:
+        return self.distribution(given).mutual_information(first, second)

@@ -25,9 +25,9 @@ def with_statements(recipe: Recipe, text: str) -> Recipe:
     had = {x.expression for x in spec.templates if x.span.start < first_new}
     adding = {x.span.start for x in spec.templates if x.span.start < first_new or x.expression not in had}
     needless = {x.span.start for x in spec.templates} - adding
-    restated = {x.expression for x in spec.constraints if x.span.start >= first_new}
+    restated = {frozenset(x.terms) for x in spec.constraints if x.span.start >= first_new}
     needless |= {
-        x.span.start for x in spec.constraints if x.span.start < first_new and x.expression in restated
+        x.span.start for x in spec.constraints if x.span.start < first_new and frozenset(x.terms) in restated
     }
     for start in sorted(needless, reverse=True):
         document = document.without(next(x for x in document.statements if x.span.start == start))

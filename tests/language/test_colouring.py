@@ -9,7 +9,7 @@ from pygments.token import Comment, Error, Keyword, Name, Number, Operator, Punc
 
 import featurelang
 from featurelang.language.pieces import pieces
-from featurelang.language.tokens import statements
+from featurelang.language.tokens import LOGICAL_SIGNS, statements
 from featurelang.runtime import SourceText
 
 ROOT = Path(__file__).parents[2]
@@ -27,7 +27,7 @@ def test_the_textmate_grammar_has_every_token_of_the_lark_grammar():
     grammar = Lark((GRAMMARS / "featurelang.lark").read_text("utf-8"), start="statement", parser="lalr")
     symbols = {terminal.pattern.value for terminal in grammar.terminals}
     assert {":=", "where", "{"} < symbols
-    for symbol in symbols:
+    for symbol in [*symbols, *LOGICAL_SIGNS]:
         found = ((one["name"], regex.compile(one["match"]).match(f"(x) {symbol} y", 4)) for one in patterns)
         scope, match = next((pair for pair in found if pair[1]), ("", [None]))
         assert match[0] == symbol and scope.startswith(("keyword.operator", "punctuation")), symbol
@@ -37,7 +37,7 @@ def test_the_textmate_grammar_has_every_token_of_the_lark_grammar():
 
 def test_the_lexer_cuts_specs_where_the_parser_does():
     odd = "x=1e-3 & y in {-1.5, 2nd, B-NP, हिन्दी, 3-4, .5} & `a \\` b`[-2..2] ~ 'it\\'s #'"
-    for text in [odd, *(path.read_text("utf-8") for path in ROOT.glob("examples/**/*.fl"))]:
+    for text in [odd, "¬à=é∧x=1∨y=2", *(path.read_text("utf-8") for path in ROOT.glob("examples/**/*.fl"))]:
         expected = [text[start:end] for own in statements(SourceText("", text)) for _, start, end in own]
         assert [piece for kind, piece in coloured(text) if kind not in (Comment, Error)] == expected
 

@@ -6,6 +6,7 @@ import numpy as np
 from rich.console import RenderableType
 
 from featurelang.console.views.render import facts, plain, sections, signed, table
+from featurelang.language.literals import quote
 from featurelang.model import Distribution, Expectation
 from featurelang.runtime import Array, Floats
 
@@ -25,8 +26,14 @@ def distribution(found: Distribution, top: int = 20) -> RenderableType:
     parts = [table((*fields, "p"), rows, left=len(fields)), _omitted(len(cells), found.domain.size)]
     if len(fields) > 1:
         parts += [answer(name, own, top) for name, own in found.marginals().items()]
-    entropy = found.entropy()
-    return sections(*parts, facts({"entropy": f"{entropy:.6f} nats ({entropy / np.log(2):.6f} bits)"}))
+    nats = {"entropy": found.entropy()}
+    if len(fields) == 2:
+        (x, y), (first, second) = fields, (quote(name, "`") for name in fields)
+        nats[f"H({x} | {y})"] = found.conditional_entropy(first, second)
+        nats[f"H({y} | {x})"] = found.conditional_entropy(second, first)
+        nats[f"I({x}; {y})"] = found.mutual_information(first, second)
+    spelt = {name: f"{value:.6f} nats ({value / np.log(2):.6f} bits)" for name, value in nats.items()}
+    return sections(*parts, facts(spelt))
 
 
 def answer(query: str, found: float | Mapping[str, float], top: int = 20) -> RenderableType:

@@ -70,7 +70,7 @@ class Learnt:
         listed = [
             spec.label,
             *(x.expression for x in spec.templates),
-            *(x.expression for x in spec.constraints),
+            *(term for x in spec.constraints for term in x.terms),
         ]
         return [expression for expression in listed if expression is not None]
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 
 from featurelang.language import Expr, Node, render_label_value, render_literal
 from featurelang.language.literals import NOTHING, TRUTHS, is_number, read_number, unquote, whole
+from featurelang.language.textbook import OPTION_HINTS
 from featurelang.plugin.contracts.estimators import Estimator
 from featurelang.plugin.contracts.optimizers import Optimizer, Penalty
 from featurelang.plugin.contracts.readers import Reader
@@ -176,7 +177,7 @@ class OptionReader:
                 raise SpecError(
                     f"{call.text} has no option {name.text}",
                     name.span,
-                    nearest(name.text, named) or _usage(options),
+                    OPTION_HINTS.get((call.text, name.text)) or nearest(name.text, named) or _usage(options),
                 )
             elif keywords:
                 raise SpecError(

@@ -17,6 +17,7 @@ import pluggy
 from featurelang.extract import Function
 from featurelang.language import Node, Parameter, Setting, Signature, parse, render_field
 from featurelang.language.syntax import RESERVED
+from featurelang.language.textbook import NAME_HINTS
 from featurelang.plugin.contracts.optimizers import PenaltySum
 from featurelang.plugin.contracts.proposals import Outline, Proposal
 from featurelang.plugin.loading.annotations import describe_function
@@ -344,9 +345,8 @@ class Registry:
         if node.text in entries:
             return entries[node.text]
         hints = [f"Write {other}: {node.text}." for other in KINDS[:-1] if self.entry(other, node.text)]
-        raise SpecError(
-            f"unknown {noun} {node.text}", node.head, hints[0] if hints else nearest(node.text, entries)
-        )
+        hint = hints[0] if hints else NAME_HINTS.get((kind, node.text.lower())) or nearest(node.text, entries)
+        raise SpecError(f"unknown {noun} {node.text}", node.head, hint)
 
 
 def _cause(error: BaseException) -> str:

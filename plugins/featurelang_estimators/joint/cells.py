@@ -103,7 +103,8 @@ def constraint_values(domain: Domain, learnt: Learnt, training: bool = False) ->
     """Cells by constraints."""
     from scipy.sparse import csr_array, vstack
 
-    rows = [csr_array(domain.measure(x.expression, learnt, training)[None]) for x in learnt.spec.constraints]
+    terms = ([domain.measure(term, learnt, training) for term in x.terms] for x in learnt.spec.constraints)
+    rows = [csr_array(np.sum(own, axis=0)[None]) for own in terms]
     return vstack([csr_array((0, domain.size)), *rows], format="csr").T.tocsr()
 
 
@@ -115,7 +116,7 @@ def mean_squares(values: Sparse, groups: Array) -> Floats:
 
 
 def constraint_names(spec: Spec) -> list[str]:
-    return [render(constraint.expression) for constraint in spec.constraints]
+    return [" + ".join(map(render, constraint.terms)) for constraint in spec.constraints]
 
 
 def _occurring(column: Column) -> list[str]:

@@ -22,7 +22,7 @@ from featurelang.runtime import Array, DataError, FeaturelangError, Floats, Spec
 from featurelang.sparse import Events, contradiction, joint_events
 from featurelang.table import Column
 from featurelang_estimators.joint import cells as joint_cells
-from featurelang_estimators.joint.cell_problem import CellProblem, Goal
+from featurelang_estimators.joint.cell_problem import CellProblem, Goal, Solved
 from featurelang_estimators.joint.margin_problem import MarginProblem, Margins
 from featurelang_estimators.joint.model import JointTable
 from featurelang_estimators.joint.objectives import JointObjective
@@ -93,7 +93,17 @@ def _fit_constraints(task: Task) -> Fit:
             raise SpecError("no distribution over the domain meets this constraint", clashing[0].span)
         hint = "Any fewer of them can hold. Change one, or soften them all with penalty: l2(…) or relaxed(…)."
         raise SpecError(f"these constraints contradict each other:{lines}", plan.spec.source.name, hint)
-    return solved.fit(JointTable(domain, solved.probabilities, plan.learnt, None, solved.trained.weights))
+    model = JointTable(domain, solved.probabilities, plan.learnt, None, solved.trained.weights)
+    return _reported(solved, model, plan)
+
+
+def _reported(solved: Solved, model: JointTable, plan: Plan) -> Fit:
+    """The fit, with a warning of any infinite weights."""
+    fit = solved.fit(model)
+    zeros = fit.details["zero_cells"]
+    outcome = f"The model gives {zeros:,} cell{'s' * (zeros != 1)} the probability 0."
+    infinite = report_infinite(np.flatnonzero(solved.infinite), model.feature_names, plan, outcome)
+    return replace(fit, details={**fit.details, **infinite})
 
 
 class _DataFitter(Refitter):
@@ -135,13 +145,9 @@ class _DataFitter(Refitter):
         else:
             candidates, trained = self.select_and_train(self.candidates())
         solved, features = replace(self._solved, trained=trained), candidates.features
-        fit = solved.fit(
-            JointTable(self._domain, solved.probabilities, plan.learnt, features, solved.trained.weights)
-        )
-        outcome = f"The model gives {fit.details['zero_cells']:,} cells the probability 0."
-        infinite = report_infinite(np.flatnonzero(solved.infinite), features.names, plan, outcome)
-        details = {**fit.details, **candidates.details, **infinite}
-        return replace(fit, details=details, gains=candidates.gains)
+        model = JointTable(self._domain, solved.probabilities, plan.learnt, features, trained.weights)
+        fit = _reported(solved, model, plan)
+        return replace(fit, details={**fit.details, **candidates.details}, gains=candidates.gains)
 
     def _on_margins(self) -> Candidates:
         cells = self._margins.cells
