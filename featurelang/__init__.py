@@ -21,6 +21,8 @@ if TYPE_CHECKING:
         check,
         compile_kernels,
         load,
+        mix,
+        prune,
     )
     from featurelang.plugin import register_function
     from featurelang.runtime import FeaturelangError, FeaturelangWarning
@@ -29,7 +31,7 @@ if TYPE_CHECKING:
 
 _NAMES = {
     "model": "Evaluation Explanation Interrupted JointModel LabelModel Model MultilabelModel TextModel"
-    " check compile_kernels load",
+    " check compile_kernels load mix prune",
     "training": "train",
     "automatic": "auto",
     "comparison": "Comparison compare",

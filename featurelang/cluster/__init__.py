@@ -2,7 +2,16 @@
 
 from featurelang.cluster.connection import Cluster, ClusterLike, connected
 from featurelang.cluster.files import sharded_corpus
-from featurelang.cluster.futures import ClusterShards, Place
+from featurelang.cluster.futures import ClusterShards, Place, in_turn
 from featurelang.cluster.shipping import SentRecipe
 
-__all__ = ["Cluster", "ClusterLike", "ClusterShards", "Place", "SentRecipe", "connected", "sharded_corpus"]
+__all__ = [
+    "Cluster",
+    "ClusterLike",
+    "ClusterShards",
+    "Place",
+    "SentRecipe",
+    "connected",
+    "in_turn",
+    "sharded_corpus",
+]

@@ -1,8 +1,10 @@
 """Shards as futures of a cluster."""
 
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import cycle
 from typing import Any, TypeVar
 
 from featurelang.cluster import worker
@@ -54,11 +56,7 @@ class ClusterShards:
                 for at in firsts
             ]
             homes = homes[::_MERGED_AT_ONCE]
-        reply: worker.Reply = self.cluster.result(level[0])
-        for is_warning, message in reply.messages:
-            (warn if is_warning else notice)(message)
-        if reply.error:
-            raise reply.error
+        reply = _reply(self.cluster, level[0])
         self._settle(reply.places)
         result: Result = reply.value
         return result
@@ -78,6 +76,33 @@ class ClusterShards:
             self.places[number].address = address
             if is_copy:
                 self.futures[number] = self.cluster.submit(worker.extend, self.futures[number], on=address)
+
+
+def in_turn(cluster: Cluster, prepare: Callable[[], Any], jobs: Iterable[Callable[[], Any]]) -> Iterator[Any]:
+    """Each job's result, with one job under way on each worker. A worker calls `prepare` before its job."""
+    places, pending = cluster.workers(), deque[Any]()
+    shard = worker.Shard((_pickled(partial(_called, prepare)),))
+    sent = map(_pickled, map(partial(partial, _called), jobs))
+    for (address, threads), job in zip(cycle(places.items()), sent):
+        pending.append(cluster.submit(worker.answer, shard, job, threads, on=address))
+        del job
+        if len(pending) == len(places):
+            yield _reply(cluster, pending.popleft()).value
+    while pending:
+        yield _reply(cluster, pending.popleft()).value
+
+
+def _reply(cluster: Cluster, future: Any) -> worker.Reply:
+    reply: worker.Reply = cluster.result(future)
+    for is_warning, message in reply.messages:
+        (warn if is_warning else notice)(message)
+    if reply.error:
+        raise reply.error
+    return reply
+
+
+def _called(job: Callable[[], Result], _: Any) -> Result:
+    return job()
 
 
 def _constant(value: Result, _: None) -> Result:

@@ -67,7 +67,8 @@ def answer(shard: Shard, look: bytes, threads: int) -> Reply:
     reply = Reply(places=[(address, shard.birthplace != address)])
     try:
         with listening(reply), using_threads(threads):
-            reply.value = pickle.loads(look)(shard.made())
+            value = shard.made()  # First, as it loads the plugins that `look` may need.
+            reply.value = pickle.loads(look)(value)
     except FeaturelangError as error:
         error.message += f" (on the worker {address})"
         reply.error = error

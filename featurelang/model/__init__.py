@@ -16,5 +16,6 @@ from featurelang.model.loading import load, load_bytes
 from featurelang.model.model import Model
 from featurelang.model.multilabel_model import MultilabelModel
 from featurelang.model.recipe import Recipe
+from featurelang.model.reshaping import mix, prune
 from featurelang.model.text_model import TextModel
 from featurelang.model.training import Interrupted, SpecReport, check, fit

@@ -33,10 +33,14 @@ def takes_threshold(corpus: Corpus) -> bool:
     return marks_spans and isinstance(recipe.estimator, SpanThresholding)
 
 
-def fit(corpus: Corpus, start: Model | None = None) -> Model:
-    if start is not None and "optimizer" not in corpus.recipe.estimator.settings:
-        message = f"{corpus.recipe.name_of('model')} cannot start from another model, as it has no optimizer"
+def refuse_start(recipe: Recipe, start: Model | None) -> None:
+    if start is not None and "optimizer" not in recipe.estimator.settings:
+        message = f"{recipe.name_of('model')} cannot start from another model, as it has no optimizer"
         raise FeaturelangError(message, hint="Train it on the old and the new data together.")
+
+
+def fit(corpus: Corpus, start: Model | None = None) -> Model:
+    refuse_start(corpus.recipe, start)
     estimator = corpus.recipe.estimator
     if isinstance(estimator, SpanThresholding) and estimator.span_threshold and not takes_threshold(corpus):
         message = "a threshold needs a tagger whose labels mark spans, as B-PER, I-PER and O would"

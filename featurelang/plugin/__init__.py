@@ -78,6 +78,7 @@ from featurelang.plugin.contracts.optimizers import (
     Report,
     Solution,
 )
+from featurelang.plugin.contracts.parts import FitsInParts, Resources
 from featurelang.plugin.contracts.proposals import FieldOutline, Outline, Proposal
 from featurelang.plugin.contracts.readers import (
     DOCUMENT,
@@ -98,6 +99,7 @@ from featurelang.plugin.contracts.smoothers import (
     Smoothed,
     Smoother,
     TableKind,
+    apply_smoother,
     check_smoother,
     smooth_counts,
 )

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,6 +13,7 @@ from typing import BinaryIO
 from featurelang.runtime.errors import FeaturelangError
 
 _ENDING_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+_OPEN_FILES = "/proc/self/fd"
 _drafts: dict[str, int] = {}
 """The files being written, each with its process, as a forked child inherits them."""
 
@@ -46,9 +48,9 @@ def _drafted(target: str, mode: int | None) -> Iterator[BinaryIO]:
     folder, name = os.path.split(target)
     draft = os.path.join(folder, f".{name[:50]}.{os.urandom(6).hex()}.part")
     try:
-        with _removed_if_terminated(draft), open(draft, "xb") as file:
+        with _removed_if_terminated(draft), _named_at_last(draft) as file:
             if mode is not None:
-                os.chmod(draft, mode & 0o777)
+                os.chmod(file.fileno() if os.chmod in os.supports_fd else draft, mode & 0o777)
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -57,6 +59,19 @@ def _drafted(target: str, mode: int | None) -> Iterator[BinaryIO]:
         with suppress(FileNotFoundError):
             os.unlink(draft)
         raise
+
+
+@contextmanager
+def _named_at_last(name: str) -> Iterator[BinaryIO]:
+    """A new file. Where the system allows, it is named only once whole, so that SIGKILL leaves nothing."""
+    unnamed = None
+    if sys.platform == "linux" and os.path.isdir(_OPEN_FILES):
+        with suppress(OSError):
+            unnamed = os.open(os.path.dirname(name), os.O_TMPFILE | os.O_WRONLY, 0o666)
+    with open(name if unnamed is None else unnamed, "xb") as file:
+        yield file
+        if unnamed is not None:  # Given a folder, which it ignores, link follows the symbolic link.
+            os.link(f"{_OPEN_FILES}/{unnamed}", name, src_dir_fd=unnamed)
 
 
 @contextmanager

@@ -5,9 +5,12 @@ from featurelang.sparse.chain.constraints import Constraints, NoPathError
 from featurelang.sparse.chain.spans import ScoredSpans, SpanRules
 from featurelang.sparse.counts.automaton import NO_HISTORY, STEP_ROWS, Automaton, step_states
 from featurelang.sparse.counts.backoff import MOST_ORDER, BackoffModel, score_stream
-from featurelang.sparse.counts.counting import count_ngrams, join_orders
-from featurelang.sparse.counts.tables import Counts, CountTable, Estimate, HeldOut, count_pairs
+from featurelang.sparse.counts.counting import count_ngrams, count_windows, join_orders
+from featurelang.sparse.counts.mixing import Component, fit_mixture, mix_models
+from featurelang.sparse.counts.pruning import prune_model
+from featurelang.sparse.counts.tables import Counts, CountTable, Estimate, HeldOut, SummedCounts, count_pairs
 from featurelang.sparse.counts.trie import END_WORD, SEARCH_BLOCK, Trie, pad_sequences
+from featurelang.sparse.counts.trie_writer import Rows, TrieWriter
 from featurelang.sparse.counts.word_classes import MOST_CLASSES, Neighbours, exchange_classes
 from featurelang.sparse.decoding.decoders import WIDEST_BEAM, Decoder, Paths, ScoreDecoder
 from featurelang.sparse.decoding.posteriors import Events, firing, joint_events, labelling_events

@@ -26,12 +26,13 @@ class GoodTuring(Smoother):
 
     def fit(self, counts: Counts) -> Smoother:
         fitted, failed = GoodTuring(), []
-        for table in counts.tables:
-            seen, frequencies = np.unique(table.counts[table.counts > 0], return_counts=True)
+        for order in counts.orders:
+            tally = sorted(counts.counts_of_counts(order).items())
+            seen, frequencies = np.array(tally, np.int64).reshape(-1, 2).T
             if (revised := revised_counts(seen.astype(np.float64), frequencies)) is None:
                 revised = seen - _FALLBACK
-                failed.append(str(table.order))
-            fitted._revisions[table.order] = seen, revised
+                failed.append(str(order))
+            fitted._revisions[order] = seen, revised
         if failed:
             orders = ", ".join(failed)
             notice(

@@ -47,6 +47,8 @@ class _JelinekMercer(Smoother):
         self._held_out = held_out
 
     def objection(self, kind: TableKind) -> str | None:
+        if kind.in_parts and not self._weights:
+            return "interpolate fits its weights to whole tables; to build in parts, give it the weights"
         if len(self._weights) in (0, kind.orders, kind.orders + 1):
             return None
         return (
@@ -56,7 +58,7 @@ class _JelinekMercer(Smoother):
 
     def fit(self, counts: Counts) -> Smoother:
         weights = list(self._weights)
-        if len(weights) == len(counts.tables):
+        if len(weights) == len(counts.orders):
             weights[:1] = weights[0] * _LEAST_SHARE, weights[0] * (1 - _LEAST_SHARE)
         return _JelinekMercer(weights or _fit_weights(counts, self._held_out), self._held_out)
 

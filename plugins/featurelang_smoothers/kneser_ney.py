@@ -1,12 +1,13 @@
 """Interpolated modified Kneser-Ney (Chen and Goodman 1998)."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from featurelang.plugin import Smoother, TableKind
-from featurelang.runtime import Floats, notice, parallel_map, shares, using_threads
+from featurelang.runtime import Floats, notice, parallel_map
 from featurelang.sparse import Counts, CountTable, Estimate
 from featurelang_smoothers.discounts import needs_whole_counts
 
@@ -25,9 +26,9 @@ class KneserNey(Smoother):
         return needs_whole_counts("kneser_ney", kind)
 
     def fit(self, counts: Counts) -> Smoother:
-        orders = [table.order for table in counts.tables]
-        with using_threads(len(shares(len(counts.tables[-1].counts)))):
-            estimated = dict(zip(orders, parallel_map(_estimate_discounts, counts.tables), strict=True))
+        orders = counts.orders
+        tallies = parallel_map(lambda order: counts.counts_of_counts(order, continuations=True), orders)
+        estimated = dict(zip(orders, map(_estimate_discounts, tallies), strict=True))
         if failed := ", ".join(str(order) for order in orders if estimated[order] is None):
             notice(f"The counts of order {failed} give no Kneser-Ney discounts, so 0.5, 1 and 1.5 are used.")
         fitted = KneserNey()
@@ -48,8 +49,7 @@ class KneserNey(Smoother):
         return {"discounts": {str(order): list(found) for order, found in self._discounts.items()}}
 
 
-def _estimate_discounts(table: CountTable) -> tuple[float, ...] | None:
-    seen = {k: int(np.count_nonzero(table.continuations == k)) for k in (1, 2, 3, 4)}
+def _estimate_discounts(seen: Counter[int]) -> tuple[float, ...] | None:
     if not (seen[1] and seen[2] and seen[3]):
         return None
     scale = seen[1] / (seen[1] + 2 * seen[2])

@@ -404,3 +404,38 @@ def test_a_cluster_needs_files_and_the_extra(folder, closed_address, monkeypatch
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(ClusterError, match=r"featurelang\[cluster\]"):
         featurelang.train(CRF, folder / "0.tagged", cluster=closed_address)
+
+
+def test_an_ngram_model_is_built_in_parts_also_when_a_worker_dies(client, folder, tmp_path):
+    plugin, mark = tmp_path / "fatal.py", tmp_path / "alive"
+    plugin.write_text(f"""
+import contextlib, os
+from featurelang.plugin import hookimpl
+from featurelang_smoothers.kneser_ney import KneserNey
+
+class Fatal(KneserNey):
+    def fit(self, counts):
+        fitted = Fatal()
+        vars(fitted).update(vars(super().fit(counts)))
+        return fitted
+
+    def discount(self, table):
+        if os.getpid() != {os.getpid()}:
+            with contextlib.suppress(FileNotFoundError):
+                os.rmdir({str(mark)!r})
+                os.kill(os.getpid(), 9)
+        return super().discount(table)
+
+@hookimpl
+def featurelang_smoothers():
+    return {{"fatal": Fatal}}
+""")
+    registry = default_registry().copy()
+    registry.load_file(plugin)
+    recipe = Recipe.of("data: tokens\nmodel: ngram(4, prune=[0, 0, 1])\nsmoother: fatal", registry=registry)
+    data = files(folder, "txt")
+    whole = bytes(featurelang.train(recipe, data))
+    assert bytes(featurelang.train(recipe, data, cluster=client, memory="1G")) == whole
+    mark.mkdir()
+    assert bytes(featurelang.train(recipe, data, cluster=client)) == whole and not mark.exists()
+    client.wait_for_workers(WORKERS, timeout=30)

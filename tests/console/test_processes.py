@@ -4,7 +4,6 @@ import os
 import re
 import signal
 import sys
-import time
 from pathlib import Path
 
 import pexpect
@@ -134,8 +133,8 @@ def test_a_disk_that_fills_during_the_last_write_is_an_error(run, unbuffered):
 def test_sigterm_leaves_the_old_file_and_no_draft(run):
     Path("out.txt").write_text("old")
     with run.process("predict", "tagger.flm", "-o", "out.txt") as process:
-        while process.poll() is None and not list(Path().glob(".*.part")):
-            time.sleep(0.01)
+        process.stdin.write(b"the\n\n" * 2**16)  # More than a pipe holds, so it is at work once this returns.
+        process.stdin.flush()
         process.terminate()
         assert process.wait(60) == -signal.SIGTERM
     assert not list(Path().glob(".*.part")) and Path("out.txt").read_text() == "old"

@@ -20,7 +20,12 @@ def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):
 
 
 def writer(path, *lines):
-    code = ["import os, sys", "from pathlib import Path", "from featurelang.runtime import *", *lines]
+    code = [
+        "import os, sys",
+        "from pathlib import Path",
+        "from featurelang.runtime import FeaturelangError, replacing",
+        *lines,
+    ]
     return subprocess.run([sys.executable, "-c", "\n".join(code), path], capture_output=True, text=True)
 
 

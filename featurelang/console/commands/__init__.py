@@ -1,6 +1,6 @@
 """The commands. Each imports the library only when it runs, so that `--help` answers at once."""
 
-from featurelang.console.commands import applying, automating, building, inspecting, workbench
+from featurelang.console.commands import applying, automating, building, inspecting, reshaping, workbench
 from featurelang.console.commands.group import cli
 
 for command in (
@@ -14,6 +14,8 @@ for command in (
     workbench.compare,
     workbench.repl,
     applying.sample,
+    reshaping.mix,
+    reshaping.prune,
     inspecting.export,
     building.convert,
     building.compile_command,

@@ -65,6 +65,7 @@ def check(job: Job, spec: Path, data: tuple[Path, ...], settings: tuple[str, ...
 @click.option("--test", type=FILE, multiple=True, metavar="DATA", help="Score the model on this data.")
 @click.option("--start", type=FILE, metavar="MODEL", help="Start from this model's weights.")
 @cluster_option
+@click.option("--memory", metavar="SIZE", help="Build an n-gram model in parts, within this much: 500M.")
 @click.option(
     "--write-spec", type=FILE, metavar="SPEC", help="With select: gain, write the induced features as a spec."
 )
@@ -77,6 +78,7 @@ def train(
     test: tuple[Path, ...],
     start: Path | None,
     cluster: str | None,
+    memory: str | None,
     write_spec: Path | None,
     settings: tuple[str, ...],
 ) -> None:
@@ -114,7 +116,9 @@ def train(
     # Read first, so that a mistake in it costs no training and leaves any old model in place.
     held_out = model.read_labelled(recipe.reading(testing), testing, training=False) if testing else None
     try:
-        fitted = fit(recipe, training or None, start=start and job.load_model(start), cluster=cluster)
+        fitted = fit(
+            recipe, training or None, start=start and job.load_model(start), cluster=cluster, memory=memory
+        )
     except model.Interrupted as interrupted:
         _keep(job, interrupted.model, default if is_device(output) else output)
     save(fitted, output)

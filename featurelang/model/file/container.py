@@ -19,7 +19,16 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from featurelang.model.file.migrations import migrated
-from featurelang.runtime import Array, ModelFileError, PluginError, State, parallel_map, require
+from featurelang.runtime import (
+    Array,
+    ModelFileError,
+    PluginError,
+    State,
+    parallel_map,
+    pieces_of,
+    release_pages,
+    require,
+)
 
 VERSION = 2
 MAGIC = b"\x89FLM\r\n\x1a\n"
@@ -31,9 +40,12 @@ _PLAIN = {str, float, int, bool}
 
 
 def _checksums(array: Array) -> list[int]:
+    def checksum(start: int) -> int:
+        release_pages()
+        return xxh3_64_intdigest(content[start : start + _PIECE])
+
     content = array.reshape(-1).view(np.uint8).data
-    pieces = [content[start : start + _PIECE] for start in range(0, len(content), _PIECE)]
-    return parallel_map(xxh3_64_intdigest, pieces)
+    return parallel_map(checksum, range(0, len(content), _PIECE))
 
 
 def _without_arrays(node: Any, path: list[str | int], found: list[tuple[list[str | int], Array]]) -> Any:
@@ -64,7 +76,7 @@ def write_state(state: State, file: BinaryIO) -> None:
     position = file.write(_PREFIX.pack(MAGIC, VERSION, len(header), xxh3_64_intdigest(header)) + header)
     for _, array in found:
         position += file.write(bytes(-position % _ALIGNMENT))
-        position += file.write(array.reshape(-1).view(np.uint8).data)
+        position += sum(file.write(x.data) for x in pieces_of(array.reshape(-1).view(np.uint8), _PIECE))
 
 
 def read_state(path: Path, mapped: bool = False) -> State | None:

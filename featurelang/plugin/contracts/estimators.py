@@ -12,6 +12,7 @@ from featurelang.plugin.contracts.readers import Predictions, Schema
 from featurelang.plugin.contracts.selectors import Selector
 from featurelang.plugin.contracts.smoothers import Smoother
 from featurelang.runtime import Array, Bools, Codes, Floats, Span, State
+from featurelang.sparse import BackoffModel
 from featurelang.table import Column
 
 
@@ -246,6 +247,16 @@ class WordScorer(Protocol):
 @runtime_checkable
 class ScoresWords(Protocol):
     def word_scorer(self) -> WordScorer: ...
+
+
+@runtime_checkable
+class BackingOff(Protocol):
+    """A language model that is a back-off model of its labels, so that it can be mixed and pruned."""
+
+    @property
+    def backoff_model(self) -> BackoffModel: ...
+
+    def remade(self, model: BackoffModel, vocabulary: list[str]) -> Predictor: ...
 
 
 END_OF_TEXT = "</s>"

@@ -1,6 +1,6 @@
 """The contract of a smoother, and the one way to run it over count tables."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, Protocol, runtime_checkable
@@ -23,6 +23,8 @@ class TableKind:
     """One row whose bins are whole n-grams."""
     whole_counts: bool = True
     """False once weights or real values have made some counts fractional."""
+    in_parts: bool = False
+    """`fit` will see only `counts.orders` and `counts.counts_of_counts`."""
 
 
 @runtime_checkable
@@ -76,19 +78,23 @@ class Smoothed(NamedTuple):
     details: Mapping[str, Any]
 
 
-def smooth_counts(counts: Counts, smoother: Smoother, prune: int = 0) -> Smoothed:
+def smooth_counts(counts: Counts, smoother: Smoother, prune: Sequence[int] = ()) -> Smoothed:
     """Fits the smoother and applies it to each order, from the uniform distribution upwards.
 
-    The weights allow for the caller dropping the entries above order 1 with a count up to `prune`.
+    The weights allow for the caller dropping the entries with a count up to their order's `prune`.
     """
-    fitted = smoother.fit(counts)
+    return apply_smoother(counts, smoother.fit(counts), prune)
+
+
+def apply_smoother(counts: Counts, fitted: Smoother, prune: Sequence[int] = ()) -> Smoothed:
+    """As `smooth_counts`, for a smoother that is already fitted."""
     entries = [0, *accumulate(len(table.counts) for table in counts.tables)]
     rows = [0, *accumulate(len(table.starts) - 1 for table in counts.tables)]
     log_probs, log_weights = np.empty(entries[-1], np.float32), np.zeros(rows[-1], np.float32)
     below = None
     for k in range(len(counts.tables)):
         logs = log_probs[entries[k] : entries[k + 1]], log_weights[rows[k] : rows[k + 1]]
-        below = _smooth_order(counts, k, fitted, below, prune if k else 0, *logs)
+        below = _smooth_order(counts, k, fitted, below, prune[k] if prune else 0, *logs)
         progress("Smoothing", k + 1, len(counts.tables))
     return Smoothed(log_probs, log_weights, fitted.details)
 

@@ -39,6 +39,11 @@ class BackoffModel:
     backoffs: Singles
     """One for each node below the top order."""
 
+    @property
+    def sizes(self) -> dict[str, Any]:
+        """For a summary."""
+        return {"vocabulary": self.trie.bins, "ngrams": np.diff(self.trie.bounds).tolist()}
+
     def score(self, stream: Codes) -> Floats:
         """The log-probability of each word, given those before it in its sequence."""
         scores, model = np.empty(len(stream)), (*self.trie, self.log_probs, self.backoffs)

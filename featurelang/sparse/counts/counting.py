@@ -7,12 +7,13 @@ neighbours are told apart by that number, and it is also the link to the shorter
 
 from collections.abc import Callable
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from featurelang.runtime import (
+    Array,
     Codes,
-    LimitError,
     Offsets,
     kernel,
     parallel_map,
@@ -22,11 +23,13 @@ from featurelang.runtime import (
     using_threads,
 )
 from featurelang.sparse.counts.tables import Counts, CountTable, HeldOut, spaced
-from featurelang.sparse.counts.trie import END_WORD, MOST_NODES, Trie, pad_sequences
+from featurelang.sparse.counts.trie import END_WORD, Trie, check_size, pad_sequences
 
 # A record is an n-gram's number in the high half, then a flag for a word's first record, then a position.
 _POSITION = 2**31 - 1
 _FIRST = 2**31
+
+_CutRows = Callable[[Codes, Codes, Codes, Codes], Array]
 
 
 def count_ngrams(
@@ -36,23 +39,10 @@ def count_ngrams(
 
     Also returns what `join_orders` needs to make a trie whose nodes are the tables' entries, in turn.
     """
-    sorter = _Sorter(pad_sequences(codes, words, sequences, bins), bins)
-    counts = [sorter.occurrences]
-    last_words = [np.arange(bins + 1, dtype=np.int32)]
-    starts = [np.array([0, bins + 1], np.int32)]
-    continuations, shorter = [], []
-    for length in range(2, order + 1):
-        links, extended = sorter.extend(last=length == order)
-        distinct, added, row_starts = _connect(last_words[-1], counts[-1], links, extended)
-        continuations.append(distinct)
-        shorter.append(links)
-        counts.append(extended)
-        last_words.append(added)
-        starts.append(row_starts)
-        progress("Counting", length, order)
-    continuations.append(counts[-1])
-    counts[0][bins] = continuations[0][bins] = 0
-    tables = [CountTable(k + 1, bins, starts[k], counts[k], continuations[k]) for k in range(order)]
+    tables, shorter, last_words = _count(
+        _Sorter(pad_sequences(codes, words, sequences, bins), bins), order, _rows
+    )
+    starts = [table.starts for table in tables]
     longest_from = [1, bins]
     for row_starts in starts[1:]:
         longest_from.append(int(row_starts[longest_from[-1]]))
@@ -67,11 +57,34 @@ def count_ngrams(
     return Counts(tables, shorter, [*longest_from[: order - 1], 0], hold_out), last_words, starts[1:]
 
 
+def count_windows(windows: Codes, bins: int) -> tuple[Counts, list[Codes]]:
+    """Counts the n-grams that end where these runs of a stream end. Also returns each table's last words.
+
+    Its tables have no empty rows.
+    """
+    order = windows.shape[1]
+    sorter, rows, longest_from = _Sorter(windows.ravel(), bins, order), np.zeros(bins + 1, np.int32), [1]
+
+    def cut_rows(_words: Codes, _counts: Codes, links: Codes, extended: Codes) -> Array:
+        """A history is new with its first word, or with the history of its shorter form."""
+        nonlocal rows
+        firsts = extended.cumsum(dtype=np.int32).searchsorted(sorter.buckets.astype(np.int32), side="right")
+        rows, is_new = rows.take(links), np.ones(len(links) + 1, np.bool_)
+        np.not_equal(rows[1:], rows[:-1], out=is_new[1:-1])
+        is_new[firsts] = True
+        starts = np.flatnonzero(is_new).astype(np.int32)
+        longest_from.append(int(starts.searchsorted(firsts[bins])))
+        rows = is_new[:-1].cumsum(dtype=np.int32)
+        return starts
+
+    tables, shorter, last_words = _count(sorter, order, cut_rows)
+    return Counts(tables, shorter, [*longest_from[:-1], 0]), last_words
+
+
 def join_orders(words: list[Codes], starts: list[Codes], bins: int) -> Trie:
     """The trie of these last words. `starts[k]` cuts `words[k + 1]` into a row for each of `words[k]`."""
     bounds = np.cumsum([0, *map(len, words)]).tolist()
-    if bounds[-1] > MOST_NODES:
-        raise LimitError(f"an n-gram model holds at most {MOST_NODES:,} n-grams", hint="Lower the order.")
+    check_size(bounds[-1])
     joined = np.full(1, bounds[-1], np.int32) if not starts else np.empty(bounds[-2] + 1, np.int32)
 
     for k, row_starts in enumerate(starts):
@@ -79,39 +92,66 @@ def join_orders(words: list[Codes], starts: list[Codes], bins: int) -> Trie:
     return Trie(np.concatenate(words), joined, bins, len(words))
 
 
-def _connect(words: Codes, counts: Codes, links: Codes, extended: Codes) -> tuple[Codes, Codes, Codes]:
+def _count(sorter: "_Sorter", order: int, cut: _CutRows) -> tuple[list[CountTable], list[Codes], list[Codes]]:
+    """The tables, their entries' shorter forms, and their last words."""
+    counts, bins = [sorter.occurrences], len(sorter.occurrences) - 1
+    last_words = [np.arange(bins + 1, dtype=np.int32)]
+    starts = [np.array([0, bins + 1], np.int32)]
+    continuations, shorter = [], []
+    for length in range(2, order + 1):
+        links, extended = sorter.extend(last=length == order)
+        distinct, added, row_starts = _connect(last_words[-1], counts[-1], links, extended, cut)
+        continuations.append(distinct)
+        shorter.append(links)
+        counts.append(extended)
+        last_words.append(added)
+        starts.append(row_starts)
+        progress("Counting", length, order)
+    continuations.append(counts[-1])
+    counts[0][bins] = continuations[0][bins] = 0
+    tables = [CountTable(k + 1, bins, starts[k], counts[k], continuations[k]) for k in range(order)]
+    return tables, shorter, last_words
+
+
+def _connect(
+    words: Codes, counts: Codes, links: Codes, extended: Codes, cut: _CutRows
+) -> tuple[Codes, Codes, Array]:
     """An order's continuation counts, and the next order's last words and row starts."""
     distinct = np.zeros(len(words), np.int32)
     last_words = np.empty(len(links), np.int32)
-    starts = np.empty(len(words) + 1, np.int32)
-    jobs: list[Callable[[], object]] = [
-        lambda: _cut_rows(words, counts, extended, starts),
+    jobs: list[Callable[[], Any]] = [
+        lambda: cut(words, counts, links, extended),
         lambda: _count_extensions(links, counts, distinct),
         lambda: words.take(links, out=last_words, mode="clip"),
     ]
     with using_threads(len(shares(len(links)))):
-        parallel_map(lambda job: job(), jobs)
-    return distinct, last_words, starts
+        return distinct, last_words, parallel_map(lambda job: job(), jobs)[0]
+
+
+def _rows(words: Codes, counts: Codes, _links: Codes, extended: Codes) -> Array:
+    """A row for every n-gram of the order before."""
+    _cut_rows(words, counts, extended, starts := np.empty(len(words) + 1, np.int32))
+    return starts
 
 
 class _Sorter:
     """The positions of a stream, sorted by the n-gram that starts there, for n = 1, 2, … in turn."""
 
-    def __init__(self, stream: Codes, bins: int) -> None:
-        self._stream = stream
-        self._bins = bins
-        self._records = np.empty(len(stream), np.int64)
-        self._spare = np.empty(len(stream), np.int64)
-        self._before = np.empty(len(stream), np.int32)
-        parts = shares(len(stream))
-        parallel_map(lambda part: _start(stream, part[0], part[1], self._records), parts)
-        self._buckets = self._sort(len(stream))
-        self.occurrences = np.diff(self._buckets).astype(np.int32)
+    def __init__(self, stream: Codes, bins: int, step: int = 1) -> None:
+        """It starts from the last of every `step` positions."""
+        self._stream, self._bins, size = stream, bins, len(stream) // step
+        self._records = np.empty(size, np.int64)
+        self._spare = np.empty(size, np.int64)
+        self._before = np.empty(size, np.int32)
+        parallel_map(lambda part: _start(stream, step, part[0], part[1], self._records), shares(size))
+        self.buckets = self._sort(size)
+        """Where the records of each first word start."""
+        self.occurrences = np.diff(self.buckets).astype(np.int32)
 
     def extend(self, last: bool) -> tuple[Codes, Codes]:
         """Adds a word on the left. Returns each new n-gram's shorter form, and its count."""
         # Those that open a sequence sort last, and have nothing before them.
-        self._buckets = buckets = self._sort(int(self._buckets[self._bins]))
+        self.buckets = buckets = self._sort(int(self.buckets[self._bins]))
         records = self._records[: buckets[-1]]
         if last:  # The job's memory peaks here.
             del self._stream, self._records, self._spare, self._before
@@ -138,9 +178,9 @@ class _Sorter:
 
 
 @kernel
-def _start(stream: Codes, first: int, last: int, records: Offsets) -> None:
+def _start(stream: Codes, step: int, first: int, last: int, records: Offsets) -> None:
     for i in range(first, last):
-        records[i] = np.int64(stream[i]) << 32 | i + 1
+        records[i] = np.int64(stream[(i + 1) * step - 1]) << 32 | (i + 1) * step
 
 
 @kernel

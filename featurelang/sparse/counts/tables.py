@@ -1,15 +1,17 @@
 """Count tables: how often each word follows each history."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
-from featurelang.runtime import Array, Codes, Floats, cached_property
+from featurelang.runtime import Array, Codes, Floats, LimitError, cached_property
 
 # Less probability than this is left only by rounding.
 _NO_ROOM = 1e-12
+_SMALL = 4
 
 
 class Estimate(NamedTuple):
@@ -84,6 +86,11 @@ class HeldOut(NamedTuple):
     amounts: Floats
 
 
+def _needs_whole_tables(_: object) -> NoReturn:
+    message = "this smoother is fitted to whole tables, so the model cannot be built in parts"
+    raise LimitError(message, hint="Train it in memory, or with another smoother.")
+
+
 @dataclass(frozen=True, eq=False)
 class Counts:
     """The tables of every order, lowest first.
@@ -96,8 +103,37 @@ class Counts:
     """For each table but the first: each entry's place in the table before, less its oldest word."""
     longest_from: Sequence[int]
     """For each table, the first of the rows whose history cannot be made longer."""
-    hold_out: Callable[[float], HeldOut]
+    hold_out: Callable[[float], HeldOut] = _needs_whole_tables
     """The events of about this share of the sequences, evenly spaced."""
+
+    @property
+    def orders(self) -> range:
+        return range(1, len(self.tables) + 1)
+
+    def counts_of_counts(self, order: int, continuations: bool = False) -> Counter[int]:
+        """How many entries have each whole count above 0, or each number of continuations."""
+        table = self.tables[order - 1]
+        values = table.continuations if continuations else table.counts
+        # Nearly all are small, and those need no sorting.
+        found = Counter({k: int(np.count_nonzero(values == k)) for k in range(1, _SMALL + 1)})
+        seen, frequencies = np.unique(values[values > _SMALL], return_counts=True)
+        return found + Counter(dict(zip(seen.tolist(), frequencies.tolist(), strict=True)))
+
+
+class SummedCounts(Counts):
+    """What is left of tables that were counted in parts: their counts of counts."""
+
+    def __init__(self, order: int, tallies: Mapping[tuple[int, bool], Counter[int]]) -> None:
+        self._order, self._tallies = order, tallies
+
+    tables = shorter = longest_from = hold_out = property(_needs_whole_tables)  # type: ignore[assignment]
+
+    @property
+    def orders(self) -> range:
+        return range(1, self._order + 1)
+
+    def counts_of_counts(self, order: int, continuations: bool = False) -> Counter[int]:
+        return self._tallies[order, continuations]
 
 
 def spaced(count: int, share: float) -> Array:

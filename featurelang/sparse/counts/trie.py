@@ -54,6 +54,12 @@ class Trie(NamedTuple):
         return nodes
 
 
+def check_size(nodes: int) -> None:
+    if nodes > MOST_NODES:
+        message = f"an n-gram model holds at most {MOST_NODES:,} n-grams"
+        raise LimitError(message, hint="Lower the order, or prune it in training.")
+
+
 def pad_sequences(codes: Codes, words: Codes, starts: Offsets, bins: int) -> Codes:
     """The stream of `words[code]` with each sequence opened and closed. A negative code is `words[-1]`."""
     size = len(codes) + 2 * (len(starts) - 1)

@@ -18,7 +18,9 @@ from featurelang.runtime import (
     kernel,
     offsets_of,
     parallel_map,
+    pieces_of,
     progress,
+    release_pages,
     thread_count,
 )
 from featurelang.sparse import BackoffModel
@@ -69,6 +71,7 @@ def write_arpa(model: BackoffModel, vocabulary: Sequence[str], file: BinaryIO) -
         batch: list[Any] = [partial(file.writelines, ready), *jobs[first : first + step]]
         _, *made = parallel_map(lambda job: job(), batch)
         ready = [piece for pieces in made for piece in pieces]
+        release_pages()
         progress("Writing", min(first + step, len(jobs)), len(jobs))
     file.writelines([*ready, b"\n\\end\\\n"])
 
@@ -79,7 +82,9 @@ def _check(model: BackoffModel, vocabulary: Sequence[str]) -> None:
         raise FeaturelangError(f"ARPA cannot hold the token {word!r}", hint=hint)
     start = model.trie.bins
     parts = model.log_probs[:start], model.log_probs[start + 1 :], model.backoffs
-    if not all(math.isfinite(least) for least in parallel_map(lambda part: part.min(initial=0), parts)):
+    if not all(
+        math.isfinite(least) for least in (x.min() for part in parts for x in pieces_of(part, _BUFFER))
+    ):
         message = "ARPA cannot express this smoother, which gives some words a probability of zero"
         raise FeaturelangError(message, hint="Train with any smoother but mle.")
 

@@ -1,17 +1,16 @@
 """The n-gram language model: counting, smoothing and pruning."""
 
-from collections.abc import Mapping
-from itertools import compress
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from featurelang.plugin import (
-    END_OF_TEXT,
-    UNKNOWN_WORD,
     Fit,
     Plan,
     Predictor,
+    Resources,
     Smoothed,
     Smoother,
     TableKind,
@@ -21,9 +20,10 @@ from featurelang.plugin import (
 )
 from featurelang.runtime import Codes, DataError, Offsets, Singles, SpecError, State, take_runs, warn
 from featurelang.sparse import MOST_ORDER, BackoffModel, Counts, CountTable, count_ngrams, join_orders
-from featurelang.table import Column
 from featurelang_estimators.ngram.arpa_reading import is_arpa, read_arpa
 from featurelang_estimators.ngram.model import NgramModel, refuse_markers
+from featurelang_estimators.ngram.parts import SpooledText, build_in_parts
+from featurelang_estimators.ngram.vocabulary import Vocabulary
 
 
 class Ngram:
@@ -32,17 +32,25 @@ class Ngram:
     extension = ".arpa"
 
     def __init__(
-        self, n: int = 3, cutoff: int = 1, prune: int = 0, joint: bool = False, closed: bool = False
+        self,
+        n: int = 3,
+        cutoff: int = 1,
+        prune: int | list[int] = 0,
+        joint: bool = False,
+        closed: bool = False,
+        vocabulary: int | Path | None = None,
     ) -> None:
         if not 1 <= n <= MOST_ORDER:
             raise ValueError(f"n must be from 1 to {MOST_ORDER}")
-        if cutoff < 1 or prune < 0:
+        limits = [0, prune] if isinstance(prune, int) else prune
+        if cutoff < 1 or min(limits, default=0) < 0:
             raise ValueError("cutoff must be at least 1, and prune at least 0")
-        if closed and cutoff > 1:
-            raise ValueError("a cutoff turns rare words into the unknown word, which closed=true leaves out")
-        if joint and prune:
+        if limits[:1] != [0] or limits != sorted(limits) or len(limits) > max(n, 2):
+            raise ValueError(f"prune lists a count for up to {n} orders, from 0 and never falling: [0, 0, 1]")
+        if joint and limits[-1]:
             raise ValueError("a joint model cannot be pruned")
-        self._order, self._cutoff, self._prune, self._joint, self._closed = n, cutoff, prune, joint, closed
+        self._order, self._joint, self._prune = n, joint, (limits + limits[-1:] * n)[:n]
+        self._vocabulary = Vocabulary(cutoff, closed, vocabulary)
 
     @property
     def settings(self) -> Mapping[str, str | None]:
@@ -58,13 +66,13 @@ class Ngram:
         assert plan.smoother is not None
         kind = TableKind(1 if self._joint else self._order, self._joint)
         check_smoother(plan.smoother, kind, plan.spans.get("smoother"))
+        self._vocabulary.listed()
 
     def fit(self, task: Task) -> Fit:
         smoother = task.plan.smoother
         assert smoother is not None
-        refuse_markers(task.labels, task.examples.table)
-        codes, starts = _whole_sequences(task)
-        vocabulary, words = self._vocabulary(Column(codes, task.labels.values))
+        codes, values, starts = _whole_sequences(task)
+        vocabulary, words = self._vocabulary.choose(values, lambda: np.bincount(codes, minlength=len(values)))
         bins = len(vocabulary)
         counts, last_words, row_starts = count_ngrams(codes, words, starts, bins, self._order)
         masses = None
@@ -73,16 +81,25 @@ class Ngram:
         else:
             smoothed = smooth_counts(counts, smoother, self._prune)
         smoothed.log_probs[bins] = -np.inf
-        kept = [table.counts > self._prune for table in counts.tables[1:] if self._prune]
+        kept = [x.counts > self._prune[x.order - 1] for x in counts.tables[1:] if self._prune[-1]]
         del counts  # The trie can then reuse its memory.
         model = BackoffModel(
             join_orders(last_words, row_starts, bins), smoothed.log_probs, smoothed.log_weights[1:]
         )
         if kept:
             model = model.keep(np.concatenate([np.ones(bins + 1, np.bool_), *kept]))
-        details = {"vocabulary": bins, "ngrams": np.diff(model.trie.bounds).tolist(), **smoothed.details}
-        predictor = NgramModel(model, vocabulary, masses)
-        return Fit(predictor, features=len(model.log_probs), details=details)
+        return _fit_of(NgramModel(model, vocabulary, masses), smoothed.details)
+
+    def fit_in_parts(self, plan: Plan, chunks: Iterable[Task], resources: Resources) -> Fit:
+        assert plan.smoother is not None
+        if self._joint:
+            raise SpecError(
+                "a joint model is one table, so it cannot be built in parts", plan.spans.get("model")
+            )
+        check_smoother(plan.smoother, TableKind(self._order, in_parts=True), plan.spans.get("smoother"))
+        text = SpooledText(map(_whole_sequences, chunks), self._vocabulary)
+        model, fitted = build_in_parts(text, self._order, plan.smoother, self._prune, resources)
+        return _fit_of(NgramModel(model, text.vocabulary), fitted.details)
 
     def restore(self, plan: Plan, state: State) -> Predictor:
         return NgramModel.restore(state)
@@ -96,21 +113,15 @@ class Ngram:
         model, vocabulary = read_arpa(path)
         return f"data: tokens\nmodel: ngram({model.trie.order})\n", NgramModel(model, vocabulary)
 
-    def _vocabulary(self, tokens: Column) -> tuple[list[str], Codes]:
-        """The events that can be predicted, and which of them each of the column's values is."""
-        values, special = tokens.values, [END_OF_TEXT] if self._closed else [END_OF_TEXT, UNKNOWN_WORD]
-        kept = np.ones(len(values), np.bool_)
-        if self._cutoff > 1:
-            kept = np.bincount(tokens.codes, minlength=len(values)) >= self._cutoff
-        literal = {values.index(word): number for number, word in enumerate(special) if word in values}
-        kept[list(literal)] = False
-        words = np.where(kept, kept.cumsum() + (len(special) - 1), len(special) - 1).astype(np.int32)
-        words[list(literal)] = list(literal.values())
-        return [*special, *compress(values, kept.tolist())], words
+
+def _fit_of(predictor: NgramModel, details: Mapping[str, Any]) -> Fit:
+    model = predictor.backoff_model
+    return Fit(predictor, features=len(model.log_probs), details={**model.sizes, **details})
 
 
-def _whole_sequences(task: Task) -> tuple[Codes, Offsets]:
+def _whole_sequences(task: Task) -> tuple[Codes, Sequence[str], Offsets]:
     """The labels of the sequences that have at least one, and lack none."""
+    refuse_markers(task.labels, task.examples.table)
     codes, table = task.labels.codes, task.examples.table
     starts = np.unique(task.examples.starts)
     if codes.min(initial=0) < 0:
@@ -122,7 +133,7 @@ def _whole_sequences(task: Task) -> tuple[Codes, Offsets]:
         codes = codes[rows]
     if not len(codes):
         raise DataError("there is no whole sequence to count")
-    return codes, starts
+    return codes, task.labels.values, starts
 
 
 def _smooth_jointly(counts: Counts, smoother: Smoother) -> tuple[Smoothed, Singles]:

@@ -57,6 +57,13 @@ class NgramModel:
     def labels(self) -> Sequence[str]:
         return self._vocabulary
 
+    @property
+    def backoff_model(self) -> BackoffModel:
+        return self._model
+
+    def remade(self, model: BackoffModel, vocabulary: list[str]) -> "NgramModel":
+        return NgramModel(model, vocabulary)
+
     @cached_property
     def _index(self) -> Words:
         return Words(self._vocabulary, self._unknown)
