@@ -52,6 +52,7 @@ note
 OTHERS = {
     "memm": f"{TAGGED}model: maxent(dictionary=lower(word))\nword\ntag[-1]\ntag[-2] & prefix(tag, 1)",
     "label among the inputs": f"{TAGGED}model: maxent(pairs=all)\nword\ntag[-2] & concat(word, tag)\n",
+    "word classes": f"{TAGGED}classes(word, 4)[-1..0]\n",
     "l1": f"{TAGGED}model: crf\npenalty: l1(0.5) + l2(0.5)\nword[0..1]\ntag[-1]\n",
     "language model": "data: tokens\nK := {word where word[-1]=w1}\nword[-1]\nword[-1] in K\nbias\n",
 }
