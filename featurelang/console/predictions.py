@@ -1,5 +1,6 @@
 """What `predict` writes. Each function writes a chunk of the input, then yields its size."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, TextIO
 
@@ -9,8 +10,11 @@ from featurelang.console.text import to_json
 from featurelang.model import LabelModel, Model, TextModel
 from featurelang.model.label_lists import separator_of
 from featurelang.plugin import JsonWriter, Predictions, SentenceSplitter, for_writing, label_as_json
+from featurelang.plugin.bases.records import json_line
 from featurelang.plugin.contracts.span_readers import EntityFinder
 from featurelang.runtime import DataError, FeaturelangError, Offsets, owners_of
+
+_LARGEST_LOG = 700
 
 
 def labels(
@@ -73,18 +77,32 @@ def rankings(
 
 
 def scores(model: TextModel, data: Any, sink: TextIO, as_json: bool) -> Iterator[int]:
-    for lines, log_probs in model.scored_lines(data):
-        scored = zip(lines, log_probs, strict=True)
-        if as_json:
-            rows = [to_json({"text": line, "log_probability": score}) for line, score in scored]
+    for found in model.scored_lines(data):
+        if found.records is None and not as_json:
+            scored = zip(found.lines, found.log_probs, strict=True)
+            rows = [f"{line}\n" if score is None else f"{line}\t{score:.4f}\n" for line, score in scored]
         else:
-            rows = [line if score is None else f"{line}\t{score:.4f}" for line, score in scored]
-        sink.write("\n".join([*rows, ""]))
-        yield len(lines)
+            records = found.records or [{"text": line} for line in found.lines]
+            rows = list(
+                map(_scored_record, records, found.log_probs, found.tokens, found.unknown, found.events)
+            )
+        sink.write("".join(rows))
+        yield len(rows)
+
+
+def _scored_record(
+    record: dict[str, Any], score: float | None, tokens: int, unknown: int, events: int
+) -> str:
+    score = score if score is not None and score > -math.inf else None
+    perplexity = None if score is None or -score / events > _LARGEST_LOG else math.exp(-score / events)
+    added = {"log_probability": score, "tokens": tokens, "unknown": unknown, "perplexity": perplexity}
+    while not record.keys().isdisjoint(added):
+        added = {f"lm_{key}" if key in record else key: value for key, value in added.items()}
+    return json_line(record | added)
 
 
 def next_words(model: TextModel, data: Any, sink: TextIO, as_json: bool, count: int) -> Iterator[int]:
-    for lines, _ in model.scored_lines(data):
+    for lines, *_ in model.scored_lines(data):
         for line in lines:
             likeliest = model.next_words(line, count)
             if as_json:

@@ -25,29 +25,37 @@ from featurelang.plugin import (
     ScoresWords,
     WordScorer,
 )
-from featurelang.runtime import FeaturelangError, Floats, cached_property
+from featurelang.plugin.contracts.readers import RecordKeeper
+from featurelang.runtime import Array, FeaturelangError, Floats, cached_property
 from featurelang.table import Column, Table, compose
 
 _WORDS_KEPT = 2**16
 
 
 class ScoredLines(NamedTuple):
+    """Each list has an item for a line or, where the text is a field of records, for a record."""
+
     lines: list[str]
     log_probs: list[float | None]
     """None for a blank line."""
+    tokens: list[int]
+    unknown: list[int]
+    events: list[int]
+    """The tokens and the ends."""
+    records: list[dict[str, Any]] | None
 
 
 class TextModel(Model):
     """A language model: it gives running text a probability, and can continue it."""
 
     def score(self, data: Any) -> Any:
-        """The natural log of the probability of each sentence, its end included."""
+        """The natural log of the probability of each sentence, its end included, or of each record."""
         scorer = self._line_scorer if type(data) is list and set(map(type, data)) == {str} else None
         if scorer and (scores := scorer.each(data)) is not None:
             return scores
         answers = Answers(self._nests)
         for table in self.tables(data):
-            answers.add(table, self._sentence_scores(self.examples(table)).tolist())
+            answers.add(table, self._totals(self.examples(table))[1][0].tolist())
         return answers.result
 
     def score_sentence(self, sentence: str | Sequence[str], *, start: bool = True, end: bool = True) -> float:
@@ -94,15 +102,20 @@ class TextModel(Model):
         """Each chunk of the data as lines of text, with their `score`, in flat memory."""
         for table in self.tables(data):
             examples = self.examples(table)
-            starts, scores = examples.starts.tolist(), self._sentence_scores(examples).tolist()
             if isinstance(reader := self.recipe.reader, LineKeeper):
                 lines = reader.lines(table)
             else:
-                tokens = labels_of(examples).decode()
-                lines = [" ".join(map(str, tokens[start:end])) for start, end in pairwise(starts)]
-            yield ScoredLines(
-                lines, [x if starts[at] < starts[at + 1] else None for at, x in enumerate(scores)]
-            )
+                words = labels_of(examples).decode()
+                lines = [" ".join(map(str, words[start:end])) for start, end in pairwise(examples.starts)]
+            records, (scores, unknown, tokens, ends) = self._totals(examples)
+            if records:
+                lines = ["\n".join(lines[start:end]).rstrip("\n") for start, end in pairwise(records[1])]
+            log_probs = [
+                score if count else None
+                for score, count in zip(scores.tolist(), tokens.tolist(), strict=True)
+            ]
+            counts = tokens.tolist(), unknown.tolist(), (tokens + ends).tolist()
+            yield ScoredLines(lines, log_probs, *counts, records[0] if records else None)
 
     def next_words(self, history: str | Sequence[str] = (), count: int = 10) -> list[tuple[str, float]]:
         """The likeliest events after the start of a sentence and `history`, with their probabilities."""
@@ -148,10 +161,20 @@ class TextModel(Model):
     def _language_model(self) -> LanguageModel:
         return cast(LanguageModel, self.predictor)
 
-    def _sentence_scores(self, examples: Examples) -> Floats:
-        log_probs = self._language_model.score_text(examples, labels_of(examples)).log_probs
-        firsts = examples.starts[:-1] + np.arange(len(examples.starts) - 1)
-        return np.add.reduceat(log_probs, firsts, dtype=np.float64) if len(firsts) else np.empty(0)
+    def _totals(self, examples: Examples) -> tuple[Any, list[Array]]:
+        """Any records. For each of them or each sequence: its score, unknown words, tokens and ends."""
+        found, reader = self._language_model.score_text(examples, labels_of(examples)), self.recipe.reader
+        firsts, tokens = examples.starts[:-1] + np.arange(len(examples.starts) - 1), np.diff(examples.starts)
+        scores = np.add.reduceat(found.log_probs, firsts, dtype=np.float64)
+        totals = [
+            scores,
+            np.add.reduceat(found.unknown, firsts, dtype=np.int64),
+            tokens,
+            np.minimum(tokens, 1),
+        ]
+        if records := isinstance(reader, RecordKeeper) and reader.records(examples.table):
+            totals = [np.add.reduceat(np.where(tokens > 0, x, 0), records[1][:-1]) for x in totals]
+        return records, totals
 
     def _token_scores(self, tokens: list[str], start: bool) -> list[TokenScore]:
         scorer = self._word_scorer

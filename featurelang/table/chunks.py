@@ -68,6 +68,7 @@ class Chunks:
     `encoding` holds unless the source or a byte-order mark states another.
     `cut` gives the last safe place to end a chunk, or 0 to read on. With `keep_positions`, a
     byte-order mark and the CR of a CRLF become spaces, so that every character stays where it was.
+    Given `skip`, a line that cannot be decoded is reported to it and left blank.
     """
 
     def __init__(
@@ -77,11 +78,14 @@ class Chunks:
         size: int,
         cut: Callable[[bytes], int] = after_line,
         keep_positions: bool = False,
+        skip: Callable[[DataError], None] | None = None,
     ) -> None:
         self._source = source
         self._encoding = source.encoding or encoding
         self._size = size
         self._cut = cut
+        self._skip = skip
+        self._errors = "surrogateescape" if skip else "strict"
         self._filler = b" " if keep_positions else b""
         self._pending: list[bytes] = []
         self._line = 1
@@ -120,6 +124,15 @@ class Chunks:
             yield self._chunk(data, last=True)
 
     def _chunk(self, data: bytes, last: bool) -> Chunk:
+        if self._skip and not data.isascii():
+            lines = data.split(b"\n")
+            for number, line in enumerate(lines):
+                try:
+                    line.decode()
+                except UnicodeDecodeError:
+                    lines[number], where = b"", f"{self._source.name}:{self._line + number}"
+                    self._skip(DataError(f"this is not {self._encoding} text", where))
+            data = b"\n".join(lines)
         chunk = Chunk(data, self._source.name, self._line, last)
         self._line += data.count(b"\n")
         return chunk
@@ -134,7 +147,7 @@ class Chunks:
             raw += more  # It may be part of a byte-order mark.
         if self._source.text is None:
             self._encoding = text_encoding(raw, self._source.name, self._encoding)
-        decoder = codecs.getincrementaldecoder(self._encoding)()
+        decoder = codecs.getincrementaldecoder(self._encoding)(self._errors)
         is_utf8 = codecs.lookup(self._encoding).name == "utf-8"
         carried, starts_line = b"", True
         while True:
@@ -142,7 +155,8 @@ class Chunks:
             if not (is_utf8 and raw.isascii() and not decoder.getstate()[0]):
                 # Files that were joined have a mark wherever one of them starts.
                 text = "\n" * starts_line + self._decoded(raw, decoder, carried)
-                block = text.replace("\n\ufeff", "\n" + self._filler.decode()).encode()[starts_line:]
+                text = text.replace("\n\ufeff", "\n" + self._filler.decode())
+                block = text.encode("utf-8", self._errors)[starts_line:]
             starts_line = block.endswith(b"\n") if block else starts_line
             block, carried = carried + block, b""
             if b"\r" in block:

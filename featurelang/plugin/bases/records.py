@@ -19,6 +19,7 @@ Tabulate = Callable[[list[Any], Callable[[int], str]], Table]
 """Makes a table of some examples, given a function that says where each came from."""
 
 _LONG_SEQUENCE = 10_000
+_encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
 class Batch(NamedTuple):
@@ -115,9 +116,12 @@ def write_records(
     starts: Offsets | None = None,
 ) -> None:
     """JSON Lines, with the predictions in the field `name`. With `starts`, each record is a sequence."""
-    encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
     for record, result in zip(records, RecordReader.results_of(predictions, starts), strict=True):
-        sink.write(encode(_for_json(record) | {name: result}) + "\n")
+        sink.write(json_line(record | {name: result}))
+
+
+def json_line(record: dict[str, Any]) -> str:
+    return _encode(_for_json(record)) + "\n"
 
 
 def _for_json(value: Any) -> Any:

@@ -131,6 +131,14 @@ class LineKeeper(Protocol):
     def lines(self, table: Table) -> list[str]: ...
 
 
+@runtime_checkable
+class RecordKeeper(Protocol):
+    """A reader of running text that may take it from a field of records."""
+
+    def records(self, table: Table) -> tuple[list[dict[str, Any]], Array] | None:
+        """Those of a table that was read for prediction, and where each one's sequences start."""
+
+
 def read_all(reader: Reader, data: Any, request: Request) -> Iterator[Table]:
     """The examples in anything that a user may pass as data.
 

@@ -108,12 +108,19 @@ class Jsonl(ListReader):
         return json_batches(chunks, chunks.put_back)
 
 
+def raise_error(error: DataError) -> None:
+    raise error from None
+
+
 def json_batches(
-    chunks: Iterable[Chunk], put_back: Callable[[bytes], None], pairs: bool = False
+    chunks: Iterable[Chunk],
+    put_back: Callable[[bytes], None],
+    pairs: bool = False,
+    refuse: Callable[[DataError], None] = raise_error,
 ) -> Iterator[Batch]:
     """Each row is a record and its text. A blank line has no record.
 
-    With `pairs`, an array that starts with a string is a record too.
+    With `pairs`, an array that starts with a string is a record too. If `refuse` returns, a line is skipped.
     """
     array_line, name = 0, ""  # Where the array that is being read opens.
     for chunk in chunks:
@@ -128,7 +135,9 @@ def json_batches(
                         record, end = _parse(text, at)
                     except (ValueError, RecursionError) as error:
                         if chunk.last or not _is_cut_short(error):
-                            raise _refusal(error, f"{name}:{line}", line, text, at) from None
+                            refuse(_refusal(error, f"{name}:{line}", line, text, at))
+                            line, at = line + 1, text.index("\n", at) + 1
+                            continue
                         put_back(text[at:].encode())
                         break
                     rows.append((record, text[at:end]))
@@ -144,11 +153,12 @@ def json_batches(
                     lines.append(0)
                 elif text[at] not in " \t\n,":
                     cause = "a code fence, not JSON" if text[at] == "`" else "not a JSON object"
-                    raise DataError(f"this line is {cause}", f"{name}:{line}", _HINT)
+                    refuse(DataError(f"this line is {cause}", f"{name}:{line}", _HINT))
+                    array_line, end = array_line * (array_line != line), text.index("\n", at) + 1
                 line, at = line + text.count("\n", start, end), end
         yield Batch(rows, np.array(lines, np.int64))
     if array_line:
-        raise DataError("this array is never closed, so the file is cut short", f"{name}:{array_line}")
+        refuse(DataError("this array is never closed, so the file is cut short", f"{name}:{array_line}"))
 
 
 def _is_cut_short(error: Exception) -> bool:

@@ -10,7 +10,7 @@ from typing import Any, TextIO, cast
 import numpy as np
 
 from featurelang.plugin import DOCUMENT, BaseReader, Predictions, Request, Schema, chunk_size, python_table
-from featurelang.runtime import DataError, Offsets
+from featurelang.runtime import DataError, Offsets, warn
 from featurelang.table import (
     Chunk,
     Chunks,
@@ -25,7 +25,10 @@ from featurelang.table import (
     normalised,
 )
 from featurelang.table.text import split_characters, split_lines, split_runs
+from featurelang_readers.records.jsonl import raise_error
+from featurelang_readers.text.text_fields import EXTENSIONS, RecordLines, record_lines
 
+_RECORD_BYTES = 1 << 20
 _OPENING, _CLOSING = "<s>", "</s>"
 _NOT_BLANK = np.array([byte not in b" \t\r\n" for byte in range(129)])
 
@@ -45,8 +48,17 @@ class _Documents:
 
 
 class _RunningText(BaseReader):
-    def __init__(self, *, limit: int | None = None, encoding: str = "utf-8") -> None:
+    def __init__(
+        self,
+        *,
+        field: str | None = None,
+        skip_bad_lines: bool = False,
+        limit: int | None = None,
+        encoding: str = "utf-8",
+    ) -> None:
         super().__init__(limit, encoding)
+        self._field, self._skip = field, _report if skip_bad_lines else None
+        self._refuse = self._skip or raise_error
 
     @abstractmethod
     def split(self, lines: Sequence[str]) -> Column:
@@ -58,7 +70,13 @@ class _RunningText(BaseReader):
     def tables(self, source: Source, request: Request) -> Iterator[Table]:
         cut = after_blank_line if request.documents and not request.labelled else after_line
         documents = _Documents(source.name)
-        for chunk in Chunks(source, self.encoding, chunk_size(request), cut):
+        may_be_records = self._field is not None and source.text is None and source.extension != ".txt"
+        if may_be_records or source.extension in EXTENSIONS:
+            chunks = Chunks(source, self.encoding, _RECORD_BYTES, skip=self._skip)
+            for found in record_lines(source, chunks, self._field or "text", request, self._refuse):
+                yield self._table(self.split(found.lines), found.place_of_line(), found, request, documents)
+            return
+        for chunk in Chunks(source, self.encoding, chunk_size(request), cut, skip=self._skip):
             place = chunk.locator(range(len(chunk.data)))
             yield self._table(self.split_chunk(chunk), place, chunk.data, request, documents)
 
@@ -80,6 +98,8 @@ class _RunningText(BaseReader):
 
     def lines(self, table: Table) -> list[str]:
         """The user's own line for each sequence of a table that was read for prediction."""
+        if isinstance(table.original, RecordLines):
+            return table.original.lines
         if table.original is None:
             assert table.starts is not None
             items = table.columns[cast(str, self.schema.label)].decode()
@@ -88,6 +108,10 @@ class _RunningText(BaseReader):
         return (
             _lines(table.original) if isinstance(table.original, bytes) else cast(list[str], table.original)
         )
+
+    def records(self, table: Table) -> tuple[list[dict[str, Any]], Offsets] | None:
+        found = table.original
+        return (found.records, found.starts) if isinstance(found, RecordLines) else None
 
     def write(self, table: Table, predictions: Predictions, request: Request, sink: TextIO) -> None:
         """Each line, then a tab and what was predicted at each of its positions."""
@@ -106,7 +130,7 @@ class _RunningText(BaseReader):
         documents: _Documents,
     ) -> Table:
         if not isinstance(original, bytes) or b"<" in original:
-            bags = _without_edge_marks(bags, place)
+            bags = _without_edge_marks(bags, place, self._refuse)
         offsets = bags.offsets
         assert offsets is not None
 
@@ -151,7 +175,13 @@ def _lines(data: bytes) -> list[str]:
     return data.decode().split("\n")[:-1]
 
 
-def _without_edge_marks(bags: Column, place: Callable[[int], str]) -> Column:
+def _report(error: DataError) -> None:
+    warn(f"skipped: {error.message}", error.where)
+
+
+def _without_edge_marks(
+    bags: Column, place: Callable[[int], str], refuse: Callable[[DataError], None]
+) -> Column:
     """Drops a literal <s> that opens a line and a </s> that closes one. The model adds its own."""
     marks = [mark for mark in (_OPENING, _CLOSING) if mark in bags.values]
     if not marks:
@@ -162,9 +192,10 @@ def _without_edge_marks(bags: Column, place: Callable[[int], str]) -> Column:
         positions = np.flatnonzero(bags.codes == bags.values.index(mark))
         lines = np.searchsorted(bags.offsets, positions, side="right") - 1
         edges = bags.offsets[lines] if mark == _OPENING else bags.offsets[lines + 1] - 1
-        if len(stray := lines[positions != edges]):
+        for stray in np.unique(lines[positions != edges]).tolist():
             message = f"{mark} may only {'open' if mark == _OPENING else 'close'} a line"
-            raise DataError(message, place(int(stray[0])), "Put each sentence on a line of its own.")
+            refuse(DataError(message, place(stray), "Put each sentence on a line of its own."))
+            dropped[bags.offsets[stray] : bags.offsets[stray + 1]] = True
         dropped[positions] = True
     offsets = bags.offsets - np.searchsorted(np.flatnonzero(dropped), bags.offsets)
     kept = Column(bags.codes[~dropped], bags.values, offsets)
