@@ -1,4 +1,4 @@
 """From labelled data to a spec and its model, by trying templates and settings."""
 
-from featurelang.automatic.running import Found, Stopped, auto
+from featurelang.automatic.running import Found, Stopped, auto, suggest
 from featurelang.automatic.search import Step

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from featurelang.automatic.budget import Budget
 from featurelang.automatic.drafts import Draft
 from featurelang.cluster import ClusterLike
 from featurelang.comparison.corpora import Corpora
@@ -42,9 +43,9 @@ class Splits:
     seed: int
 
     @staticmethod
-    def of(recipe: Recipe, table: Table, dev: Table | None, seed: int) -> "Splits":
+    def of(recipe: Recipe, table: Table, dev: Table | None, group: str | None, seed: int) -> "Splits":
         corpus, units = Corpora(table).units(recipe, [])
-        groups = units.copies(input_fields(corpus.recipe), FOLDS)
+        groups = units.grouped_by(group, FOLDS) if group else units.copies(input_fields(corpus.recipe), FOLDS)
         if dev is not None:
             return Splits(corpus, units, Units.of(dev, units.sequences), groups, None, seed)
         together = groups
@@ -76,7 +77,7 @@ class Splits:
         chosen[order[:size]] = True
         return chosen
 
-    def bench(self, examples: float, folds: int = 1, cluster: ClusterLike = None) -> "Bench":
+    def bench(self, examples: float, budget: Budget, folds: int = 1, cluster: ClusterLike = None) -> "Bench":
         """It trains on up to so many examples in each of the first folds."""
         trials, groups, scored = [], [], min(examples, _MOST_HELD_OUT)
         for fold in range(min(folds, self.count)):
@@ -86,14 +87,14 @@ class Splits:
             groups.append(np.flatnonzero(chosen) if self.dev else self.groups[chosen])
             labels, scheme = self.corpus.task.labels.values, self.corpus.scheme
             trials.append(Trial(training, source.take(chosen), labels, scheme, timed=False))
-        return Bench(trials, np.concatenate(groups), cluster)
+        return Bench(trials, np.concatenate(groups), budget, cluster)
 
 
 class Bench:
     """Drafts are fitted roughly, and each from nothing, so that none gains from the one before."""
 
-    def __init__(self, trials: Sequence[Trial], groups: Array, cluster: ClusterLike) -> None:
-        self.trials, self._groups, self._cluster = trials, groups, cluster
+    def __init__(self, trials: Sequence[Trial], groups: Array, budget: Budget, cluster: ClusterLike) -> None:
+        self.trials, self._groups, self._budget, self._cluster = trials, groups, budget, cluster
         self.examples = trials[0].training.table.size
         self._outcomes: dict[str, Outcome] = {}
         self._runs: dict[str, list[Run]] = {}
@@ -116,12 +117,16 @@ class Bench:
         if not self.knows(draft):
             plain = replace(draft, threshold=None)
             if not self.has_weights(draft):
-                self._runs[_key(plain)] = [trial.run(_rough(plain)) for trial in self.trials]
+                self._runs[_key(plain)] = [self._run(trial, plain) for trial in self.trials]
             runs = self._runs[_key(plain)]
             if draft.threshold is not None:
                 runs = [replace(run, model=rethresholded(run.model, _rough(draft))) for run in runs]
             self._note(draft, [trial.outcome(run) for trial, run in zip(self.trials, runs, strict=True)])
         return self._outcomes[_key(draft)]
+
+    def _run(self, trial: Trial, draft: Draft) -> Run:
+        began = self._budget.elapsed
+        return Run(trial.run(_rough(draft)).model, self._budget.elapsed - began)
 
     def spread(self, drafts: Sequence[Draft]) -> None:
         """Has the cluster score these at once, if there is one. The outcomes are those of this process."""

@@ -5,9 +5,15 @@ from dataclasses import dataclass, field
 from time import monotonic
 
 from featurelang.runtime import FeaturelangError
+from featurelang.runtime.ahead import compiling_seconds
 from featurelang.runtime.events import COMPILING, Relay
 
 DEFAULT_SECONDS = 60.0
+
+
+def _now() -> float:
+    """The clock stands while kernels compile, or a first run would leave no time to search."""
+    return monotonic() - compiling_seconds()
 
 
 class Spent(Exception):
@@ -20,7 +26,7 @@ class Budget:
 
     seconds: float
     steps: int | None
-    began: float = field(default_factory=lambda: monotonic())
+    began: float = field(default_factory=_now)
     reserve: float = 0
     """The seconds that are kept for the last fit."""
 
@@ -34,7 +40,7 @@ class Budget:
 
     @property
     def elapsed(self) -> float:
-        return monotonic() - self.began
+        return _now() - self.began
 
     @property
     def left(self) -> float:
@@ -47,7 +53,7 @@ class Watch(Relay):
     def __init__(self, budget: Budget, stop: type[BaseException], is_trial: bool) -> None:
         super().__init__()
         self._budget, self._stop, self._is_trial = budget, stop, is_trial
-        self._last, self.status, self.done, self.has_stopped = budget.elapsed, "", 0, False
+        self.status, self.done, self.has_stopped = "", 0, False
 
     def notice(self, message: str) -> None:
         if not self._is_trial:

@@ -68,9 +68,10 @@ class Draft:
     @property
     def statements(self) -> str:
         """What it adds to the user's own."""
-        settings = [
-            f"{key}: {value}" for key, value in self._settings().items() if value != self.own.name_of(key)
-        ]
+        had = {"data": self.own.implied_reader} | {
+            key: x.value.span.text for key, x in self.own.document.settings.items()
+        }
+        settings = [f"{key}: {value}" for key, value in self._settings().items() if value != had.get(key)]
         return "\n".join([*settings, *self._definitions(), *(x for xs in self.groups.values() for x in xs)])
 
     def _settings(self) -> dict[str, str]:

@@ -83,7 +83,7 @@ def _numbers(column: Column) -> Array:
 
 def gives_away(column: Column, outline: FieldOutline, labels: Column) -> bool:
     """Whether the field alone makes under a hundredth of the errors of guessing the commonest label."""
-    if column.offsets is not None or labels.offsets is not None or outline.kind == "text":
+    if column.offsets is not None or labels.offsets is not None:
         return False
     known = labels.codes >= 0
     true = labels.codes[known]
@@ -98,7 +98,8 @@ def gives_away(column: Column, outline: FieldOutline, labels: Column) -> bool:
         changes = np.count_nonzero(np.diff(true[np.lexsort((shuffled, ranks))]))
         if changes < len(np.unique(true)) + allowed:
             return True
-    return any(_errors(codes[known], true) <= allowed for codes in (column.codes, column.presence()))
+    views = [column.presence()] if outline.kind == "text" else [column.presence(), column.codes]
+    return any(_errors(codes[known], true) <= allowed for codes in views)
 
 
 def _errors(values: Array, true: Array) -> int:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import regex
 
@@ -12,7 +13,7 @@ from featurelang.runtime import DataError
 from featurelang.table import Chunks, Source
 
 UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
-_HEAD_BYTES = 1 << 18
+_HEAD_BYTES, _HEAD_ROWS = 1 << 18, 2000
 _OFFSETS = re.compile(r'"(start|start_offset)"\s*:\s*"?\d|\[\s*\d+\s*,\s*\d+\s*,\s*"')
 _SENTENCE_END = regex.compile(r"[\p{Sentence_Terminal}…][\p{P}\s]*$")
 _LONGEST_SEGMENT = 8
@@ -44,6 +45,17 @@ def format_settings(source: Source, registry: Registry) -> list[str]:
     if reader := _columns(lines, in_sequences) or named or _lines(lines):
         return [f"data: {reader}"]
     raise DataError("this does not look like labelled data in a known format", source.name, _HINT)
+
+
+def tuple_settings(data: Any) -> list[str]:
+    """Names for the items of plain tuples, in a list or in a list of sequences. Other Python data has names."""
+    first = data[:_HEAD_ROWS] if isinstance(data, list) else []
+    in_sequences = all(isinstance(item, list) for item in first)
+    rows = [row for item in first for row in item] if in_sequences else first
+    if not rows or any(type(row) is not tuple or len(row) != len(rows[0]) or len(row) < 2 for row in rows):
+        return []
+    names = column_names([list(map(str, row)) for row in rows], in_sequences)
+    return [f"data: columns({', '.join(names)})"]
 
 
 def _most(items: Sequence[str], test: Callable[[str], object], share: float = 0.95) -> bool:

@@ -1,5 +1,6 @@
 """Where the search gets its templates: from plugins, and by conjoining."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -64,7 +65,10 @@ def conjunctions(best: Draft, atoms: Sequence[Proposal], trial: Trial) -> list[P
         return []
     had = {_operands(template.expression) for template in spec.templates}
     new = [x.template for x in induced if x.new and _operands(spec.expressions(x.template)[0]) not in had]
-    return [Proposal(f"Conjunction {number}", [x]) for number, x in enumerate(new[:_MOST_CONJUNCTIONS], 1)]
+    new = new[:_MOST_CONJUNCTIONS]
+    for name, expression in best.definitions.items():
+        new = [re.sub(rf"(?<!\w){re.escape(expression)}", name, template) for template in new]
+    return [Proposal(f"Induced conjunction {number}", [x]) for number, x in enumerate(new, 1)]
 
 
 def _operands(expression: Expr) -> frozenset[Expr]:

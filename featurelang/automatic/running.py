@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from featurelang.automatic.survey import Survey, survey
 from featurelang.cluster import ClusterLike, connected
 from featurelang.comparison.metrics import METRICS
 from featurelang.model.compiling import expect
-from featurelang.model.corpus import Corpus, read_labelled
+from featurelang.model.corpus import Corpus
 from featurelang.model.model import Model
 from featurelang.model.recipe import Recipe, SpecLike
 from featurelang.model.spec_files import write_spec
@@ -86,9 +86,8 @@ def auto(
         raise DataError("there is no such file of unlabelled text", str(missing))
     with using_threads(threads), each_message_once(), ExitStack() as stack:
         client = None if cluster is None else stack.enter_context(connected(cluster)).client
-        surveyed = survey(Recipe.of(start, settings), data, files)
-        held_out = None if dev is None else read_labelled(surveyed.reading, dev, False, every_field=True)
-        search = Search(surveyed, held_out, fixed, budget, seed, client)
+        surveyed = survey(Recipe.of(start, settings), data, dev, files)
+        search = Search(surveyed, fixed, budget, seed, client)
         expect(search.best.recipe, "train", "score")
         try:
             search.run()
@@ -98,6 +97,18 @@ def auto(
             notice("Stopped. Training the best spec so far; Ctrl-C again keeps the model of a trial.")
             raise Stopped(_finish(search, surveyed, budget)) from None
         return _finish(search, surveyed, budget)
+
+
+def suggest(
+    recipe: Recipe, data: Any, dev: Any, group: str | None, seconds: float | None, steps: int | None
+) -> tuple[str, str]:
+    """The statements that would improve a spec, and the whole spec with them. Ctrl-C gives the best so far."""
+    budget, fixed = Budget.of(seconds, steps), ["start"] * bool(recipe.document.templates)
+    with each_message_once():
+        search = Search(survey(recipe, data, dev, group=group), fixed, budget, 0, None)
+        with suppress(KeyboardInterrupt):
+            search.run()
+    return search.best.statements, _written(search).document.source.text
 
 
 def _finish(search: Search, surveyed: Survey, budget: Budget) -> Found:

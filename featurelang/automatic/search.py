@@ -20,7 +20,6 @@ from featurelang.model.model import Model
 from featurelang.model.training import takes_threshold
 from featurelang.plugin import Proposal
 from featurelang.runtime import FeaturelangError, listening, progress
-from featurelang.table import Table
 
 _FIRST_SAMPLE = {False: 200, True: 1500}
 """In examples, for rows and for sequences."""
@@ -34,7 +33,7 @@ _LAST_FIT = 1.6
 """How much longer an exact fit takes than a rough one, with a margin."""
 _SPREAD = 8
 _ENOUGH_TO_TELL = 100
-_THRESHOLDS = (0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.1, 0.05, 0.02)
+_THRESHOLDS = (0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.1, 0.05, 0.03, 0.02, 0.01)
 
 Action = Literal["start", "add", "drop", "set"]
 
@@ -68,7 +67,6 @@ class Search:
     def __init__(
         self,
         survey: Survey,
-        dev: Table | None,
         fixed: Collection[str],
         budget: Budget,
         seed: int,
@@ -79,7 +77,7 @@ class Search:
         self._job, self._watch = survey.outline.job, Watch(budget, Spent, is_trial=True)
         self.best, self._proposals = first_draft(survey, fixed)
         with listening(self._watch):
-            self.splits = Splits.of(self.best.recipe, survey.table, dev, seed)
+            self.splits = Splits.of(self.best.recipe, survey.table, survey.dev, survey.group, seed)
         self.model: Model | None = None
         self.outcome: Outcome | None = None
         self.chance: Outcome | None = None
@@ -90,6 +88,7 @@ class Search:
         self.seconds_per_example = 0.0
         """Of an exact fit of the best draft."""
         self._trial_seconds: dict[Bench, float] = {}
+        self._recorded: set[tuple[Bench, str, str]] = set()
 
     @property
     def status(self) -> str:
@@ -115,12 +114,14 @@ class Search:
             for title in self.best.groups
             if self.best.without(title).recipe.files != self.best.recipe.files
         ]
-        self._begin(self.splits.bench(examples), self.best.without(*slow))  # Loading kernels spoils its time.
+        self._begin(
+            self.splits.bench(examples, budget), self.best.without(*slow)
+        )  # Loading kernels spoils its time.
         if slow:
-            self._begin(self.splits.bench(examples), self.best)
+            self._begin(self.splits.bench(examples, budget), self.best)
         while True:
             examples *= _GROWTH
-            sample = self.splits.bench(examples, cluster=self._cluster)
+            sample = self.splits.bench(examples, budget, cluster=self._cluster)
             if works := self._begin(sample, self.best):
                 seconds = self._trial_seconds[sample]
                 seconds = seconds if budget.steps is None else sample.examples * _NOMINAL_SECONDS[sequences]
@@ -137,7 +138,7 @@ class Search:
             max(examples // size, 1), self.splits.count, -(-FOLDS * 20_000 * (1 + 2 * sequences) // size)
         )
         if folds > 1 or min(examples, size * 0.8) > 1.5 * sample.examples:
-            whole = self.splits.bench(examples, folds, self._cluster)
+            whole = self.splits.bench(examples, budget, folds, self._cluster)
             if self._begin(whole, self.best):
                 self._whole = whole
         self._mark_chance()
@@ -260,7 +261,9 @@ class Search:
     def _try(self, move: _Move) -> bool:
         evidence = self._measure(move, self._whole)
         draft = move.apply(self.best)
-        kept = evidence is not None and (evidence.is_harmless if move.action == "drop" else evidence.is_gain)
+        # What is of no use on a small part of the data may be of use on all of it.
+        is_enough = move.action == "drop" and 2 * self._whole.examples >= self.splits.units.table.size
+        kept = evidence is not None and (evidence.is_harmless if is_enough else evidence.is_gain)
         if kept and self._reserve(self._whole.outcome(draft), self._whole) <= self._budget.reserve + max(
             self._budget.left, 0
         ):
@@ -289,7 +292,9 @@ class Search:
             return None
         if needs_fit:
             self._trial_seconds[bench] = (self._trial_seconds[bench] + self._budget.elapsed - began) / 2
-        self._record(move.action, move.title, is_sample, new, False)
+        if (trial := (bench, move.title, draft.recipe.document.source.text)) not in self._recorded:
+            self._recorded.add(trial)
+            self._record(move.action, move.title, is_sample, new, False)
         evidence = Evidence.of(new, old, self._seed)
         if not is_sample or self.gains.get(move.title, (None, True))[1]:
             self.gains[move.title] = evidence.reversed() if move.action == "drop" else evidence, is_sample

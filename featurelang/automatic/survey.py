@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from featurelang.automatic.fields import described, gives_away, is_identifier, label_field, listed
-from featurelang.automatic.formats import column_names, format_settings
+from featurelang.automatic.formats import column_names, format_settings, tuple_settings
 from featurelang.comparison.splits import keeps_sequences
 from featurelang.extract import TrainingExamples
 from featurelang.language import fields_of, render, render_field, render_literal
@@ -42,17 +42,18 @@ class Survey:
     """Those that the data implies, and that the user left open."""
     outline: Outline
     table: Table
-    reading: Recipe
-    """Reads further data in the same way."""
+    dev: Table | None
+    group: str | None
+    """The field whose values each stay in one fold."""
     left_out: dict[str, str]
     """Fields, each with the reason."""
 
     @property
     def description(self) -> str:
         jobs = {"classify": "classifier", "multilabel": "multilabel classifier", "tag": "tagger"}
-        outline, reader = self.outline, self.reading.document.settings.get("data")
+        outline, reader = self.outline, self.settings.get("data")
         lines = [
-            f"Read {self.table.size:,} examples{f' as {reader.value.span.text}' if reader else ''}.",
+            f"Read {self.table.size:,} examples{f' as {reader}' if reader else ''}.",
             f"The label is {outline.label}, with {len(outline.labels):,} values, "
             f"for a {jobs.get(outline.job, 'sentence splitter')}{' of spans' * outline.spans}.",
             f"It is predicted from {listed(f'{one.name} ({one.kind})' for one in outline.fields)}.",
@@ -64,13 +65,15 @@ class Survey:
         return "\n".join(lines)
 
 
-def survey(recipe: Recipe, data: Any, unlabelled: Sequence[Path] = ()) -> Survey:
+def survey(
+    recipe: Recipe, data: Any, dev: Any, unlabelled: Sequence[Path] = (), group: str | None = None
+) -> Survey:
     """`recipe` has whatever the user stated, which may be nothing."""
     sources = sources_of(data)
     data = list(map(_rereadable, sources)) if sources else list(data) if hasattr(data, "__next__") else data
     reading, stated = recipe, recipe.document.settings
-    if sources and "data" not in stated:
-        implied = format_settings(data[0], recipe.registry)
+    if "data" not in stated:
+        implied = format_settings(data[0], recipe.registry) if sources else tuple_settings(data)
         reading = Recipe.of(recipe, [x for x in implied if x.partition(":")[0] not in stated])
     if reading.reader.schema.text_separator is not None:
         raise SpecError(
@@ -89,7 +92,7 @@ def survey(recipe: Recipe, data: Any, unlabelled: Sequence[Path] = ()) -> Survey
         corpus = Corpus.of(reading.amended("bias"), table)
     require_classes(corpus.task)
     job = _job(corpus, table)
-    inputs, left_out = _inputs(reading, table, fields, labels, job)
+    inputs, left_out = _inputs(reading, table, {x: y for x, y in fields.items() if x != group}, labels, job)
     assert reading.spec.label is not None
     outside = labels.codes == list(labels.values).index("O") if "O" in labels.values else np.zeros(1)
     spans = job == "tag" and corpus.scheme is not None
@@ -109,7 +112,8 @@ def survey(recipe: Recipe, data: Any, unlabelled: Sequence[Path] = ()) -> Survey
     # A reader tidies the fields that it knows to be numbers.
     reading = Recipe.of(reading, ["bias", *(f"real({one.name})" for one in outline.of_kind("number"))])
     table = read_labelled(reading, data, training=True, every_field=True)
-    found = Survey(recipe, settings, outline, table, reading, left_out)
+    held_out = None if dev is None else read_labelled(reading, dev, training=False, every_field=True)
+    found = Survey(recipe, settings, outline, table, held_out, group, left_out)
     notice(found.description)
     return found
 

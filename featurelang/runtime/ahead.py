@@ -17,6 +17,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from pkgutil import resolve_name
+from time import monotonic
 from typing import IO, Any, cast
 
 from featurelang.runtime.events import COMPILING, notice, progress, warn
@@ -44,6 +45,8 @@ class _Work:
     """How many kernels this process is in the middle of."""
     done: int = 0
     total: int | None = None
+    seconds: float = 0
+    """Spent on kernels since one was first missed."""
     announced: bool = False
     keeps: bool = True
 
@@ -101,6 +104,7 @@ def _compile(version: str) -> None:
 def turn_of(name: str, arguments: list[Any]) -> Iterator[None]:
     """Encloses the loading or compiling of a version, by one thread at a time, after any worker's try."""
     work, version = _work, json.dumps([name, arguments])
+    began, before = monotonic(), work.seconds
     with work.lock:
         finished = work.taken.setdefault(version, None)
     while finished is not None and not finished.is_set():
@@ -115,6 +119,12 @@ def turn_of(name: str, arguments: list[Any]) -> Iterator[None]:
         yield
     finally:
         work.depth -= 1
+        work.seconds = before + (monotonic() - began) * work.announced
+
+
+def compiling_seconds() -> float:
+    """How long this process has waited for kernels that the cache lacked."""
+    return _work.seconds
 
 
 def missed() -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from featurelang.automatic import suggest
 from featurelang.comparison import Comparison
 from featurelang.comparison.metrics import check_metric
 from featurelang.comparison.thresholds import threshold_path
@@ -228,6 +229,16 @@ class Workbench:
         compared = self._compare([*penalties, *thresholds])
         self._tried = compared.clear_best.statement or f"penalty: {self.recipe.name_of('penalty')}"
         return compared
+
+    def suggest(self, seconds: float | None = None, steps: int | None = None) -> str:
+        """The spec with what `auto` would add and change, or empty text if nothing. `keep` then takes that."""
+        self._training_table()
+        data = self._state.data
+        assert data.training is not None
+        sources = data.training.source, data.dev and data.dev.source
+        statements, whole = suggest(self.recipe, *sources, data.group, seconds, steps)
+        self._tried = statements or None
+        return whole if statements else ""
 
     def _compare(self, variants: Sequence[Variant]) -> Comparison:
         return self._bench(variants).compare(self.recipe, variants, self._metric)

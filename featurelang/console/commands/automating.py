@@ -66,19 +66,19 @@ def auto(
     refuse_extensions(write_spec, NOT_MODELS - {".fl"} | {".flm"}, "a spec")
     if write_spec.resolve() == output.resolve():
         raise click.UsageError("--write-spec and the model need files of their own.")
-    limits = {"seconds": seconds, "steps": steps, "seed": seed, "cluster": cluster}
     try:
-        found, stopped = (
-            automatic.auto(
-                training,
-                spec=recipe,
-                settings=settings,
-                dev=development or None,
-                unlabelled=unlabelled,
-                **limits,
-            ),
-            False,
-        )  # type: ignore[arg-type]
+        stopped = False
+        found = automatic.auto(
+            training,
+            spec=recipe,
+            settings=settings,
+            dev=development or None,
+            seconds=seconds,
+            steps=steps,
+            unlabelled=unlabelled,
+            seed=seed,
+            cluster=cluster,
+        )
     except automatic.Stopped as stop:
         found, stopped, testing = stop.found, True, []
     model = found.model

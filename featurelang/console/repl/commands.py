@@ -20,6 +20,7 @@ from featurelang.console.outputs import (
     refuse_extensions,
 )
 from featurelang.console.repl import views
+from featurelang.console.text import safe_text
 from featurelang.console.views import render
 from featurelang.console.views.comparisons import comparison
 from featurelang.console.views.induction import induction
@@ -243,6 +244,17 @@ def ablate(bench: Workbench, argument: str) -> RenderableType:
 def tune(bench: Workbench, argument: str) -> RenderableType:
     """Score other penalties, and other span thresholds."""
     return comparison(bench.tune())
+
+
+@command("suggest", "[SECONDS]")
+def suggest(bench: Workbench, argument: str) -> RenderableType:
+    """Search for templates and settings that help, as the auto command does.
+
+    It takes up to SECONDS, by default 20, and shows the spec with what it found. :keep adds that.
+    """
+    if not (spec := bench.suggest(_count(argument, 20))):
+        return Text("Nothing that was tried did clearly better.")
+    return Text(safe_text(f"{spec}\n:keep makes these changes."))
 
 
 @command("induce", "[N] [FILE.fl]")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import combinations
+from typing import Literal
 
 from featurelang.plugin import FieldOutline, Outline, Proposal
 
@@ -49,9 +50,9 @@ def _text(data: Outline, text: FieldOutline, of: str) -> Iterator[Proposal]:
     yield Proposal(f"Word pairs{of}", [weighted(f"ngrams({words}, 2)")], "start" if is_short else "candidate")
     yield Proposal(f"Starts of words{of}", stems, "start" if is_short else "candidate")
     if is_short:
-        role = "start" if data.job == "classify" else "candidate"
-        yield Proposal(f"Character n-grams{of}", pieces, role)  # type: ignore[arg-type]
-        yield Proposal(f"Pairs of starts{of}", [weighted(f"ngrams(prefix({words}, 3), 2)")], role)  # type: ignore[arg-type]
+        role: Literal["start", "candidate"] = "start" if data.job == "classify" else "candidate"
+        yield Proposal(f"Character n-grams{of}", pieces, role)
+        yield Proposal(f"Pairs of starts{of}", [weighted(f"ngrams(prefix({words}, 3), 2)")], role)
         yield Proposal(f"Longer character n-grams{of}", [weighted(f"ngrams({padded}, 5)")])
         yield Proposal(f"Word triples{of}", [weighted(f"ngrams({words}, 3)")])
         edges = [f'extract({lower}, "^\\W*(\\w+)")', f'extract({lower}, "\\b(\\w+)\\W*$")']

@@ -121,7 +121,9 @@ def _seen_labels(
         data.define("AS_" + re.sub(r"\W", "_", value), f"{{{w} where {of}={render_literal(value)}}}")
         for of, value in tests
     ]
-    seen = data.define("seen", f"concat({', '.join(f'text({w} in {name})' for name in sets)})")
+    parts = [f"text({w} in {name})" for name in sets]
+    lines = (", ".join(parts[first : first + 3]) for first in range(0, len(parts), 3))
+    seen = data.define("seen", "concat(\n    {}\n)".format(",\n    ".join(lines)))
     templates = [f"{seen}[-1..1]", f"{seen} & {outline}"]
     templates += [f"{seen} & {seen}[1]", f"{w} & {seen}[1]"] * (not data.spans)
     yield Proposal("Labels that each word has had", templates, role)
