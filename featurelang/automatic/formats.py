@@ -48,7 +48,7 @@ def format_settings(source: Source, registry: Registry) -> list[str]:
 
 
 def tuple_settings(data: Any) -> list[str]:
-    """Names for the items of plain tuples, in a list or in a list of sequences. Other Python data has names."""
+    """Names for the items of plain tuples, in a list or in a list of sequences."""
     first = data[:_HEAD_ROWS] if isinstance(data, list) else []
     in_sequences = all(isinstance(item, list) for item in first)
     rows = [row for item in first for row in item] if in_sequences else first

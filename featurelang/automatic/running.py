@@ -102,7 +102,7 @@ def auto(
 def suggest(
     recipe: Recipe, data: Any, dev: Any, group: str | None, seconds: float | None, steps: int | None
 ) -> tuple[str, str]:
-    """The statements that would improve a spec, and the whole spec with them. Ctrl-C gives the best so far."""
+    """The statements that would improve a spec, and the spec with them. Ctrl-C gives the best so far."""
     budget, fixed = Budget.of(seconds, steps), ["start"] * bool(recipe.document.templates)
     with each_message_once():
         search = Search(survey(recipe, data, dev, group=group), fixed, budget, 0, None)
@@ -174,6 +174,6 @@ def _found(search: Search, surveyed: Survey, model: Model, recipe: Recipe, parti
             hint="The labels may not depend on these fields, or there may be too little data to tell.",
         )
     fields = {one.name: one.kind for one in surveyed.outline.fields}
-    metric, text = search.outcome and search.outcome.metric, recipe.document.source.text
+    metric, text = search.outcome.metric if search.outcome else None, recipe.document.source.text
     figures = metric, score, chance, search.found_nothing, partial
     return Found(model, text, *figures, fields, surveyed.left_out, search.steps)

@@ -195,7 +195,8 @@ class Search:
 
     def _rank(self, drops: Sequence[_Move], additions: Sequence[_Move], conjoin: bool) -> list[_Move]:
         """The moves that may help, the likeliest first. It takes up to half of the time that is left."""
-        floor, found = self._budget.left / 2, []
+        is_timed = self._budget.steps is None and self._sample is not self._whole
+        floor, found = self._budget.left / 2 if is_timed else 0, []
 
         def moves() -> Iterator[_Move]:
             for number, move in enumerate(listed := [*drops, *additions]):
@@ -206,8 +207,6 @@ class Search:
                 atoms = [x for x in self._proposals if x.role == "atoms"]
                 yield from map(self._addition, conjunctions(self.best, atoms, self._sample.trials[0]))
 
-        if self._sample is self._whole and self._budget.steps is None:
-            floor = 0
         for move in moves():
             if self._budget.left < floor:
                 break
@@ -215,7 +214,7 @@ class Search:
                 self._sample.forget_all_but(self.best)
                 # A sample is unkind to templates with many values, so it rules out only the clear losers.
                 if evidence.is_harmless if move.action == "drop" else evidence.strength > -1.5:
-                    found.append((evidence.strength, move))
+                    found.append((evidence.loss, move))
         return [move for _, move in sorted(found, key=lambda pair: -pair[0])]
 
     def _spread(self, bench: Bench, moves: Sequence[_Move]) -> None:

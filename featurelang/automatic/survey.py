@@ -1,6 +1,6 @@
 """Reading data of an unknown kind, and working out what job it is for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -14,7 +14,15 @@ from featurelang.extract import TrainingExamples
 from featurelang.language import fields_of, render, render_field, render_literal
 from featurelang.model.corpus import Corpus, read_labelled
 from featurelang.model.recipe import Recipe
-from featurelang.plugin import FieldOutline, Outline, SentenceSplitter, require_classes
+from featurelang.plugin import (
+    FieldOutline,
+    Outline,
+    Request,
+    Schema,
+    SentenceSplitter,
+    python_table,
+    require_classes,
+)
 from featurelang.plugin.contracts.readers import sources_of
 from featurelang.runtime import DataError, Listener, SpecError, listening, notice
 from featurelang.table import Chunks, Column, Source, Table
@@ -70,7 +78,12 @@ def survey(
 ) -> Survey:
     """`recipe` has whatever the user stated, which may be nothing."""
     sources = sources_of(data)
-    data = list(map(_rereadable, sources)) if sources else list(data) if hasattr(data, "__next__") else data
+    if sources:
+        data = list(map(_rereadable, sources))
+    elif isinstance(data, Iterator):
+        data = list(data)
+    elif isinstance(data, dict):  # With no label named, its columns could pass for one record's lists.
+        data = python_table(Schema(), data, Request(single_valued=frozenset(data)))
     reading, stated = recipe, recipe.document.settings
     if "data" not in stated:
         implied = format_settings(data[0], recipe.registry) if sources else tuple_settings(data)

@@ -231,7 +231,7 @@ class Workbench:
         return compared
 
     def suggest(self, seconds: float | None = None, steps: int | None = None) -> str:
-        """The spec with what `auto` would add and change, or empty text if nothing. `keep` then takes that."""
+        """The spec with what `auto` would add and change, or empty text if nothing. `keep` takes that."""
         self._training_table()
         data = self._state.data
         assert data.training is not None

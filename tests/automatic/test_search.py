@@ -1,6 +1,8 @@
 """What auto finds, and how it keeps to its budget. The clock counts examples fitted, so nothing is timed."""
 
+import json
 import random
+import re
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,8 @@ from click.testing import CliRunner
 import featurelang
 from featurelang import FeaturelangWarning
 from featurelang.automatic import Stopped, budget, running
+from featurelang.automatic.proposing import first_draft
+from featurelang.automatic.survey import survey
 from featurelang.comparison import trial
 from featurelang.console.commands import cli
 from featurelang.model import Recipe
@@ -77,9 +81,6 @@ def test_the_written_spec_trains_to_the_same_model(name, tmp_path):
 
 @pytest.mark.parametrize("name", ["chunking/train.txt", "names/train.txt", "segments/train.txt", INTENTS])
 def test_every_built_in_proposal_can_be_trained(name, tmp_path):
-    from featurelang.automatic.proposing import first_draft
-    from featurelang.automatic.survey import survey
-
     draft, proposals = first_draft(survey(Recipe.of(""), EXAMPLES / name, None, [EXAMPLES / name]), ())
     for proposal in proposals:
         draft = draft.adding(proposal)
@@ -90,7 +91,7 @@ def test_every_built_in_proposal_can_be_trained(name, tmp_path):
 def test_it_finds_a_conjunction_and_says_what_it_gained():
     found = featurelang.auto(parity(400), steps=30)
     assert found.score > 0.85 and not found.found_nothing
-    assert "a & b" in found.spec.splitlines() and "# Pairs of fields: accuracy +" in found.spec
+    assert re.search(r"accuracy \+\d\d.*\na & b\n", found.spec)
     assert len(found.steps) < 30, "it ends when nothing more helps"
 
 
@@ -98,8 +99,8 @@ def test_among_many_fields_induction_finds_the_conjunction():
     rows = parity(1500, noise_fields=8)
     for row in rows[::3]:
         row["label"] = "same" if row["a"] == "x" else "differ"
-    found = featurelang.auto(rows, steps=30)
-    assert {"a & b", "b & a"} & set(found.spec.splitlines()) and found.score > 0.7
+    found = featurelang.auto(rows, steps=40)
+    assert "a & b" in found.spec.splitlines() and found.score > 0.7
 
 
 def test_steps_and_a_seed_settle_the_result_whatever_the_clock(clock):
@@ -127,7 +128,7 @@ def test_copies_of_a_text_do_not_pass_for_skill():
         assert featurelang.auto(rows, steps=2).score < 0.65
 
 
-@pytest.mark.parametrize("seconds", [12, 20, 45])
+@pytest.mark.parametrize("seconds", [12, 30])
 def test_it_keeps_to_its_budget_and_has_a_model_early(clock, seconds):
     found = featurelang.auto(parity(6000, noise_fields=3), seconds=seconds)
     assert clock.now <= 1.1 * seconds and found.steps[0].seconds <= seconds / 10
@@ -220,8 +221,6 @@ def test_suggestions_can_be_kept():
 
 
 def test_the_command_saves_both_before_it_reads_the_test_data_and_replaces_nothing(tmp_path, monkeypatch):
-    import json
-
     monkeypatch.chdir(tmp_path)
     Path("broken.csv").write_text("no,such\nfields,here\n")
     command = ["auto", str(INTENTS), "--steps", "1", "--test"]

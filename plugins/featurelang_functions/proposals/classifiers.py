@@ -9,7 +9,14 @@ from featurelang.plugin import FieldOutline, Outline, Proposal
 _LONG_TEXT = 300
 """In characters. Past it, single words do nearly all the work, and character n-grams are slow."""
 _MANY_LABELS = 150
-_FEW_FIELDS = 6
+_FEW_FIELDS, _MANY_FIELDS = 6, 30
+_FORMS = {
+    "category": ["{}"],
+    "token": ["{}"],
+    "list": ["{}"],
+    "number": ["standard({})", "bins({})"],
+    "vector": ["dense({})"],
+}
 
 
 def propose(data: Outline) -> Iterator[Proposal]:
@@ -72,11 +79,13 @@ def _text(data: Outline, text: FieldOutline, of: str) -> Iterator[Proposal]:
 def _table(data: Outline) -> Iterator[Proposal]:
     values = [one.name for one in data.of_kind("category", "token")]
     numbers = [one.name for one in data.of_kind("number")]
-    yield Proposal("Values", values, "start")
-    yield Proposal("Numbers", [f"standard({name})" for name in numbers], "start")
-    yield Proposal("Ranges of numbers", [f"bins({name})" for name in numbers], "start")
-    yield Proposal("Lists", [one.name for one in data.of_kind("list")], "start")
-    yield Proposal("Vectors", [f"dense({one.name})" for one in data.of_kind("vector")], "start")
+    plain = {
+        x.name: [form.format(x.name) for form in _FORMS[x.kind]] for x in data.fields if x.kind in _FORMS
+    }
+    if len(plain) > _MANY_FIELDS:
+        yield Proposal("Fields", [line for lines in plain.values() for line in lines], "start")
+    else:
+        yield from (Proposal(f"The field {name}", lines, "start") for name, lines in plain.items())
     tokens = data.of_kind("token")
     for one in tokens:
         lower = f"lower({one.name})" if one.cased else one.name
