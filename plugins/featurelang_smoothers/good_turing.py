@@ -30,7 +30,7 @@ class GoodTuring(Smoother):
             tally = sorted(counts.counts_of_counts(order).items())
             seen, frequencies = np.array(tally, np.int64).reshape(-1, 2).T
             if (revised := revised_counts(seen.astype(np.float64), frequencies)) is None:
-                revised = seen - _FALLBACK
+                revised = seen.astype(np.float64) - _FALLBACK
                 failed.append(str(order))
             fitted._revisions[order] = seen, revised
         if failed:

@@ -335,13 +335,9 @@ class Registry:
         if node.form == "sum":
             raise SpecError(f"only penalties can be added; choose one {noun}", node.span)
         if node.form not in ("word", "call"):
-            hint = (
-                "The data file is given with the command. "
-                if kind == "data" and node.form == "string"
-                else ""
-            )
-            hint += f"Known: {', '.join(entries)}."
-            raise SpecError(f"the {noun}'s name is needed here", node.span, hint)
+            is_file = kind == "data" and node.form == "string"
+            known = "The data file is given with the command. " * is_file + f"Known: {', '.join(entries)}."
+            raise SpecError(f"the {noun}'s name is needed here", node.span, known)
         if node.text in entries:
             return entries[node.text]
         hints = [f"Write {other}: {node.text}." for other in KINDS[:-1] if self.entry(other, node.text)]

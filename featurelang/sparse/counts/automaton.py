@@ -72,7 +72,8 @@ class Automaton:
 
         def work(share: tuple[int, int]) -> None:
             room, own = np.empty((STEP_ROWS, SEARCH_BLOCK + 1), np.int32), slice(*share)
-            step_states(*arrays, self.links, states[own], words[own], *(x[own] for x in found), room)
+            written = found.log_probs[own], found.nodes[own], found.states[own]
+            step_states(*arrays, self.links, states[own], words[own], *written, room)
 
         parallel_map(work, shares(size))
         return found

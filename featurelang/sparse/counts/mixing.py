@@ -48,7 +48,7 @@ def fit_mixture(components: Sequence[Component], stream: Codes) -> Floats:
         before, weights = weights, np.maximum(weights * (each / (weights @ each)).mean(axis=1), _LEAST_WEIGHT)
         if np.abs(weights - before).max() < _LEAST_WEIGHT:
             break
-    return weights / weights.sum()
+    return np.asarray(weights / weights.sum())
 
 
 def mix_models(components: Sequence[Component], weights: Floats) -> BackoffModel:

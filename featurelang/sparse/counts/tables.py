@@ -126,7 +126,7 @@ class SummedCounts(Counts):
     def __init__(self, order: int, tallies: Mapping[tuple[int, bool], Counter[int]]) -> None:
         self._order, self._tallies = order, tallies
 
-    tables = shorter = longest_from = hold_out = property(_needs_whole_tables)  # type: ignore[assignment]
+    tables = shorter = longest_from = hold_out = property(_needs_whole_tables)
 
     @property
     def orders(self) -> range:
