@@ -52,6 +52,7 @@ from featurelang.plugin.contracts.functions import (
     Texts,
     Values,
     per_sequence,
+    seeing_missing,
     sequential,
     telling_bags,
     vectorised,

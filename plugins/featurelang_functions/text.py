@@ -6,7 +6,7 @@ import unicodedata
 import numpy as np
 
 from featurelang.extract import search_each
-from featurelang.plugin import Option, Tests, Values, vectorised
+from featurelang.plugin import Option, Tests, Values, seeing_missing, vectorised
 from featurelang.runtime import MISSING
 from featurelang.table import Column
 
@@ -71,11 +71,14 @@ def squeeze(text: list[str]) -> list[str]:
     return [_REPEAT.sub("", value) for value in text]
 
 
+@seeing_missing
 @vectorised
-def concat(*parts: list[str]) -> list[str]:
-    """The texts one after another."""
-    joined = list(map("".join, zip(*parts, strict=True)))
-    return joined if all(map(str.isascii, joined)) else [unicodedata.normalize("NFC", x) for x in joined]
+def concat(*parts: list[str | None], skip_missing: Option[bool] = True) -> list[str | None]:
+    """The texts one after another, without any that are missing."""
+    return [
+        unicodedata.normalize("NFC", "".join(filter(None, row))) if skip_missing or None not in row else None
+        for row in zip(*parts, strict=True)
+    ]
 
 
 @vectorised

@@ -82,7 +82,7 @@ def number(operand):
         ("real(x)=2", equals(number(call("real", number(X))), 2.0)),
         ("real(log(x))", call("real", call("log", number(X), 0.0))),
         ("bins(log(x))", call("bins", number(call("log", number(X), 0.0)), 10.0)),
-        ("concat(length(x), 01)", call("concat", Convert(call("length", X), Kind.TEXT), "01")),
+        ("concat(length(x), 01)", call("concat", Convert(call("length", X), Kind.TEXT), "01", True)),
         ('vector(x, "f")=3', equals(call("vector", X, "f"), 3.0)),
         ("frequency(word & pos)", call("frequency", And((WORD, POS)))),
         ("text(x=a)", call("text", equals(X, "a"))),

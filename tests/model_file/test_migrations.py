@@ -39,3 +39,12 @@ def test_new_words_hold_their_joiners():
     text = ["می\u200cروم 👩\u200d💻\u200dok ന്\u200d"]
     assert words(text).decode() == ["می\u200cروم", "ok", "ന്\u200d"]
     assert words(text, False).decode() == ["می", "روم", "ok", "ന്"]
+
+
+def test_a_stored_concat_is_still_missing_if_any_part_is():
+    kept = KEPT["concat"]
+    for model in old_and_saved_again("concat"):
+        assert model.weights() == pytest.approx(kept["weights"])
+        assert model.predict_proba(kept["data"]) == [pytest.approx(x, abs=1e-6) for x in kept["answers"]]
+    assert "alone" not in str(kept["weights"])
+    assert "alone" in str(featurelang.train(model.spec, kept["data"]).weights())

@@ -12,7 +12,7 @@ import numpy as np
 from featurelang.extract.evaluate.bag_frames import Evaluated, Frame, align
 from featurelang.extract.evaluate.functions import Function, Mode
 from featurelang.extract.evaluate.memo import Memo
-from featurelang.extract.evaluate.operations import as_test, combined, numbers_as_amounts
+from featurelang.extract.evaluate.operations import as_test, combined, missing_as_none, numbers_as_amounts
 from featurelang.language.expressions import Call, Constant, Expr, SetExpr
 from featurelang.language.signatures import Kind, Parameter
 from featurelang.runtime import (
@@ -111,7 +111,8 @@ class BoundCall:
         """Whether it gives one value for each combination of its inputs' values, and needs no table."""
         function = self.function
         gives_more = function.returns_bag or function.returns_column
-        return function.mode in (Mode.VALUE, Mode.BATCH) and not (gives_more or function.takes_table)
+        takes_more = function.takes_table or self._sees_missing
+        return function.mode in (Mode.VALUE, Mode.BATCH) and not (gives_more or takes_more)
 
     def value_map(self, members: Members, typed: bool) -> Target:
         """From a list of values for each input to the results, where it `maps_values`.
@@ -164,6 +165,14 @@ class BoundCall:
         return [slot for slot in self.positional if isinstance(slot, SetExpr)]
 
     @cached_property
+    def _varying(self) -> list[int]:
+        return [place for place, x in enumerate(self.inputs) if x.input_offsets or x.label_offsets]
+
+    @cached_property
+    def _sees_missing(self) -> bool:
+        return self.function.sees_missing and len(self._varying) > 1
+
+    @cached_property
     def _is_test(self) -> bool:
         return self.call.kind is Kind.TEST and not self.call.valued
 
@@ -183,7 +192,9 @@ class BoundCall:
         """Runs the function on the distinct values only."""
         if not columns:
             return _composed(Column(np.zeros(size, np.int32), [0]), None, self._coded([target()], 1))
-        distinct, shares = combined(columns)
+        distinct, shares = combined(
+            missing_as_none(columns, self._varying) if self._sees_missing else columns
+        )
         results = target(*[x if isinstance(x, list) else list(x) for x in shares])
         return _composed(distinct, frame, self._coded(results, len(distinct.values)))
 

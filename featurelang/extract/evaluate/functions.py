@@ -67,3 +67,5 @@ class Function:
     returns_column: bool = False
     tells_bags: bool = False
     """To it, a text as the first argument differs from a bag of that one text."""
+    sees_missing: bool = False
+    """A BATCH call gets None for a missing argument, where another that is no constant has a value."""

@@ -49,6 +49,18 @@ def combined(columns: Sequence[Column]) -> tuple[Column, list[Sequence[Value]]]:
     return Column(ids, range(len(keys)), columns[0].offsets), shares
 
 
+def missing_as_none(columns: Sequence[Column], among: list[int]) -> list[Column]:
+    """With None as a value in the rows that have no marker, and a value in a column `among` them."""
+    codes = np.array([column.codes for column in columns])
+    gaps = (codes == MISSING) & (codes[among] >= 0).any(axis=0) & (codes >= MISSING).all(axis=0)
+    return [
+        Column(np.where(gap, np.int32(len(x.values)), x.codes), [*x.values, None], x.offsets)
+        if gap.any()
+        else x
+        for x, gap in zip(columns, gaps, strict=True)
+    ]
+
+
 def equal(left: Column, right: Column) -> Column:
     """A marker equals the same marker. The amounts are those of the left side."""
     amounts = left.amounts

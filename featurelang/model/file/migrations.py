@@ -5,6 +5,7 @@ from featurelang.runtime import State
 _DEFAULTS_OF_VERSION_1 = (
     ("data", "boundaries", {"signs": ".!?", "at_whitespace": True}),
     ("function", "words", {"joiners": False}),
+    ("function", "concat", {"skip_missing": False}),
 )
 
 

@@ -66,3 +66,12 @@ def telling_bags(function: Function) -> Function:
     """
     function.__dict__["featurelang_tells_bags"] = True
     return function
+
+
+def seeing_missing(function: Function) -> Function:
+    """A vectorised function that gets None for a missing argument, so that it can use the others.
+
+    It is still passed over where only constants have a value, or where any argument is a marker.
+    """
+    function.__dict__["featurelang_sees_missing"] = True
+    return function

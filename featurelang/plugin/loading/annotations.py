@@ -73,6 +73,7 @@ def describe_function(name: str, implementation: Callable[..., Any]) -> Function
         learning_options,
         returns_column,
         tells_bags,
+        getattr(target, "featurelang_sees_missing", False),
     )
 
 

@@ -204,6 +204,8 @@ class Crf(_LogLinear):
     def check_export(self, spec: Spec) -> None:
         if self._dictionary:
             raise SpecError("a CRFsuite model cannot have a tag dictionary", hint="Remove dictionary=.")
+        if self.span_threshold is not None:
+            raise SpecError("a CRFsuite model cannot have a span threshold", hint="Remove threshold=.")
         AttributeWeights.check(spec)
 
     def export_model(self, predictor: Predictor, decoding: Decoding, file: BinaryIO) -> None:

@@ -115,6 +115,7 @@ def test_marks_of_the_ends_that_the_data_has_are_used(tmp_path):
         ("attribute & label[-1]", "neither a state feature"),
         ("model: maxent", "hold crf models"),
         ("model: crf(dictionary=position())", "dictionary"),
+        ("model: crf(threshold=0.2)", "threshold"),
         ("", "NUL"),
     ],
 )
