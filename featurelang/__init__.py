@@ -3,6 +3,7 @@
 The names load on first use, so that `featurelang --help` starts at once.
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +37,7 @@ _NAMES = {
     "automatic": "auto",
     "comparison": "Comparison compare",
     "workbench": "Workbench",
+    "console.notebook.extension": "load_ipython_extension",
     "plugin": "register_function",
     "runtime": "FeaturelangError FeaturelangWarning",
 }
@@ -50,3 +52,7 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return sorted({*globals(), *_HOMES})
+
+
+if "IPython" in sys.modules and (_shell := sys.modules["IPython"].get_ipython()):
+    import_module("featurelang.console.notebook.extension").register(_shell)

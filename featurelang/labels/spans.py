@@ -1,6 +1,6 @@
 """The spans that labels mark, and precision, recall and F1 over them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -35,6 +35,14 @@ class Entity(NamedTuple):
     type: str
     probability: float | None
     """That just this stretch is an entity of this type. None if the model cannot tell."""
+
+
+class TextEntities(list[Entity]):
+    """The entities of one text, which a notebook highlights in it."""
+
+    def __init__(self, found: Iterable[Entity] = (), text: str = "") -> None:
+        super().__init__(found)
+        self.text = text
 
 
 def find_spans(scheme: Scheme, labels: Column, starts: Offsets) -> LabelSpans:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from featurelang.labels import Scheme, find_spans
+from featurelang.labels import Entity, Scheme, find_spans
 from featurelang.plugin import Predictions
 from featurelang.table import Column, Table
 
@@ -33,6 +33,10 @@ class Answers:
     @property
     def result(self) -> Any:
         return self._answers[0] if self._single and self._answers else self._answers
+
+
+class EntitiesByText(list[list[Entity]]):
+    """A list that a notebook shows as texts with their entities."""
 
 
 class RankedPath(NamedTuple):

@@ -5,10 +5,12 @@ from dataclasses import replace
 from typing import Any, cast
 
 from featurelang.labels import Scheme, find_spans
-from featurelang.model.answers import Answers, RankedPath, spans_by_sequence
+from featurelang.language import fields_of
+from featurelang.model.answers import Answers, EntitiesByText, RankedPath, spans_by_sequence
 from featurelang.model.model import LabelPairs, Model
 from featurelang.plugin import PathRanker, Predictions, SentenceSplitter
 from featurelang.plugin.contracts.span_readers import EntityFinder, WordSplitter
+from featurelang.plugin.contracts.teaching import Generating
 from featurelang.runtime import FeaturelangError, cached_property
 from featurelang.table import Column, Table
 
@@ -32,7 +34,7 @@ class LabelModel(Model):
         reader, answers = cast(EntityFinder, model.recipe.reader), Answers(nests=True)
         for table, found in model.span_predictions([text] if isinstance(text, str) else text):
             answers.add(table, reader.entities(table, found))
-        return answers.result[0] if isinstance(text, str) else answers.result
+        return answers.result[0] if isinstance(text, str) else EntitiesByText(answers.result)
 
     def span_predictions(
         self, data: Any, *, fixed: Any = None, forbidden: LabelPairs = ()
@@ -84,6 +86,17 @@ class LabelModel(Model):
             examples = self.examples(table if self._nests else replace(table, starts=None))
             found = ranker.best_paths(examples, decodings.of(examples), count)
             yield table, [[RankedPath(names[x.labels].tolist(), x.probability) for x in own] for own in found]
+
+    def log_joint(self, data: Any) -> Any:
+        """For each sequence, log p(labels, input) under an HMM. Labels that it lacks are summed out."""
+        model, answers = self._predictor_as(Generating, "give joint probabilities"), Answers(self._nests)
+        decodings = self.constrainer.decodings(False, True, ())
+        for table in self.tables(data):
+            examples = self.examples(table)
+            is_labelled = set(fields_of(self.recipe.spec.label)) <= table.columns.keys()
+            labels = decodings.of(examples).fixed if is_labelled else None
+            answers.add(table, model.log_joint(examples, labels).tolist())
+        return answers.result
 
     def split(self, text: Any) -> list[Any]:
         """The sentences of raw text, each with its `text`, `start` and `end`, under `data: boundaries`."""

@@ -24,6 +24,8 @@ STYLE = """
 .fl dl dt, .fl .faint { opacity: .7; font-weight: normal }
 .fl dl dd { font-size: 1.4em; font-weight: 600 }
 .fl .bar { display: block; width: 8em } .fl .bar i { display: block; height: .7em }
+.fl mark { padding: .1em .3em; border-radius: .3em; background: #2f7fc133; color: inherit }
+.fl mark small { font-size: .7em; font-weight: bold }
 .fl .beside { display: flex; flex-wrap: wrap; gap: 0 3em; align-items: flex-start }
 """
 

@@ -1,6 +1,6 @@
 """Fitting a model to a corpus, and checking a spec without fitting it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +9,7 @@ from featurelang.language import render
 from featurelang.model.compiling import expect
 from featurelang.model.corpus import Corpus
 from featurelang.model.fitted import Fitted, Summary
+from featurelang.model.given_weights import with_weights
 from featurelang.model.kinds import model_of
 from featurelang.model.model import Model
 from featurelang.model.recipe import Recipe, SpecLike
@@ -39,14 +40,18 @@ def refuse_start(recipe: Recipe, start: Model | None) -> None:
         raise FeaturelangError(message, hint="Train it on the old and the new data together.")
 
 
-def fit(corpus: Corpus, start: Model | None = None) -> Model:
+def fit(corpus: Corpus, start: Model | Mapping[str, float] | None = None) -> Model:
     refuse_start(corpus.recipe, start)
     estimator = corpus.recipe.estimator
     if isinstance(estimator, SpanThresholding) and estimator.span_threshold and not takes_threshold(corpus):
         message = "a threshold needs a tagger whose labels mark spans, as B-PER, I-PER and O would"
         raise SpecError(message, corpus.task.plan.spans.get("model"), "Remove threshold=.")
     expect(corpus.recipe, "train")
-    task = corpus.task if start is None else replace(corpus.task, start=start.predictor)
+    task = corpus.task
+    if isinstance(start, Mapping):
+        task = replace(task, start=with_weights(corpus, start))
+    elif start is not None:
+        task = replace(task, start=start.predictor)
     fitted = corpus.recipe.estimator.fit(task)
     size = task.examples.size
     summary = Summary(size, fitted.features, fitted.loss, fitted.iterations, fitted.converged, fitted.details)

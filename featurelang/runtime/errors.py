@@ -104,6 +104,11 @@ class FeaturelangError(Exception):
     def __str__(self) -> str:
         return describe(self.message, self.where, self.hint)
 
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of our frames. It would obey control characters in users' text."""
+        whole = "\n".join([f"{type(self).__name__}: {self}", *getattr(self, "__notes__", ())])
+        return ["".join(x if x.isprintable() else repr(x)[1:-1] for x in line) for line in whole.split("\n")]
+
 
 class SpecError(FeaturelangError):
     """A mistake in a spec."""

@@ -32,6 +32,7 @@ class Lbfgs:
     tolerance: float | None = None
     """By default 0.001, and for a joint model as near as the arithmetic allows."""
     iterations: int = 20_000
+    """With 0, the weights stay as they start."""
 
     handles: ClassVar[frozenset[str]] = frozenset(["quadratic", "orthant", "smooth"])
     requires: ClassVar[frozenset[str]] = frozenset()
@@ -39,7 +40,7 @@ class Lbfgs:
     def __post_init__(self) -> None:
         if self.memory is not None and not 1 <= self.memory <= 200:
             raise ValueError(f"memory must be from 1 to 200, not {self.memory}")
-        check_options(self.tolerance, self.iterations)
+        check_options(self.tolerance, self.iterations or 1)
 
     def minimize(self, objective: Objective, penalty: PenaltyTerms, start: Array, report: Report) -> Solution:
         return self.solve(objective, penalty, start, report)[0]
@@ -49,7 +50,7 @@ class Lbfgs:
     ) -> tuple[Solution, float]:
         """As `minimize`, with how far the solution may be above the least loss."""
         weights = start.astype(objective.dtype)
-        scaling = _prepare(objective, penalty, weights)
+        scaling = _prepare(objective, penalty, weights) if self.iterations else np.ones_like(weights)
         history = History(weights, scaling, penalty, self.memory or _affordable_memory(objective))
         search, tolerance = _Search(objective, penalty, history), Tolerance(objective, self.tolerance)
         done, converged, stalled = 0, False, False

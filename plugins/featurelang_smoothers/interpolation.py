@@ -22,8 +22,8 @@ def interpolate(*weights: float, held_out: float = 0.1, discount: Smoother | Non
         if weights:
             raise ValueError("give weights or a discount, which sets a weight for each history, not both")
         return _Mixed(discount)
-    if weights and (weights[0] <= 0 or min(weights) < 0 or abs(sum(weights) - 1) > 1e-6):
-        raise ValueError("the weights must sum to 1, with none negative and the first above 0")
+    if weights and (weights[0] <= 0 or min(weights) < 0):
+        raise ValueError("no weight may be negative, and the first must be above 0")
     if not 0 < held_out < 1:
         raise ValueError("held_out must be above 0 and below 1")
     return _JelinekMercer(weights, held_out)
@@ -57,7 +57,10 @@ class _JelinekMercer(Smoother):
         )
 
     def fit(self, counts: Counts) -> Smoother:
-        weights = list(self._weights)
+        weights, total = list(self._weights), sum(self._weights)
+        if weights and abs(total - 1) > 1e-6:
+            notice(f"The weights of interpolate sum to {total:g}, so each is divided by that.")
+            weights = [weight / total for weight in weights]
         if len(weights) == len(counts.orders):
             weights[:1] = weights[0] * _LEAST_SHARE, weights[0] * (1 - _LEAST_SHARE)
         return _JelinekMercer(weights or _fit_weights(counts, self._held_out), self._held_out)

@@ -263,7 +263,7 @@ def test_huge_values_are_fitted_or_refused(size):
         lambda: relaxed(1, -1),
         lambda: Lbfgs(memory=0),
         lambda: Lbfgs(tolerance=-1),
-        lambda: Lbfgs(iterations=0),
+        lambda: Lbfgs(iterations=-1),
     ],
 )
 def test_bad_options_are_refused(build):

@@ -164,7 +164,7 @@ def test_objections(smoother, kind, reason):
         lambda: S.lidstone(-1),
         lambda: S.backoff(S.mle()),
         lambda: S.backoff(k=-1),
-        lambda: S.interpolate(0.5, 0.6),
+        lambda: S.interpolate(0.5, -0.6),
         lambda: S.interpolate(0, 1),
         lambda: S.interpolate(held_out=1),
     ],

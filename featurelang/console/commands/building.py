@@ -63,7 +63,7 @@ def check(job: Job, spec: Path, data: tuple[Path, ...], settings: tuple[str, ...
     "An n-gram model can go straight to a .arpa or .arpa.gz name.",
 )
 @click.option("--test", type=FILE, multiple=True, metavar="DATA", help="Score the model on this data.")
-@click.option("--start", type=FILE, metavar="MODEL", help="Start from this model's weights.")
+@click.option("--start", type=FILE, metavar="MODEL", help="Start from a model's weights, or a table of them.")
 @cluster_option
 @click.option("--memory", metavar="SIZE", help="Build an n-gram model in parts, within this much: 500M.")
 @click.option(
@@ -116,9 +116,7 @@ def train(
     # Read first, so that a mistake in it costs no training and leaves any old model in place.
     held_out = model.read_labelled(recipe.reading(testing), testing, training=False) if testing else None
     try:
-        fitted = fit(
-            recipe, training or None, start=start and job.load_model(start), cluster=cluster, memory=memory
-        )
+        fitted = fit(recipe, training or None, start=start, cluster=cluster, memory=memory)
     except model.Interrupted as interrupted:
         _keep(job, interrupted.model, default if is_device(output) else output)
     save(fitted, output)

@@ -113,7 +113,11 @@ def explanation(found: Explanation, top: int = 8) -> RenderableType:
     rows = [(reason.feature, signed(reason.margin)) for reason in found.reasons[:top]]
     if rest := found.reasons[top:]:
         rows.append((f"{len(rest):,} more", signed(sum(reason.margin for reason in rest))))
-    reasons = table(("evidence", "margin"), rows) if rows else Text("No feature fires.")
+    reasons: RenderableType = table(("evidence", "margin"), rows) if rows else Text("No feature fires.")
+    headers, workings = found.workings(top)
+    if workings:
+        worked = table(headers, workings, left=2 if found.steps else 1)
+        reasons = worked if found.steps else sections(reasons, worked)
     body = Group(plain(fields), verdict, reasons) if fields else Group(verdict, reasons)
     return Group(plain(found.where, "dim"), _indented(body, 2))
 

@@ -19,6 +19,10 @@ class Expectation(NamedTuple):
     expected: float
 
 
+class Expectations(list[Expectation]):
+    """A list that a notebook shows as a table."""
+
+
 def expectations(
     model: Expecting, labels: Sequence[str], examples: Examples, count: int | None
 ) -> list[Expectation]:
@@ -31,4 +35,4 @@ def expectations(
     observed, expected = model.expectations(examples, codes, weights)
     order = np.argsort(-np.abs(observed - expected), kind="stable")[:count]
     numbers = (array[order].tolist() for array in (model.weights, observed, expected))
-    return list(map(Expectation, model.feature_names(order), *numbers))
+    return Expectations(map(Expectation, model.feature_names(order), *numbers))

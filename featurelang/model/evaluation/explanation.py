@@ -1,9 +1,9 @@
 """Why a model predicted what it did."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, cast, runtime_checkable
 
 import numpy as np
 
@@ -23,12 +23,14 @@ from featurelang.plugin import (
     Predictor,
     SparingExplainer,
 )
+from featurelang.plugin.contracts.teaching import BackingOff, Normalising
 from featurelang.runtime import Array, Codes, FeaturelangError
 from featurelang.table import Column, missing_column
 
 _MOST_SHOWN = 20
 _REASONS_SHOWN = 8
 _ROWS_AT_ONCE = 1024
+_PROBABILITIES_AT_ONCE = 2**24
 
 
 @runtime_checkable
@@ -60,6 +62,25 @@ class Explanation:
     true: str | None
     reasons: Sequence[Reason]
     """The largest margins first, whichever their sign."""
+    scores: Mapping[str, float] | None = None
+    """Of every label, where its probability is exp(score - log_normaliser)."""
+    log_normaliser: float | None = None
+    steps: Mapping[str, Mapping[str, float]] | None = None
+    """Under an n-gram model, the logs of the factors of the label's and of the rival's probability."""
+
+    def workings(self, top: int) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
+        """How the probabilities come about, as a table's headers and rows. Of scores it has the `top`."""
+        if self.steps is not None:
+            steps = [(word, *step) for word, own in self.steps.items() for step in own.items()]
+            return ("word", "step", "factor"), [(word, step, _exp(log)) for word, step, log in steps]
+        rows: list[tuple[str, ...]] = []
+        if self.scores is not None and (total := self.log_normaliser) is not None:
+            ranked = sorted(self.scores.items(), key=lambda pair: -pair[1])
+            if rest := [score for _, score in ranked[top:]]:
+                ranked[top:] = [(f"{len(rest):,} more", np.logaddexp.reduce(rest))]
+            ranked.append(("normaliser", total))
+            rows = [(name, f"{x:.4f}", _exp(x), f"{np.exp(x - total):.4f}") for name, x in ranked]
+        return ("label", "score", "exp(score)", "probability"), rows
 
     def _repr_html_(self) -> str:
         return markup.for_notebook(self.as_html())
@@ -72,13 +93,20 @@ class Explanation:
         fields = " ".join(
             f"<code>{markup.text(name)}={markup.text(value)}</code>" for name, value in self.fields.items()
         )
+        headers, workings = self.workings(_REASONS_SHOWN)
         relation = "but the truth is" if wrong else "ahead of"
         return (
             f"<p><b>{markup.text(self.label)}</b> ({self.probability:.1%}), {relation} "
             f"<b>{markup.text(self.rival)}</b> ({self.rival_probability:.1%}) "
             f'<span class="faint">{markup.text(self.where)}</span><br>{fields}</p>'
-            + markup.signed_table(("evidence", "margin"), margins)
+            + ("" if self.steps else markup.signed_table(("evidence", "margin"), margins))
+            + markup.table(headers, (list(map(markup.text, row)) for row in workings))
         )
+
+
+def _exp(log: float) -> str:
+    """A long sequence's normaliser is beyond any float."""
+    return f"exp({log:.2f})" if 700 < abs(log) < np.inf else f"{np.exp(log):.5g}"
 
 
 class Explanations(list[Explanation]):
@@ -105,12 +133,23 @@ def explain(
         rows = np.flatnonzero(
             (true.codes >= 0) & (recoded(true, codes_by_value(predictor.labels)) != predictions.best)
         )
-    return explain_rows(predictor, examples, predictions, rows)
+    found = explain_rows(predictor, examples, predictions, rows)
+    is_scored = isinstance(predictor, Normalising) and len(rows) and not isinstance(predictor, LanguageModel)
+    if not (parts := is_scored and cast(Normalising, predictor).normalisation(examples, decoding)):
+        return found
+    (scores, totals), labels = parts, predictor.labels
+    return (
+        replace(
+            x, scores=dict(zip(labels, scores[row].tolist(), strict=True)), log_normaliser=float(totals[row])
+        )
+        for row, x in zip(rows.tolist(), found, strict=True)
+    )
 
 
 def explain_in_parts(predictor: RowPredictor, examples: Examples, rows: Array) -> Iterator[Explanation]:
-    for first in range(0, len(rows), _ROWS_AT_ONCE):
-        own = rows[first : first + _ROWS_AT_ONCE]
+    size = min(_ROWS_AT_ONCE, _PROBABILITIES_AT_ONCE // len(predictor.labels) + 1)
+    for first in range(0, len(rows), size):
+        own = rows[first : first + size]
         predictions = predictor.predict_rows(examples, own)
         yield from explain_rows(predictor, examples, predictions, own, np.arange(len(own)))
 
@@ -130,6 +169,7 @@ def explain_rows(
     codes = codes_by_value(labels)
     # A language model reads the text that is there, where a tagger reads its own predictions.
     is_text = isinstance(predictor, LanguageModel)
+    backs_off = isinstance(predictor, BackingOff) and predictor.backs_off
     path = recoded(true, codes) if is_text else predictions.best
     truths = Column(true.codes[rows], true.values)
     rivals = _rivals(predictions, places, truths, codes, codes.get(UNKNOWN_WORD, -1) if is_text else -1)
@@ -147,6 +187,7 @@ def explain_rows(
             zip(own.tolist(), pairs.tolist(), given, strict=True)
         ):
             rival = labels[other] if other >= 0 else UNKNOWN_WORD if is_text else str(truth)
+            found = next(evidence)
             yield Explanation(
                 where=table.locate(row),
                 fields={name: listed[at] for name, listed in texts.items()},
@@ -155,7 +196,8 @@ def explain_rows(
                 rival=rival,
                 rival_probability=shares[at][1],
                 true=None if truth is None else str(truth),
-                reasons=_reasons(next(evidence), labels[best], rival),
+                reasons=_reasons(found, labels[best], rival),
+                steps={word: _steps(found, word) for word in (labels[best], rival)} if backs_off else None,
             )
 
 
@@ -235,6 +277,10 @@ def _texts(column: Column, rows: Array) -> list[str]:
     values = Column(taken.codes, taken.values).decode()
     bounds = range(len(rows) + 1) if taken.offsets is None else taken.offsets.tolist()
     return [" ".join([str(x) for x in values[start:end] if x is not None]) for start, end in pairwise(bounds)]
+
+
+def _steps(evidence: Sequence[Evidence], word: str) -> dict[str, float]:
+    return {name: scores[word] for name, scores in evidence if word in scores}
 
 
 def _reasons(evidence: Sequence[Evidence], label: str, rival: str) -> list[Reason]:

@@ -16,6 +16,7 @@ from featurelang.plugin.bases.linear_model import LinearModel
 from featurelang.plugin.bases.map_reduce import ShardedObjective
 from featurelang.plugin.bases.minimizing import Trained, minimize, minimize_objective
 from featurelang.plugin.bases.refitter import Refitter
+from featurelang.plugin.contracts.capabilities import is_idle
 from featurelang.plugin.contracts.estimators import Fit, Predictor, Task
 from featurelang.plugin.contracts.online import is_online
 from featurelang.plugin.contracts.optimizers import Objective, Optimizer
@@ -90,11 +91,11 @@ class LinearFitter(Refitter):
         centring = None
         if has_bias(candidates.features) and self.penalty.terms(candidates.scales).centred:
             centring = Centring.of(candidates.features, partial(self._moments, candidates), non_negative)
-        if centring is None:
-            return self._optimize(candidates, optimizer, start, None)
-        start = None if start is None else centring.centred_weights(start)
-        trained = self._optimize(candidates, optimizer, start, centring)
-        return replace(trained, weights=centring.raw_weights(trained.weights))
+        centred = centring.centred_weights(start) if centring and start is not None else start
+        trained = self._optimize(candidates, optimizer, centred, centring)
+        if start is not None and is_idle(optimizer):  # Neither rounded nor held to a penalty's bounds.
+            return replace(trained, weights=start)
+        return replace(trained, weights=centring.raw_weights(trained.weights)) if centring else trained
 
     def _moments(self, candidates: Candidates, attributes: Codes) -> list[Floats]:
         if shards := self.examples.shards:
@@ -141,7 +142,7 @@ class LinearFitter(Refitter):
         plan = self._task.plan
         candidates, trained = self.select_and_train(candidates)
         details = {}
-        may_diverge = not (self.penalty.needs or self._online)
+        may_diverge = not (self.penalty.needs or self._online or is_idle(plan.optimizer))
         if may_diverge and (self.examples.shards or self._lists):
             teller = "a multilabel model" if self._lists else "a cluster"
             message = f"with no penalty some weights may run to infinity, and {teller} cannot tell which"

@@ -109,6 +109,21 @@ class LinearModel:
         """Rows by labels, before they are normalised. Features that read the history add nothing."""
         return self.scorer.state_scores(self._matrix(examples))[:, : len(self.labels)]
 
+    def normalisation(self, examples: Examples, decoding: Decoding) -> tuple[Array, Array] | None:
+        """In a chain, a label's score sums all the paths through it. A MEMM has a Z for each history."""
+        if self.features.layout.depth and not self._chain:
+            return None
+        if not self.features.layout.depth and decoding.forbidden is None and self._dictionary is None:
+            scores = self.scores(examples).astype(np.float64)
+            return scores, np.logaddexp.reduce(scores, axis=1)
+        if not self._chain:
+            return None
+        constraints, starts = self._constraints(examples, decoding), examples.starts
+        shares, totals = self._decoder.marginals(self._matrix(examples), starts, constraints)
+        log_z = totals.repeat(np.diff(starts))
+        with np.errstate(divide="ignore"):
+            return np.log(shares) + log_z[:, None], log_z
+
     def best_paths(self, examples: Examples, decoding: Decoding, count: int) -> list[list[Labelling]]:
         constraints = self._constraints(examples, decoding)
         found = self._decoder.best_paths(self._matrix(examples), examples.starts, count, constraints)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from featurelang.plugin.contracts.capabilities import is_idle
 from featurelang.plugin.contracts.online import is_online
 from featurelang.plugin.contracts.optimizers import Objective, Optimizer, Penalty, PenaltyTerms
 from featurelang.runtime import Array, DataError, Floats, progress, warn
@@ -37,7 +38,7 @@ def minimize(
 ) -> Trained:
     """Fits the layout's weights. `make_objective` may be given a smaller, equivalent dataset."""
     began, terms = time.perf_counter(), penalty.terms(scales)
-    if terms.smooth or dataset.layout.weight_count < _WORTH_MERGING:
+    if terms.smooth or is_idle(optimizer) or dataset.layout.weight_count < _WORTH_MERGING:
         return _run(make_objective(dataset), terms, optimizer, start, began)
     parts = [_plain(term) for term in (terms.quadratic, terms.above, terms.below)]
     varying = np.array([part for part in parts if np.ndim(part)], np.float32)
@@ -89,7 +90,8 @@ def _run(
     except KeyboardInterrupt:
         return Trained(latest, trace[-1][1] if trace else math.nan, len(trace), False, True, trace)
     _require_finite(solution.loss)
-    if not solution.converged and not is_online(optimizer):  # Few data are free of mistakes.
+    # Few data are free of mistakes, as an online trainer needs to converge.
+    if not (solution.converged or is_idle(optimizer) or is_online(optimizer)):
         warn(
             f"training stopped after {solution.iterations:,} iterations without converging",
             hint="Raise the optimizer's iterations=, use a stronger penalty, or give numbers as standard(…).",

@@ -66,6 +66,13 @@ class Tolerant(Protocol):
 
 
 @runtime_checkable
+class Limited(Protocol):
+    """An optimizer that stops after so many steps. With 0, the model has the weights that it starts from."""
+
+    iterations: int
+
+
+@runtime_checkable
 class HasExtensions(Protocol):
     """A reader that file names can choose."""
 
@@ -82,6 +89,10 @@ class PinsDefaults(Protocol):
 
 def is_shardable(plugin: object) -> bool:
     return isinstance(plugin, Shardable) and plugin.shardable
+
+
+def is_idle(optimizer: object) -> bool:
+    return isinstance(optimizer, Limited) and optimizer.iterations == 0
 
 
 def extensions_of(reader: object) -> Collection[str]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from featurelang.extract import (
     Candidates,
+    Examples,
     FeatureSet,
     discover_features,
     group_templates,
@@ -30,7 +31,10 @@ from featurelang.plugin import (
 )
 from featurelang.runtime import (
     Array,
+    Codes,
     DataError,
+    FeaturelangError,
+    Floats,
     LimitError,
     Singles,
     SpecError,
@@ -40,7 +44,7 @@ from featurelang.runtime import (
     progress,
     require,
 )
-from featurelang.sparse import Hits, count_pairs, history_symbols
+from featurelang.sparse import Constraints, Hits, count_pairs, history_symbols
 from featurelang_estimators.generative.emissions import (
     Emissions,
     Extras,
@@ -63,6 +67,12 @@ class GenerativeModel(LinearModel):
         logs = self.weights.reshape(-1, len(self.labels))
         shares = np.exp(logs)
         return np.ravel(shares * (logs - np.log(shares.mean(axis=1, keepdims=True))))
+
+    def log_joint(self, examples: Examples, labels: Codes | None) -> Floats:
+        if not self._chain:
+            hint = "Under naive Bayes, the scores that explain gives are log p(label, example)."
+            raise FeaturelangError("this model has no sequences", hint=hint)
+        return self._decoder.marginals(self._matrix(examples), examples.starts, Constraints(fixed=labels))[1]
 
     def weights_for(self, features: FeatureSet) -> Singles:
         return self.features.as_log_linear(self.weights.reshape(-1, len(self.labels)), features)

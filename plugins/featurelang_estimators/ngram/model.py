@@ -1,13 +1,21 @@
 """A fitted n-gram model, seen through its words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import repeat
 from typing import BinaryIO
 
 import numpy as np
 
 from featurelang.extract import Examples
-from featurelang.plugin import END_OF_TEXT, UNKNOWN_WORD, Decoding, Predictions, TextScores
+from featurelang.plugin import (
+    END_OF_TEXT,
+    UNKNOWN_WORD,
+    Decoding,
+    Evidence,
+    Predictions,
+    TextScores,
+    evidence_by_name,
+)
 from featurelang.runtime import (
     Array,
     Codes,
@@ -26,6 +34,7 @@ from featurelang.table import Column, Table
 from featurelang_estimators.ngram.arpa_writing import START_OF_TEXT, write_arpa
 from featurelang_estimators.ngram.lexicon import Lexicon
 from featurelang_estimators.ngram.line_scoring import LineScorer
+from featurelang_estimators.ngram.steps import backoff_steps
 from featurelang_estimators.ngram.word_scoring import NgramWordScorer, Words
 
 _MOST_PROBABILITIES = 2**28
@@ -46,6 +55,8 @@ def _positions(examples: Examples) -> Array:
 
 
 class NgramModel:
+    backs_off = True
+
     def __init__(self, model: BackoffModel, vocabulary: list[str], masses: Singles | None = None) -> None:
         """A joint model's `masses` are log p(history): the empty one's, each node's, then any other's."""
         self._model = model
@@ -138,12 +149,40 @@ class NgramModel:
         if decoding.probabilities and table.size * self._start > _MOST_PROBABILITIES:
             message = f"{table.size:,} rows by {self._start:,} words are too many probabilities to hold"
             raise LimitError(message, hint="Ask for fewer rows at a time.")
-        label = examples.learnt.spec.label
-        assert label is not None
-        stream = self._stream(examples.column(label), examples)
-        histories = self._model.histories(stream)[_positions(examples) - 1]
+        stream, positions = self._text(examples)
+        histories = self._model.histories(stream)[positions - 1]
         probabilities = self._model.distributions(histories) if decoding.probabilities else None
         return Predictions(self._vocabulary, self._model.likeliest(histories), probabilities)
+
+    def _text(self, examples: Examples) -> tuple[Codes, Array]:
+        """The stream of the examples' own tokens, and where each row is in it."""
+        label = examples.learnt.spec.label
+        assert label is not None
+        return self._stream(examples.column(label), examples), _positions(examples)
+
+    def _contexts(self, examples: Examples, rows: Array) -> list[Codes]:
+        """The words that the model reads before each row."""
+        stream, positions = examples.remember(self, lambda: self._text(examples))
+        opens = examples.starts[examples.starts.searchsorted(rows, side="right") - 1]
+        lengths = np.minimum(rows - opens + 1, self._model.trie.order - 1)
+        return [stream[end - length : end] for end, length in zip(positions[rows], lengths, strict=True)]
+
+    def predict_rows(self, examples: Examples, rows: Array) -> Predictions:
+        streams = (np.append(np.int32(self._start), words) for words in self._contexts(examples, rows))
+        found = self._model.distributions(np.array([self._model.histories(x)[-1] for x in streams]))
+        return Predictions(self._vocabulary, found.argmax(axis=1).astype(np.int32), found)
+
+    def explain(self, examples: Examples, path: Codes, rows: Array) -> Iterator[Sequence[Evidence]]:
+        every = np.arange(self._start, dtype=np.int32)
+        return self.explain_labels(examples, path, rows, np.broadcast_to(every, (len(rows), len(every))))
+
+    def explain_labels(
+        self, examples: Examples, path: Codes, rows: Array, wanted: Codes
+    ) -> Iterator[Sequence[Evidence]]:
+        for context, words in zip(self._contexts(examples, rows), wanted, strict=True):
+            known = np.unique(words[words >= 0])
+            steps = (x for word in known for x in backoff_steps(self._model, self._vocabulary, context, word))
+            yield evidence_by_name(*map(list, zip(*steps, strict=True)))
 
     def log_prob(self, examples: Examples, labels: Codes) -> Floats:
         """A sequence's last row also bears the probability of its end."""

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, TextIO, cast
 
 import numpy as np
 
-from featurelang.labels import Entity, Scheme, find_spans
+from featurelang.labels import Entity, Scheme, TextEntities, find_spans
 from featurelang.language import collector_paused
 from featurelang.plugin import BaseReader, Predictions, Request, Schema, chunk_size, result_name
 from featurelang.runtime import DataError, notice, offsets_of, owners_of
@@ -137,7 +137,8 @@ class Entities(BaseReader):
                 strict=False,
             )
         ]
-        return [found[first:last] for first, last in pairwise(bounds.tolist())]
+        parts = zip(documents, pairwise(bounds.tolist()), strict=True)
+        return [TextEntities(found[first:last], document.text) for document, (first, last) in parts]
 
     def write(self, table: Table, predictions: Predictions, request: Request, sink: TextIO) -> None:
         """JSON Lines: each document with its entities."""
