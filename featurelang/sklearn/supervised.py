@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from featurelang.language import Field, render_field
 from featurelang.model import Corpus, Model, Recipe, fit
+from featurelang.plugin import ListPredictions, Predictions
 from featurelang.runtime import Array, Codes, Floats, SpecError, using_threads
 from featurelang.sklearn.inputs import InputError, input_errors
 from featurelang.table import Column, Table
@@ -90,7 +91,7 @@ class Supervised(BaseEstimator):  # type: ignore[misc]
         table = replace(table, columns=columns)
         if not table.size:
             raise InputError("X has no examples")
-        if y.codes.min() == y.codes.max():
+        if y.offsets is None and y.codes.min() == y.codes.max():
             raise InputError("y has only one class, so there is nothing to learn")
         with using_threads(self.threads), input_errors():
             self.model_ = fit(Corpus.of(recipe, table, other_labels=y.values))
@@ -98,20 +99,27 @@ class Supervised(BaseEstimator):  # type: ignore[misc]
         self._places = np.array([places[text] for text in self.model_.labels])
         self.n_iter_ = self.model_.summary.iterations
 
+    def _predictions(self, table: Table, probabilities: bool = False) -> Predictions:
+        with using_threads(self.threads), input_errors():
+            ((_, found),) = self.model_.predictions(table, probabilities=probabilities)
+        return found
+
     def _best(self, table: Table) -> Codes:
         """Indices into `classes_`."""
-        with using_threads(self.threads), input_errors():
-            ((_, found),) = self.model_.predictions(table)
-        best: Codes = self._places[found.best]
+        best: Codes = self._places[self._predictions(table).best]
         return best
 
+    def _by_class(self, by_label: Any, dtype: type) -> Array:
+        """Rows by `classes_`, from rows by the model's labels. A class that training never saw gets 0."""
+        grid: Array = np.zeros((len(by_label), len(self.classes_)), dtype)
+        grid[:, self._places] = by_label
+        return grid
+
     def _probabilities(self, table: Table) -> Floats:
-        """A class whose examples all had the weight 0 gets 0."""
-        with using_threads(self.threads), input_errors():
-            ((_, found),) = self.model_.predictions(table, probabilities=True)
-        probabilities = np.zeros((table.size, len(self.classes_)))
-        probabilities[:, self._places] = found.probabilities
-        probabilities /= probabilities.sum(axis=1, keepdims=True)
+        found = self._predictions(table, probabilities=True)
+        probabilities = self._by_class(found.probabilities, np.float64)
+        if not isinstance(found, ListPredictions):
+            probabilities /= probabilities.sum(axis=1, keepdims=True)
         return probabilities
 
     def _require_fitted(self) -> None:
