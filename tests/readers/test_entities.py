@@ -191,12 +191,19 @@ def test_a_pattern_that_runs_away_is_stopped(monkeypatch):
 def test_predict_takes_lines_or_records(model, tmp_path):
     raw = predicted(model, tmp_path, given="[1] Zoë Obi joined Acme.\r\n\r\nhere")
     assert [x["text"] for x in raw] == ["[1] Zoë Obi joined Acme.", "", "here"]
+    assert [x["line"] for x in raw] == [1, 2, 3]
     assert raw[0]["entities"] == [entity._asdict() for entity in model.entities(raw[0]["text"])]
     records = predicted(model, tmp_path, "--json", given=prodigy(DOCUMENTS))
     for record, (text, spans) in zip(records, DOCUMENTS, strict=True):
         assert (record["text"], record["spans"]) == (text, objects(spans))
         assert [(x["start"], x["end"], x["type"]) for x in record["entities"]] == spans
     assert read(lines({"text": x["text"], "entities": x["entities"]} for x in records))["entity"] == LABELS
+
+
+def test_a_table_is_not_taken_for_raw_text(model, tmp_path):
+    (tmp_path / "texts.csv").write_text('id,text\n1,"Zoë Obi joined Acme."\n', "utf-8")
+    with pytest.raises(featurelang.DataError, match=r"reads no \.csv files"):
+        model.entities(tmp_path / "texts.csv")
 
 
 @pytest.mark.filterwarnings("ignore:.*training never saw")

@@ -25,6 +25,7 @@ _PATTERN = (
 )
 _INPUTS = ("word", "space")
 _JSON_START = re.compile(rb'[\s\[]*\{\s*"|[\s\[]*\[\s*"(?:[^"\\]|\\.)*"\s*,\s*[{\[]')
+_TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
 _FILES_AT_ONCE = 200
 _encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
@@ -68,6 +69,11 @@ class Entities(BaseReader):
             files = brat_documents(source.path, source.encoding or self.encoding, request.labelled)
             yield from iter(lambda: list(islice(files, _FILES_AT_ONCE)), [])
             return
+        if source.extension in _TABLES:
+            hint = (
+                "Give JSON Lines, or a text file with a document on each line. In Python, give a data frame."
+            )
+            raise DataError(f"entities reads no {source.extension} files", source.name, hint)
         chunks = Chunks(source, self.encoding, chunk_size(request))
         rest = iter(chunks)
         for first in rest:
@@ -158,7 +164,7 @@ def _is_document(item: Any) -> bool:
 
 def _lines(chunk: Chunk) -> list[Document]:
     lines = enumerate(chunk.data.decode().split("\n")[:-1], chunk.first_line)
-    return [document_of(line, f"{chunk.name}:{number}", False) for number, line in lines]
+    return [Document(text, f"{chunk.name}:{line}", {"line": line, "text": text}) for line, text in lines]
 
 
 def _spaces(texts: list[str], tokens: Tokens) -> Column:
