@@ -39,7 +39,7 @@ class Evidence:
 
     @property
     def is_harmless(self) -> bool:
-        return self.is_gain or (self.loss > -_LEAST_GAIN / 2 and self.score_errors > -0.5)
+        return self.score >= 0 and (self.loss > -_LEAST_GAIN / 2 or self.is_gain)
 
     @property
     def is_sure(self) -> bool:

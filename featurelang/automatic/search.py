@@ -1,5 +1,6 @@
 """The search: rank changes on a sample, and keep those that hold up on all the data that time allows."""
 
+import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -25,6 +26,7 @@ _FIRST_SAMPLE = {False: 200, True: 1500}
 """In examples, for rows and for sequences."""
 _NOMINAL_SECONDS = {False: 1e-4, True: 2e-5}
 """What an example is taken to cost where the clock must not decide."""
+_ENOUGH_HELD_OUT = {False: 20_000, True: 60_000}
 _GROWTH = 3
 _RANKING_SHARE = 1 / 120
 """Of the budget, for one trial on the sample."""
@@ -106,43 +108,55 @@ class Search:
     # Choosing how much data the trials get.
 
     def _prepare(self) -> bool:
-        """Fits ever larger samples, which gives a model at once and shows what a trial costs."""
+        """Chooses a sample to rank on, and the data to decide on. False if nothing can be fitted."""
+        if (sample := self._grow_sample()) is None:
+            return False
+        self._sample = self._whole = sample
         budget, size, sequences = self._budget, self.splits.units.table.size, self.splits.units.sequences
-        examples = _FIRST_SAMPLE[sequences]
-        slow = [
-            title
-            for title in self.best.groups
-            if self.best.without(title).recipe.files != self.best.recipe.files
-        ]
-        self._begin(
-            self.splits.bench(examples, budget), self.best.without(*slow)
-        )  # Loading kernels spoils its time.
-        if slow:
-            self._begin(self.splits.bench(examples, budget), self.best)
+        most = size if self.splits.dev else size * (1 - 1 / self.splits.count)
+        most_folds = min(self.splits.count, math.ceil(_ENOUGH_HELD_OUT[sequences] * FOLDS / size))
+        for _ in range(2):  # A small sample overstates what an example costs, so look again.
+            last, seconds = self._whole, budget.left if budget.steps is None else budget.seconds
+            had = last.examples * len(last.trials)
+            affordable = had * seconds / _FEWEST_TRIALS / self._cost(last)
+            folds = min(int(affordable / most), most_folds)
+            examples = size if affordable > 0.7 * most else affordable
+            if min(examples, most) * max(folds, 1) < 1.2 * had:
+                break
+            whole = self.splits.bench(examples, budget, max(folds, 1), self._cluster)
+            if self._begin(whole, self.best):
+                self._whole = whole
+        if self._cost(self._whole) < 2 * self._cost(sample):
+            self._sample = self._whole
+        self._mark_chance()
+        return True
+
+    def _grow_sample(self) -> Bench | None:
+        """Fits ever larger samples, which gives a model at once and shows what a trial costs."""
+        budget, best = self._budget, self.best
+        examples, found, before = _FIRST_SAMPLE[self.splits.units.sequences], None, 0.0
+        # The first fits are not timed, as they load kernels and learn from files.
+        slow = [title for title in best.groups if best.without(title).recipe.files != best.recipe.files]
+        for draft in [best.without(*slow), best][not slow :]:
+            self._begin(self.splits.bench(examples, budget), draft)
         while True:
             examples *= _GROWTH
             sample = self.splits.bench(examples, budget, cluster=self._cluster)
-            if works := self._begin(sample, self.best):
-                seconds = self._trial_seconds[sample]
-                seconds = seconds if budget.steps is None else sample.examples * _NOMINAL_SECONDS[sequences]
-                if seconds >= budget.seconds * _RANKING_SHARE or budget.left < _GROWTH * seconds:
-                    break
+            if self._begin(sample, best):
+                found, share = sample, self._cost(sample) / budget.seconds
+                # While a larger sample costs hardly more, it is the better buy.
+                if share >= _RANKING_SHARE * (1 if before and share > 1.7 * before else _GROWTH):
+                    return found
+                if budget.left < _GROWTH * self._cost(sample):
+                    return found
+                before = share
             if sample.examples < examples:
-                break
-        if not works:
-            return False
-        self._sample = self._whole = sample
-        each = (budget.left if budget.steps is None else budget.seconds) / _FEWEST_TRIALS
-        examples = int(sample.examples * each / max(seconds, 1e-9))
-        folds = min(
-            max(examples // size, 1), self.splits.count, -(-FOLDS * 20_000 * (1 + 2 * sequences) // size)
-        )
-        if folds > 1 or min(examples, size * 0.8) > 1.5 * sample.examples:
-            whole = self.splits.bench(examples, budget, folds, self._cluster)
-            if self._begin(whole, self.best):
-                self._whole = whole
-        self._mark_chance()
-        return True
+                return found
+
+    def _cost(self, bench: Bench) -> float:
+        """The seconds of a trial. Where the clock must not decide, they are guessed from the size."""
+        nominal = bench.examples * len(bench.trials) * _NOMINAL_SECONDS[self.splits.units.sequences]
+        return max(self._trial_seconds[bench], 1e-6) if self._budget.steps is None else nominal
 
     def _begin(self, bench: Bench, draft: Draft) -> bool:
         """A small sample may have one label, or no span. The last fit reports a fault that is the data's."""
@@ -240,7 +254,8 @@ class Search:
         if "model" in self._fixed or not (self._job == "multilabel" or takes_threshold(self.splits.corpus)):
             return
         scores: dict[float, float] = {}
-        for value in _THRESHOLDS:
+        near = max(_THRESHOLDS.index(self.best.threshold) - 2, 0) if self.best.threshold else 0
+        for value in _THRESHOLDS[near:]:
             move = _Move("set", f"threshold: {value}", partial(replace, threshold=value))
             try:
                 evidence = self._measure(move, self._whole)

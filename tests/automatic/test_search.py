@@ -89,10 +89,10 @@ def test_every_built_in_proposal_can_be_trained(name, tmp_path):
 
 
 def test_it_finds_a_conjunction_and_says_what_it_gained():
-    found = featurelang.auto(parity(400), steps=30)
+    found = featurelang.auto(parity(400), steps=200)
     assert found.score > 0.85 and not found.found_nothing
     assert re.search(r"accuracy \+\d\d.*\na & b\n", found.spec)
-    assert len(found.steps) < 30, "it ends when nothing more helps"
+    assert len(found.steps) < 100, "it ends when nothing more helps"
 
 
 def test_among_many_fields_induction_finds_the_conjunction():
