@@ -24,17 +24,24 @@ def corpus(place: Place, name: str, part: str) -> Path:
     return place.made(f"{name}-{part}.txt", write)
 
 
-def _building(place: Place, name: str, binary: bool) -> Sides:
+def _building(place: Place, name: str, binary: bool, *memory: str) -> Sides:
     train, test = corpus(place, name, "train"), corpus(place, name, "test")
     ours, arpa = place.work / f"timed.{'flm' if binary else 'arpa'}", place.work / "timed-kenlm.arpa"
     built = place.work / f"{name}.kenlm"
     return (
         Side(
-            featurelang("train", place.written("ngram.fl", NGRAM), train, "-o", ours),
+            featurelang(
+                "train",
+                place.written("ngram.fl", NGRAM),
+                train,
+                "-o",
+                ours,
+                *(f"--memory={x}" for x in memory),
+            ),
             featurelang("eval", ours, test, "--json"),
         ),
         Side(
-            call("ken.build", train, arpa, built if binary else None),
+            call("ken.build", train, arpa, built if binary else None, *memory),
             call("ken.perplexity", built if binary else arpa, test),
         ),
     )
@@ -76,6 +83,8 @@ def jobs(place: Place) -> Iterator[Job]:
         what = f"A 5-gram model of {size} tokens"
         yield Job(f"ngram-{name}", what, "`lmplz`, `build_binary`", partial(building, True))
         yield Job(f"ngram-{name}-arpa", "The same, both writing ARPA", "`lmplz`", partial(building, False))
+    bounded = partial(_building, place, "novels", True, "500M")
+    yield Job("ngram-novels-500m", "16M tokens within 500 MB", "`lmplz -S 500M`, `build_binary`", bounded)
     for name in ("novels", "ptb"):
         scoring = partial(_scoring, place, name)
         yield Job(f"score-{name}-batch", "Score a batch †", "kenlm", partial(scoring, True))

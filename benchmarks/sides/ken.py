@@ -8,9 +8,11 @@ from benchmarks.sides import Results, timed_warm
 from benchmarks.sides.inputs import scored_lines
 
 
-def build(text: str, arpa: str, binary: str | None) -> Results:
+def build(text: str, arpa: str, binary: str | None, memory: str = "2G") -> Results:
     folder = str(Path(arpa).parent)
-    subprocess.run(["lmplz", "-o", "5", "-S", "2G", "-T", folder, "--text", text, "--arpa", arpa], check=True)
+    subprocess.run(
+        ["lmplz", "-o", "5", "-S", memory, "-T", folder, "--text", text, "--arpa", arpa], check=True
+    )
     if binary:
         subprocess.run(["build_binary", arpa, binary], check=True)
     return {}

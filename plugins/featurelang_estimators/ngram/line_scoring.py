@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from featurelang.runtime import Floats, inline_kernel, kernel, parallel_map
+from featurelang.runtime import Array, Floats, inline_kernel, kernel, parallel_map
 from featurelang.sparse import END_WORD, BackoffModel, borrowed, score_stream
 from featurelang.table import compose
 from featurelang.table.text import BLOCK, MOST_BYTES, Spans, encode_texts
 from featurelang_estimators.ngram.lexicon import Lexicon, code_words
 from featurelang_estimators.ngram.packing import Packed, carray, pointer, unpacked
 
-_SLACK = bytes(BLOCK)
+SLACK = bytes(BLOCK)
 _LINES = 512
 # In NFC a character can become three, of four bytes each.
 _LONGEST = MOST_BYTES // 12 // _LINES
@@ -30,8 +30,7 @@ class LineScorer:
 
     def one(self, line: str) -> float:
         """Its log-probability, or NaN if it has no score."""
-        data = line.encode() if line.isascii() else compose(line).encode("utf-8", "surrogatepass")
-        return _score_line(self._packed.address, data + _SLACK)
+        return _score_line(self._packed.address, spelt(line))
 
     def each(self, lines: Sequence[str]) -> list[float] | None:
         """None if any has no score."""
@@ -48,17 +47,22 @@ class LineScorer:
         return totals.tolist() if all(parallel_map(score, range(0, len(lines), _LINES))) else None
 
 
+def spelt(line: str) -> bytes:
+    """As `code_words` takes it."""
+    return (line.encode() if line.isascii() else compose(line).encode("utf-8", "surrogatepass")) + SLACK
+
+
 @inline_kernel
-def _unpacked(packed: int) -> Any:
-    """The model's parts, the lexicon's, and the unknown word."""
-    model, rest = unpacked(packed, 5)
-    slots = carray(pointer(rest[0]), (rest[1] // 4, 4), np.uint64)
-    return model, slots, carray(pointer(rest[2]), rest[3], np.uint8), rest[4]
+def lexicon_at(packed: Array) -> Any:
+    """A packed lexicon's arrays, and the unknown word that follows them."""
+    slots = carray(pointer(packed[0]), (packed[1] // 4, 4), np.uint64)
+    return slots, carray(pointer(packed[2]), packed[3], np.uint8), packed[4]
 
 
 @kernel
 def _score_line(packed: int, data: bytes) -> float:
-    (words, starts, bins, order, log_probs, backoffs), slots, spelling, unknown = _unpacked(packed)
+    (words, starts, bins, order, log_probs, backoffs), rest = unpacked(packed, 5)
+    slots, spelling, unknown = lexicon_at(rest)
     stream, text = np.empty(len(data) // 2 + 3, np.int32), borrowed(np.frombuffer(data, np.uint8))
     end = code_words(slots, spelling, text, len(data) - BLOCK, unknown, borrowed(stream), 1)
     stream[0], stream[end] = bins, END_WORD
@@ -73,7 +77,8 @@ def _score_line(packed: int, data: bytes) -> float:
 @kernel
 def _score_lines(packed: int, data: bytes, lines: Spans, totals: Floats) -> bool:
     """As one stream, so that more searches advance together."""
-    (words, starts, bins, order, log_probs, backoffs), slots, spelling, unknown = _unpacked(packed)
+    (words, starts, bins, order, log_probs, backoffs), rest = unpacked(packed, 5)
+    slots, spelling, unknown = lexicon_at(rest)
     stream, text = (
         np.empty(len(data) // 2 + 3 * len(lines), np.int32),
         borrowed(np.frombuffer(data, np.uint8)),

@@ -108,13 +108,15 @@ class NgramModel:
 
     def line_scorer(self) -> LineScorer:
         """It leaves a line with an edge mark to the reader."""
-        codes = np.arange(self._start + 1, dtype=np.int32)
-        codes[[END_WORD, -1]] = -1
-        lexicon = Lexicon.of([*self._vocabulary, START_OF_TEXT], codes)
-        return LineScorer(self._model, lexicon, self._unknown)
+        return LineScorer(self._model, self._lexicon(END_WORD, self._start), self._unknown)
 
     def word_scorer(self) -> NgramWordScorer:
-        return NgramWordScorer(Automaton.of(self._model), self._index)
+        return NgramWordScorer(Automaton.of(self._model), self._index, self._lexicon(self._start))
+
+    def _lexicon(self, *refused: int) -> Lexicon:
+        codes = np.arange(self._start + 1, dtype=np.int32)
+        codes[list(refused)] = -1
+        return Lexicon.of([*self._vocabulary, START_OF_TEXT], codes)
 
     def next_tokens(self, history: Sequence[str]) -> tuple[Sequence[str], Floats]:
         recent = history[max(len(history) - self._model.trie.order, 0) :]

@@ -108,6 +108,8 @@ def _cuts(text: SpooledText, order: int, resources: Resources) -> list[int]:
     """The first word of each part, and then the end of the last. Nothing follows the word 0."""
     ends, least = offsets_of(text.occurrences), int(text.occurrences[1:].max())
     most = max(min(int(ends[-1]) // (2 * resources.workers - 1), _LARGEST_PART), least)
+    if least * order >= 2**31:
+        raise LimitError(f"at this order, no word may occur more than {2**31 // order:,} times")
     if resources.memory is not None:
         fixed, each = _RESERVE + _PER_WORD * max(text.types, text.bins), _PER_ORDER * order
         if (most := min(most, (resources.memory - fixed) // each)) < least:

@@ -2,15 +2,20 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, cast
 
 import numpy as np
 
-from featurelang.runtime import Codes, DataError, Deferred, FeaturelangError, Floats, kernel
+from featurelang.runtime import Codes, DataError, Deferred, FeaturelangError, Floats, Offsets, kernel
 from featurelang.sparse import NO_HISTORY, SEARCH_BLOCK, STEP_ROWS, Automaton, borrowed, step_states
 from featurelang.table import compose
 from featurelang_estimators.ngram.arpa_writing import START_OF_TEXT
+from featurelang_estimators.ngram.lexicon import Lexicon, code_words
+from featurelang_estimators.ngram.line_scoring import SLACK, lexicon_at, spelt
 from featurelang_estimators.ngram.packing import Packed, carray, pointer, unpacked
+
+_SPACE = ord(" ")
 
 
 class Words(dict[str, int]):
@@ -18,24 +23,27 @@ class Words(dict[str, int]):
 
     def __init__(self, vocabulary: Sequence[str], unknown: int) -> None:
         super().__init__(zip(vocabulary, range(len(vocabulary)), strict=True))
-        self._unknown = unknown
+        self.unknown = unknown
 
     def __missing__(self, token: str) -> int:
         if not isinstance(token, str):
             raise DataError(f"a word is text, not {token!r}")
         if token == START_OF_TEXT:
             raise DataError(f"{token} is never predicted", hint="start_state() is the state after it.")
-        word = self._unknown if token.isascii() else self.get(compose(token), self._unknown)
+        word = self.unknown if token.isascii() else self.get(compose(token), self.unknown)
         if word < 0:
             raise DataError(f"{token!r} is not in the closed vocabulary")
         return word
 
 
 class NgramWordScorer:
-    def __init__(self, automaton: Automaton, words: Words) -> None:
+    def __init__(self, automaton: Automaton, words: Words, lexicon: Lexicon) -> None:
         model = automaton.model
         self._automaton, self._words, self._bounds = automaton, words, model.trie.bounds
-        self._packed, self._state_count = Packed(model, [automaton.links]), len(model.backoffs)
+        self._packed, self._state_count = (
+            Packed(model, [automaton.links, *lexicon], words.unknown),
+            len(model.backoffs),
+        )
         # Loaded now and then called directly, as the usual detour would cost a tenth of a word.
         _step_one(self._packed.address, NO_HISTORY, 0)
         self._step = cast(Deferred, _step_one).resolve()
@@ -52,16 +60,19 @@ class NgramWordScorer:
         return self._step(self._packed.address, state, self._words[token])  # type: ignore[no-any-return]
 
     def each(self, states: Any, tokens: Sequence[str]) -> tuple[Floats, Codes]:
-        states, words = (
-            np.asarray(states),
-            np.fromiter(map(self._words.__getitem__, tokens), np.int32, len(tokens)),
-        )
-        scores, following = np.empty(len(words)), np.empty(len(words), np.int32)
-        is_whole = states.ndim == 1 and (states.dtype.kind in "iu" or not len(states))
-        if not (
-            is_whole and _step_each(self._packed.address, states.astype(np.int64), words, scores, following)
-        ):
+        """Words are found from their joined bytes, as a dict would push the model out of the cache."""
+        states = np.asarray(states)
+        if states.ndim != 1 or (len(states) and states.dtype.kind not in "iu"):
             raise _no_state()
+        scores, following = np.empty(len(states)), np.empty(len(states), np.int32)
+        with suppress(TypeError):
+            if _step_each(
+                self._packed.address, states.astype(np.int64), spelt(" ".join(tokens)), scores, following
+            ):
+                return scores, following
+        # Some word has a blank, or something is to be refused.
+        for at, (state, token) in enumerate(zip(states.tolist(), tokens, strict=True)):
+            scores[at], following[at] = self.one(state, token)
         return scores, following
 
     def orders(self, states: Sequence[Any], tokens: Sequence[str]) -> list[int]:
@@ -87,16 +98,34 @@ def _step_one(packed: int, state: int, word: int) -> tuple[float, int]:
 
 
 @kernel
-def _step_each(packed: int, states: Any, wanted: Codes, scores: Floats, following: Codes) -> bool:
-    (words, starts, bins, _, log_probs, backoffs), rest = unpacked(packed, 2)
-    links, own = carray(pointer(rest[0]), rest[1], np.int32), np.empty((2, len(states)), np.int32)
-    for i in range(len(states)):
-        if not NO_HISTORY <= states[i] < len(backoffs):
+def _step_each(packed: int, states: Offsets, data: bytes, scores: Floats, following: Codes) -> bool:
+    """False unless each state is one, and `data` has a word of the model for each, with one blank between."""
+    (words, starts, bins, _, log_probs, backoffs), rest = unpacked(packed, 7)
+    links, (slots, spelling, unknown) = carray(pointer(rest[0]), rest[1], np.int32), lexicon_at(rest[2:])
+    text, count, size = borrowed(np.frombuffer(data, np.uint8)), len(states), len(data) - len(SLACK)
+    own, blanks = np.empty((3, max(count, size // 2 + 1)), np.int32), 0
+    for at in range(size):
+        blanks += text[at] <= _SPACE
+    if blanks != count - 1 or code_words(slots, spelling, text, size, unknown, borrowed(own[0]), 0) != count:
+        return False
+    for i in range(count):
+        if own[0, i] < 0 or not NO_HISTORY <= states[i] < len(backoffs):
             return False
-        own[0, i] = states[i]
-    room = np.empty((STEP_ROWS, min(len(states), SEARCH_BLOCK) + 1), np.int32)
+        own[1, i] = states[i]
+    room = np.empty((STEP_ROWS, min(count, SEARCH_BLOCK) + 1), np.int32)
     step_states(
-        words, starts, bins, log_probs, backoffs, links, own[0], wanted, scores, own[1], following, room
+        words,
+        starts,
+        bins,
+        log_probs,
+        backoffs,
+        links,
+        own[1, :count],
+        own[0],
+        scores,
+        own[2],
+        following,
+        room,
     )
     room[0, 0] = 0  # Until here, it must not be freed.
     return True

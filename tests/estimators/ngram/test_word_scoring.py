@@ -79,6 +79,15 @@ def test_histories_that_the_model_cannot_tell_apart_are_one_state():
     assert "cafe\u0301" in model and 3 not in model
 
 
+@pytest.mark.parametrize(
+    "words", [["a b", ""], ["", "a\tb"], ["a ", "b"], ["cafe\u0301", "\u0301"], ["\0", "b"]]
+)
+def test_a_batch_takes_any_word_whole(words):
+    model = trained("ngram(2)", [["a b", "a", "b", "b", "caf\u00e9", "\0"]])
+    scores, states = model.score_words([model.start_state()] * 2, words)
+    assert [*zip(scores, states, strict=True)] == [model.score_word(model.start_state(), x) for x in words]
+
+
 def test_mistakes_are_named():
     model = trained("ngram(2, closed=true)")
     for state, word, reason in [
