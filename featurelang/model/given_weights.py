@@ -45,7 +45,8 @@ def _parts(name: str) -> tuple[str, ...]:
 def read_weights(path: Path, registry: Registry) -> dict[str, float]:
     """A table of features and weights, as `export` writes it."""
     weights = {}
-    for table in read_all(registry.build_text("data", "csv"), path, Request(("feature", "weight"))):
+    request = Request(("feature", "weight"), numbers=frozenset(["weight"]))
+    for table in read_all(registry.build_text("data", "csv"), path, request):
         if not {"feature", "weight"} <= table.columns.keys():
             raise DataError("a table of weights has the columns feature and weight", str(path))
         columns = table.columns["feature"].decode(), table.columns["weight"].decode()

@@ -34,7 +34,7 @@ def takes_threshold(corpus: Corpus) -> bool:
     return marks_spans and isinstance(recipe.estimator, SpanThresholding)
 
 
-def refuse_start(recipe: Recipe, start: Model | None) -> None:
+def refuse_start(recipe: Recipe, start: object) -> None:
     if start is not None and "optimizer" not in recipe.estimator.settings:
         message = f"{recipe.name_of('model')} cannot start from another model, as it has no optimizer"
         raise FeaturelangError(message, hint="Train it on the old and the new data together.")

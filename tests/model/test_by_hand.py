@@ -49,6 +49,8 @@ def test_an_exported_table_is_a_start(tmp_path):
     model = featurelang.train(SPEC, DAYS)
     model.export(tmp_path / "weights.csv")
     assert featurelang.train(SPEC + IDLE, DAYS, start=tmp_path / "weights.csv").weights() == model.weights()
+    (tmp_path / "saved.csv").write_bytes("\ufefffeature;weight\r\nsky=grey & rain=no;1,5\r\n".encode())
+    assert [*featurelang.train(SPEC + IDLE, DAYS, start=tmp_path / "saved.csv").weights().values()] == [1.5]
     for text, cause in [("feature,weight\nrain=no,much\n", "not a number"), ("a,b\n1,2\n", "feature")]:
         (tmp_path / "bad.csv").write_text(text)
         with pytest.raises(FeaturelangError, match=cause):

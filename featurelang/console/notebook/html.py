@@ -84,7 +84,8 @@ def _highlighted(found: TextEntities) -> str:
     def text(value: str) -> str:
         return escape(safe_text(value.replace("\r\n", "\n")))
 
-    parts, done = [], 0
+    parts: list[str] = []
+    done = 0
     for entity in found:
         mark = f"{text(entity.text)} <small><bdi>{text(entity.type)}</bdi></small>"
         parts += (
