@@ -202,7 +202,7 @@ def test_predict_takes_lines_or_records(model, tmp_path):
 
 def test_a_table_is_not_taken_for_raw_text(model, tmp_path):
     (tmp_path / "texts.csv").write_text('id,text\n1,"Zoë Obi joined Acme."\n', "utf-8")
-    with pytest.raises(featurelang.DataError, match=r"reads no \.csv files"):
+    with pytest.raises(featurelang.FeaturelangError, match=r"reads no \.csv files"):
         model.entities(tmp_path / "texts.csv")
 
 
