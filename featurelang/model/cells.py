@@ -1,5 +1,7 @@
 """Blank and padded cells, which a CSV reader cleans and a data frame keeps, read alike from both."""
 
+from itertools import repeat
+
 from featurelang.table import Column, NumberColumn
 from featurelang.table.numbers import Numerals
 from featurelang.table.spellings import PADDING, Spellings
@@ -9,7 +11,7 @@ def blanked(column: Column, blanks: str) -> Column:
     """A text of nothing but these characters becomes missing. It is the same column if none does."""
     if isinstance(column, NumberColumn) or isinstance(column.values, Numerals) or column.offsets is not None:
         return column
-    if all(value.strip(blanks) for value in column.values):
+    if all(map(str.strip, column.values, repeat(blanks))):
         return column
     return column.with_values([value if value.strip(blanks) else None for value in column.values])
 

@@ -11,9 +11,10 @@ from featurelang.model.constraints import Constrainer
 from featurelang.model.known_values import KnownValues
 from featurelang.model.misreadings import check_last_column, refuse_sentences_as_tokens
 from featurelang.model.recipe import Recipe
-from featurelang.plugin import Predictor, Request, Schema, read_all
+from featurelang.plugin import LinearModel, Predictor, Request, Schema, read_all
 from featurelang.runtime import DataError, Floats, cached_property
-from featurelang.table import Table
+from featurelang.table import ATTRIBUTE, Table
+from featurelang.table.python.attribute_codes import AttributeCodes
 
 
 @dataclass(frozen=True)
@@ -55,10 +56,10 @@ class Fitted:
     def labels(self) -> Sequence[str]:
         return self.predictor.labels
 
-    def tables(self, data: Any) -> Iterator[Table]:
+    def tables(self, data: Any, request: Request | None = None) -> Iterator[Table]:
         """The data in chunks, as it is read for prediction."""
         reader = self.recipe.reading(data).reader
-        for table in read_all(reader, data, self.request):
+        for table in read_all(reader, data, request or self.request):
             if self._is_tagger(reader.schema):
                 refuse_sentences_as_tokens(data, table, self._inputs, self.values)
                 if reader.schema.label is None:  # Column files. The other readers may take raw text.
@@ -99,6 +100,15 @@ class Fitted:
         return replace(
             self.recipe.request(labelled=False), single_valued=frozenset(self.values.single_valued)
         )
+
+    @cached_property
+    def bare_request(self) -> Request:
+        """For where the data is not shown again, so that attributes with no weight need not be read."""
+        is_respelt = ATTRIBUTE in self.values.spellings or ATTRIBUTE in self.values.categories
+        if is_respelt or ATTRIBUTE not in self._inputs or not isinstance(self.predictor, LinearModel):
+            return self.request
+        names = self.predictor.values_that_matter(ATTRIBUTE)
+        return self.request if names is None else replace(self.request, attributes=AttributeCodes(names))
 
     @cached_property
     def constrainer(self) -> Constrainer:

@@ -156,7 +156,7 @@ class KnownValues:
             if _is_empty(column):
                 hint = "Is its column missing, or its key misspelt?"
                 warn(f"the model reads {name}, and no example has a value for it", hint=hint)
-            elif name in self.common and self._common[name].isdisjoint(column.values):
+            elif name in self.common and self._common[name].isdisjoint(_used_values(column)):
                 usual = ", ".join(map(repr, self.common[name][:3]))
                 message = f"the model reads {name}, and no example has a value that it knows well"
                 warn(message, hint=f"Training had values such as {usual}. Is this the same field?")
@@ -166,6 +166,12 @@ def _is_empty(column: Column) -> bool:
     if isinstance(column, NumberColumn):
         return bool(np.isnan(column.view[0]) and np.isnan(column.view).all())
     return not (len(column.codes) and (column.codes[0] >= 0 or column.codes.max() >= 0))
+
+
+def _used_values(column: Column) -> Iterable[str]:
+    """The values of a bag of attributes may be all that the model knows."""
+    is_bag = column.offsets is not None
+    return (column.values[code] for code in column.codes if code >= 0) if is_bag else column.values
 
 
 def _are_single_words(values: Iterable[str]) -> bool:

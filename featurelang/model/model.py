@@ -123,7 +123,7 @@ class Model(Fitted):
         if min_probability is not None and not 0 <= min_probability <= 1:
             raise FeaturelangError(f"a probability is from 0 to 1, not {min_probability}")
         decodings = self.constrainer.decodings(probabilities or min_probability is not None, fixed, forbidden)
-        for table in decodings.each(self.tables(data)):
+        for table in decodings.each(self.tables(data, self.bare_request)):
             examples = self.examples(table)
             found = self.predictor.predict(examples, decodings.of(examples))
             yield table, found if min_probability is None else abstaining(found, min_probability)

@@ -18,7 +18,9 @@ def with_traces_of_zeros(column: Column, labels: Column) -> Column:
 
     A zero would not fire, so one of them becomes a value too small to change any score.
     """
-    assert column.amounts is not None and column.offsets is not None
+    if column.amounts is None:
+        return column
+    assert column.offsets is not None
     is_zero = column.amounts == 0
     concerned = np.bincount(column.codes[is_zero], minlength=len(column.values)) > 0
     entries = np.flatnonzero(concerned[column.codes])

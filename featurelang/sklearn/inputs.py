@@ -2,8 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -39,12 +38,18 @@ class InputError(DataError, ValueError):
     """Unusable X, y or sample_weight. scikit-learn expects a ValueError for those."""
 
 
-@contextmanager
-def input_errors() -> Iterator[None]:
-    try:
-        yield
-    except DataError as error:
-        raise InputError(error.message, error.where, error.hint) from None
+class _InputErrors:
+    """Not a generator, as that costs several times as much, in every prediction."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if isinstance(error, DataError):
+            raise InputError(error.message, error.where, error.hint) from None
+
+
+input_errors = _InputErrors
 
 
 def validated(estimator: Any, X: Any, reset: bool) -> Any:

@@ -1,7 +1,7 @@
 """A tagger for sequences."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from itertools import pairwise
@@ -26,8 +26,8 @@ from featurelang.sklearn.supervised import (
     with_settings,
 )
 from featurelang.sklearn.training_log import Printer, TrainingLog, development_scores
-from featurelang.table import ATTRIBUTE, Table, without_zeros
-from featurelang.table.python.attributes import attribute_column
+from featurelang.table import ATTRIBUTE, Column, Table, without_zeros
+from featurelang.table.python.attributes import attribute_column, firing_attributes
 
 
 class Sequences(list[list[Any]]):
@@ -128,7 +128,7 @@ class Tagger(Supervised):
         inputs = None
         with input_errors():
             if self.spec is None:
-                table = _attribute_table(X)
+                table = _attribute_table(X, attribute_column)
             else:
                 recipe, label = with_label(self._configured(Recipe.of(self.spec)))
                 inputs = Inputs.of(recipe, self.fields, label)
@@ -258,8 +258,7 @@ class Tagger(Supervised):
         self._require_fitted()
         with input_errors():
             if self._inputs is None:
-                table = _attribute_table(X)
-                return replace(table, columns={ATTRIBUTE: without_zeros(table.columns[ATTRIBUTE])})
+                return _attribute_table(X, firing_attributes, self.model_.bare_request.attributes)
             return self._inputs.sequences(X, fitting=False)
 
     def __sklearn_tags__(self) -> Any:
@@ -269,10 +268,10 @@ class Tagger(Supervised):
         return tags
 
 
-def _attribute_table(X: Any) -> Table:
+def _attribute_table(X: Any, read: Callable[..., Column], *known: Any) -> Table:
     tokens, starts = flattened(X, "X")
     locate = token_locator(starts)
-    return Table({ATTRIBUTE: attribute_column(tokens, locate)}, len(tokens), starts, locate)
+    return Table({ATTRIBUTE: read(tokens, locate, *known)}, len(tokens), starts, locate)
 
 
 def _starts(table: Table) -> Offsets:

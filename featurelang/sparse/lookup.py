@@ -28,6 +28,8 @@ from featurelang.sparse.matrix import FeatureMatrix
 from featurelang.sparse.shifts import code_at
 from featurelang.sparse.vectors import borrowed
 
+UNKNOWN = 2**31 - 1
+"""In a record, a value that the vocabulary lacks."""
 _TAKEN = -2
 _FEW_SLOTS = 1 << 17
 _LOOK_UPS_WORTH_A_THREAD = 50_000
@@ -42,7 +44,7 @@ into the record the bag lies. There stand its size and then its codes.
 # The columns of the kernel's `sources`, `reads` and `plan`. A view is a source at a shift.
 _CODES, _RECORDS, _OFFSETS, _AMOUNTS, _COUNT, _LOWEST, _WIDTH = range(7)
 _SOURCE, _SLOT, _VIEW, _HOW = range(4)
-_READS, _RANGES, _KEYS, _SLOTS, _FIRST_ID, _LEADER = range(6)
+_READS, _RANGES, _KEYS, _SLOTS, _FIRST_ID, _LEADER, _OTHER, _NOTHING = range(8)
 
 
 class Source(NamedTuple):
@@ -64,6 +66,17 @@ class Read(NamedTuple):
     how: int = OF_ELEMENT
 
 
+class Fallback(NamedTuple):
+    """The numbers that stand for a key that a table lacks, where all its parts are OF_ROW."""
+
+    other: int = EMPTY
+    nothing: int = EMPTY
+    """For a key with a part that is MISSING."""
+
+
+NO_FALLBACK = Fallback()
+
+
 @dataclass(frozen=True, eq=False)
 class KeyTable:
     keys: Codes
@@ -71,17 +84,18 @@ class KeyTable:
     reads: Sequence[Read]
     """One for each part. Either one is IN_RECORD, or all that are OF_ELEMENT have the same offsets."""
     first_id: int = 0
+    fallback: Fallback = NO_FALLBACK
 
 
 class KeyIndex:
     def __init__(self, tables: Sequence[KeyTable]) -> None:
         shapes = [table_shape(t.keys.T.copy(), max(_FEW_SLOTS, 8 * len(t.keys)), len(t.keys)) for t in tables]
         sizes = [(len(t.reads), len(r), t.keys.size, n) for t, (r, n) in zip(tables, shapes, strict=True)]
-        plan = np.zeros((len(tables) + 1, _LEADER + 1), np.int64)
+        plan = np.zeros((len(tables) + 1, _NOTHING + 1), np.int64)
         plan[1:, :_FIRST_ID] = np.cumsum(np.reshape(sizes, (-1, _FIRST_ID)), axis=0)
         for own, table in zip(plan, tables, strict=False):
             leaders = [at for at, read in enumerate(table.reads, own[_READS]) if read.how != OF_ROW]
-            own[_FIRST_ID:] = table.first_id, max(leaders, default=-1)
+            own[_FIRST_ID:] = table.first_id, max(leaders, default=-1), *table.fallback
         listed = [read for table in tables for read in table.reads]
         views = [*dict.fromkeys((read.source, read.shift) for read in listed if read.how != OF_ELEMENT)]
         numbers = {view: number for number, view in enumerate(views)}
@@ -146,9 +160,8 @@ def _find_runs(
             start, end = first + row, first + row + 1
         for part in range(len(reads)):
             if reads[part, _HOW] == OF_ROW:
-                end = (
-                    start if data[seen_from[row, reads[part, _VIEW]] + reads[part, _SLOT]] == MISSING else end
-                )
+                code = data[seen_from[row, reads[part, _VIEW]] + reads[part, _SLOT]]
+                end = start if (code == MISSING) | (code == UNKNOWN) else end
         runs[row, 0], runs[row, 1] = start, end
         total += end - start
     return total
@@ -289,6 +302,12 @@ def _match_rows(
                 for at in range(count):
                     if found[at] == _TAKEN:
                         found[at] = own_slots[probe(batch, at, own_keys, own_slots, np.int64(spots[at]))]
+            if max(plan[table, _OTHER], plan[table, _NOTHING]) != EMPTY:
+                for at in range(count):
+                    fallback = _OTHER
+                    for part in range(len(batch)):
+                        fallback = _NOTHING if batch[part, at] == MISSING else fallback
+                    found[at] = plan[table, fallback] if found[at] == EMPTY else found[at]
             if valued is None or leader < 0:
                 if valued is not None and valued:
                     for at in range(count):

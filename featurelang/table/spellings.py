@@ -3,9 +3,11 @@
 import re
 from collections.abc import Hashable, Iterable, Sequence
 from datetime import datetime, timedelta
+from itertools import filterfalse
 
 import numpy as np
 
+from featurelang.runtime import cached_property
 from featurelang.table.column import Column
 
 PADDING = " \t"
@@ -57,9 +59,15 @@ class Spellings:
 
     def __init__(self, texts: Sequence[str]) -> None:
         """Of two texts with one value, each stays as it is, and the first stands for any third."""
-        self._texts = frozenset(texts)
-        self._by_value = {self.meaning(text): text for text in reversed(texts)}
-        self._by_value.pop(None, None)
+        self._listed, self._texts = texts, frozenset(texts)
+        # Among digits alone, as in a field of ids, no two texts have one value.
+        self._is_settled = str.isdigit if all(map(str.isdigit, texts)) else self._texts.__contains__
+
+    @cached_property
+    def _by_value(self) -> dict[Hashable | None, str]:
+        found = {self.meaning(text): text for text in reversed(self._listed)}
+        found.pop(None, None)
+        return found
 
     @staticmethod
     def meaning(text: str) -> Hashable | None:
@@ -71,7 +79,6 @@ class Spellings:
 
     def respelt(self, column: Column) -> Column:
         """The column itself, if nothing changes."""
-        if self._texts.issuperset(column.values):
-            return column
-        values = list(map(self.of, column.values))
-        return column if values == list(column.values) else column.with_values(values)
+        doubtful = filterfalse(self._is_settled, column.values)
+        changes = {text: spelt for text in doubtful if (spelt := self.of(text)) != text}
+        return column.with_values(map(changes.get, column.values, column.values)) if changes else column

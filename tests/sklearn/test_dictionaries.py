@@ -3,11 +3,15 @@
 import pickle
 import random
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 import pytest
 
+import featurelang
+from featurelang.runtime import DataError
 from featurelang.sklearn import InputError, Tagger
+from featurelang.table.python.attribute_codes import AttributeCodes
 from featurelang.table.python.attributes import attribute_column
 
 KEYS = ["a", "a:b", "b", "c", "a:b:c"]
@@ -66,3 +70,59 @@ def test_sentences_from_a_generator_are_all_tagged(model):
     tagger = Tagger(model=model).fit(X, y)
     assert tagger.predict(iter(X)) == y
     assert tagger.score(iter(X), y) == 1
+
+
+def test_known_attributes_are_those_of_a_full_reading_that_fire():
+    chance = random.Random(2)
+    parts = ["a", "b", "a:b", "a;", "", ":", "é", b"b", np.str_("a")]
+    values = [*parts, True, False, 0, 1, 0.5, -0.5, np.float32(2), ["a", "a", "b:a"], {"a"}]
+
+    def token(depth=0):
+        keys = chance.sample(parts, chance.randrange(5))
+        return {
+            k: token(depth + 1) if chance.random() < 0.2 - depth / 10 else chance.choice(values) for k in keys
+        }
+
+    def firing(column):
+        amounts = np.ones(len(column.codes)) if column.amounts is None else column.amounts
+        pairs = list(zip(column.decode(), amounts.tolist(), strict=True))
+        return [sorted(x for x in pairs[a:b] if x[1] and x[0] in names) for a, b in pairwise(column.offsets)]
+
+    names = attribute_column([token() for _ in range(60)], str).values
+    tokens = [token() for _ in range(1000)]
+    full, known = attribute_column(tokens, str), attribute_column(tokens, str, AttributeCodes(names))
+    assert set(full.values) - set(names)
+    assert known.values is names
+    assert firing(known) == firing(full)
+
+
+def test_unknown_keys_are_checked_and_not_remembered():
+    known = AttributeCodes(["a:x"])
+    assert attribute_column([{f"k{n}": "x" for n in range(50)} | {"a": "x"}], str, known).decode() == ["a:x"]
+    assert list(known.root.below) == ["a"]
+    for token, message in [({"b": None}, "None"), ({"b": {"c": np.nan}}, "'b:c'"), ({3: "x"}, "not text")]:
+        with pytest.raises(DataError, match=message):
+            attribute_column([token], str, known)
+
+
+@pytest.mark.parametrize(
+    ("lines", "skips"),
+    [
+        ("model: crf\nattribute\nlabel[-1]", True),
+        ("model: crf\nattribute\nlabel[-1] & attribute", True),
+        ("model: crf\nattribute\nsuffix(attribute, 1)", False),
+        ("model: crf\nshare(attribute)", False),
+        ("model: hmm\nattribute", False),
+    ],
+)
+def test_attributes_are_skipped_only_where_they_cannot_matter(lines, skips):
+    chance = random.Random(3)
+    X = [
+        [{"w": str(chance.randrange(900)), "n": chance.choice([0, 1, 2])} for _ in range(9)]
+        for _ in range(90)
+    ]
+    labelled = [[(token, "ab"[int(token["w"]) % 2]) for token in sentence] for sentence in X[:60]]
+    model = featurelang.train(f"data: crfsuite\n{lines}\n", labelled)
+    assert (model.bare_request.attributes is not None) == skips
+    (whole,) = model.tables(X)
+    assert model.predict_proba(X) == model.predict_proba(whole)

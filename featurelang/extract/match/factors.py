@@ -105,13 +105,24 @@ def line_up(factors: Sequence[Expr], examples: Examples) -> Factors:
     return Factors(columns, size, None if frame is None else frame.offsets, amounts)
 
 
-def recoded(column: Column, codes: Mapping[Value, int]) -> Codes:
-    """The column's codes in another vocabulary, MISSING for a value that is not in it."""
-    return column.translate(codes_in(codes, column.values))
+class Vocabulary(dict[Value, int]):
+    """The codes of a factor's values. What keeps the factor from firing is MISSING."""
+
+    def __init__(self, values: Sequence[Value]) -> None:
+        super().__init__(zip(values, range(len(values)), strict=True))
+        self.listed = values
+        self[None] = MISSING
+        if len(values) and isinstance(values[0], bool):
+            self[False] = MISSING
 
 
-def codes_in(vocabulary: Mapping[Value, int], values: Sequence[Value]) -> Codes:
-    return np.fromiter(map(vocabulary.get, values, repeat(MISSING)), np.int32, len(values))
+def recoded(column: Column, codes: Mapping[Value, int], unknown: int = MISSING) -> Codes:
+    """The column's codes in another vocabulary, `unknown` for a value that is not in it."""
+    return column.translate(codes_in(codes, column.values, unknown))
+
+
+def codes_in(vocabulary: Mapping[Value, int], values: Sequence[Value], unknown: int = MISSING) -> Codes:
+    return np.fromiter(map(vocabulary.get, values, repeat(unknown)), np.int32, len(values))
 
 
 def codes_by_value(values: Sequence[Value]) -> dict[Value, int]:

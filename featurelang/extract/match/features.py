@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from featurelang.extract.evaluate.examples import Examples
+from featurelang.extract.evaluate.learning import Learnt
 from featurelang.extract.match.blocks import Block, without_idle_values
 from featurelang.extract.match.factors import codes_by_value, recoded
 from featurelang.extract.match.matching import Matcher
 from featurelang.extract.match.naming import feature_names
 from featurelang.extract.match.observations import Observations
+from featurelang.language import Field, fields_of
 from featurelang.runtime import Array, Bools, Codes, Offsets, cached_property, offsets_of
 from featurelang.sparse import FeatureMatrix, Hits, Layout, index_rows
 
@@ -62,11 +64,25 @@ class FeatureSet:
 
     def _matcher_for(self, examples: Examples) -> Matcher:
         if self._matcher is None:
-            self._matcher = Matcher(self.blocks, self.first_attributes.tolist(), examples.learnt)
+            self._matcher = self._new_matcher(examples.learnt)
         return self._matcher
 
+    def _new_matcher(self, learnt: Learnt) -> Matcher:
+        return Matcher(self.blocks, self.first_attributes.tolist(), learnt)
+
+    def values_that_matter(self, field: str) -> Sequence[str] | None:
+        """The one vocabulary of a field that the features only ever read as it stands, or else None."""
+        readings = [
+            (part, values)
+            for block in self.blocks
+            for part, values in zip(block.inputs.parts, block.inputs.vocabularies, strict=True)
+            if field in fields_of(part)
+        ]
+        is_plain = all(part == Field(field) and values is readings[0][1] for part, values in readings)
+        return readings[0][1] if readings and is_plain else None
+
     def matrix(self, examples: Examples) -> FeatureMatrix:
-        return self._matcher_for(examples).matrix(examples)
+        return self._matcher_for(examples).match(examples)[0]
 
     def hits(self, block: int, examples: Examples) -> list[Hits]:
         """The keys of one block in each example, for each of its variants."""

@@ -8,28 +8,40 @@ import numpy as np
 from featurelang.extract.evaluate.examples import Examples
 from featurelang.extract.evaluate.learning import Learnt, reads_label
 from featurelang.extract.match.blocks import Block
-from featurelang.extract.match.factors import codes_by_value, codes_in, line_up, with_labels
+from featurelang.extract.match.factors import Vocabulary, codes_in, line_up, with_labels
 from featurelang.extract.match.token_functions import is_root, root_of
 from featurelang.extract.match.token_records import Recoding, TokenRecords, without_values
 from featurelang.language.expressions import Call, Expr, Field
 from featurelang.sparse import FeatureMatrix, Hits
-from featurelang.sparse.lookup import IN_RECORD, OF_ROW, KeyIndex, KeyTable, Read, Source
-from featurelang.table import Value
+from featurelang.sparse.lookup import (
+    IN_RECORD,
+    NO_FALLBACK,
+    OF_ROW,
+    Fallback,
+    KeyIndex,
+    KeyTable,
+    Read,
+    Source,
+)
 
 _FURTHEST = 100
 """A token's record is kept for each marker up to this far past an end."""
 
-Vocabulary = Mapping[Value, int]
-
 
 class Matcher:
-    def __init__(self, blocks: Sequence[Block], first_attributes: Sequence[int], learnt: Learnt) -> None:
+    def __init__(
+        self,
+        blocks: Sequence[Block],
+        first_attributes: Sequence[int],
+        learnt: Learnt,
+        fallbacks: Mapping[int, Fallback] | None = None,
+        constants: Sequence[int] = (),
+    ) -> None:
+        """`fallbacks` are by the number of their block. `constants` are attributes that every row has."""
         self._blocks, self._firsts, self._learnt = blocks, first_attributes, learnt
+        self._fallbacks, self._constants = fallbacks or {}, constants
         vocabularies = {id(values): values for block in blocks for values in block.inputs.vocabularies}
-        self._vocabularies = {key: codes_by_value(values) for key, values in vocabularies.items()}
-        for key, values in vocabularies.items():
-            if len(values) and isinstance(values[0], bool):
-                self._vocabularies[key].pop(False, None)  # A test that is false does not fire.
+        self._vocabularies = {key: Vocabulary(values) for key, values in vocabularies.items()}
         parts = dict.fromkeys(part for block in blocks for part in block.inputs.parts)
         self._tokens = {part: token for part in parts if (token := _token_of(part, learnt))}
         roots = dict.fromkeys(root for root, _ in self._tokens.values())
@@ -37,7 +49,8 @@ class Matcher:
         self._plans: dict[tuple[bool, tuple[bool, ...]], _Plan] = {}
         self._indexes: dict[int, KeyIndex] = {}
 
-    def matrix(self, examples: Examples) -> FeatureMatrix:
+    def match(self, examples: Examples) -> tuple[FeatureMatrix, Sequence[int]]:
+        """Also returns the blocks that it left out: those with a fallback that tokens do not settle."""
         fields = examples.fields
         columns, are_tokens = [], []
         for root, name in self._roots:
@@ -48,7 +61,7 @@ class Matcher:
         sources = [records.source(columns[place]) for place, records in plan.records]
         for parts, vocabularies in plan.evaluated:
             sources += _evaluated(parts, vocabularies, examples)
-        return plan.keys.matrix(sources, examples.starts)
+        return plan.keys.matrix(sources, examples.starts), plan.left_out
 
     def hits(self, number: int, examples: Examples) -> list[Hits]:
         """The keys of one block in each example, for each of its variants."""
@@ -79,12 +92,23 @@ class Matcher:
                 ways[part] = OF_ROW if blanks[root].evaluate(part.shifted(-by)).frame is None else IN_RECORD
         recodings: dict[Expr, dict[tuple[Expr, int], int]] = {root: {} for root in places}
         reaches = dict.fromkeys(places, 1)
-        chosen = [self._remembered_parts(block, ways) for block in self._blocks]
+        left_out = [
+            number
+            for number in self._fallbacks
+            if any(ways.get(part) != OF_ROW for part in self._blocks[number].inputs.parts)
+        ]
+        chosen = [
+            [] if at in left_out else self._remembered_parts(x, ways) for at, x in enumerate(self._blocks)
+        ]
         used = list(dict.fromkeys(self._tokens[part][0] for parts in chosen for part in parts))
         firsts: dict[tuple[tuple[Expr, int], ...], int] = {}
-        tables, count = [], len(used)
-        for block, remembered, first in zip(self._blocks, chosen, self._firsts, strict=False):
-            inputs = block.inputs
+        tables = [KeyTable(np.empty((1, 0), np.int32), [], attribute) for attribute in self._constants]
+        count = len(used)
+        for number, (block, remembered) in enumerate(zip(self._blocks, chosen, strict=True)):
+            if number in left_out:
+                continue
+            inputs, first = block.inputs, self._firsts[number]
+            fallback = self._fallbacks.get(number, NO_FALLBACK)
             listed = list(enumerate(zip(inputs.parts, map(id, inputs.vocabularies), strict=True)))
             reads = {}
             for at, (part, vocabulary) in listed:
@@ -98,9 +122,11 @@ class Matcher:
                 bundle = tuple((with_labels(part, labels), vocabulary) for part, vocabulary in rest.values())
                 if bundle and bundle not in firsts:
                     firsts[bundle], count = count, count + len(bundle)
-                own = reads | {at: Read(firsts[bundle] + number) for number, at in enumerate(rest)}
+                own = reads | {at: Read(firsts[bundle] + nth) for nth, at in enumerate(rest)}
                 tables.append(
-                    KeyTable(inputs.keys[:, list(own)], [*own.values()], first + variant * len(inputs))
+                    KeyTable(
+                        inputs.keys[:, list(own)], [*own.values()], first + variant * len(inputs), fallback
+                    )
                 )
 
         def named(pairs: Collection[tuple[Expr, int]]) -> list[Recoding]:
@@ -108,7 +134,7 @@ class Matcher:
 
         records = [(places[x], TokenRecords(x, named(recodings[x]), reaches[x], self._learnt)) for x in used]
         evaluated = [([x for x, _ in bundle], [x for _, x in named(bundle)]) for bundle in firsts]
-        return _Plan(records, evaluated, KeyIndex(tables))
+        return _Plan(records, evaluated, KeyIndex(tables), left_out)
 
     def _remembered_parts(self, block: Block, ways: Mapping[Expr, int]) -> list[Expr]:
         """A token's bag is one of them only if nothing else in the block may have elements to pair with."""
@@ -127,6 +153,7 @@ class _Plan(NamedTuple):
     evaluated: list[tuple[list[Expr], list[Vocabulary]]]
     """The factors that no token settles. Those of one block are lined up together."""
     keys: KeyIndex
+    left_out: list[int]
 
 
 def _token_of(part: Expr, learnt: Learnt) -> tuple[Expr, int] | None:
@@ -151,6 +178,9 @@ def _is_constant(part: Expr, learnt: Learnt) -> bool:
 def _evaluated(parts: Sequence[Expr], vocabularies: Sequence[Vocabulary], examples: Examples) -> list[Source]:
     factors, sources = line_up(parts, examples), []
     for column, vocabulary in zip(factors.columns, vocabularies, strict=True):
-        known = codes_in(vocabulary, column.values)
-        sources.append(Source(column.codes, known, len(known), 0, 1, factors.offsets, factors.amounts))
+        if column.values is vocabulary.listed:  # Read in the model's own codes, so each is its own record.
+            codes, known = np.arange(len(column.codes), dtype=np.int32), column.codes
+        else:
+            codes, known = column.codes, codes_in(vocabulary, column.values)
+        sources.append(Source(codes, known, len(known), 0, 1, factors.offsets, factors.amounts))
     return sources

@@ -13,12 +13,11 @@ from featurelang.extract.evaluate.memo import Memo
 from featurelang.extract.match.factors import recoded
 from featurelang.extract.match.token_functions import TokenFunctions
 from featurelang.language.expressions import Expr, Marker
-from featurelang.runtime import MISSING
-from featurelang.sparse.lookup import Source
+from featurelang.sparse.lookup import UNKNOWN, Source
 from featurelang.table import Column, Table, Value, code_of_marker, concatenate_columns, missing_column
 
 _WORD = Struct("i").pack
-_UNKNOWN = repeat(MISSING)
+_UNKNOWN = repeat(UNKNOWN)
 
 Recoding = tuple[Expr, Mapping[Value, int]]
 """An expression of the unshifted root, and the vocabulary of a factor."""
@@ -53,7 +52,8 @@ class TokenRecords:
             for x in expressions
         ]
         slots = [
-            recoded(column, own).tolist() for column, own in zip(absent, self._vocabularies, strict=True)
+            recoded(column, own, UNKNOWN).tolist()
+            for column, own in zip(absent, self._vocabularies, strict=True)
         ]
         self._absent = b"".join(self._records(slots, absent))
 

@@ -156,6 +156,10 @@ class LinearModel:
         """The weights with which other features come closest to this model, for training to start from."""
         return np.append(self.weights, np.float32(0))[features.positions_in(self.features)]
 
+    def values_that_matter(self, field: str) -> Sequence[str] | None:
+        """A bag in this field gets the same labels without any others. None if any value may matter."""
+        return None if self._dictionary else self.features.values_that_matter(field)
+
     def feature_names(self, indices: Array) -> list[str]:
         return self.features.names(indices)
 

@@ -15,6 +15,7 @@ from featurelang.labels import LabelSpans
 from featurelang.runtime import Array, Codes, DataError, PluginError, notice, warn
 from featurelang.table import Column, NumberColumn, Source, Table, table_from_python
 from featurelang.table.numbers import Numerals
+from featurelang.table.python.attribute_codes import AttributeCodes
 
 DOCUMENT = "document"
 _MOST_WARNINGS = 5
@@ -66,6 +67,8 @@ class Request:
     """Whether the model takes a list as the label."""
     documents: bool = False
     """For running text: asks for the column `DOCUMENT`, and in prediction for chunks of whole documents."""
+    attributes: AttributeCodes | None = None
+    """For feature dicts: the only attributes that can matter, so that `attribute_table` may skip the rest."""
 
 
 @dataclass(slots=True, eq=False)

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from featurelang.runtime import DataError, Floats, offsets_of, owners_of
+from featurelang.runtime import DataError, offsets_of, owners_of
 from featurelang.table.column import Column
 from featurelang.table.normal_form import without_blanks
+from featurelang.table.python.attribute_codes import AttributeCodes, Scope, name_text
 from featurelang.table.python.containers import listed
 from featurelang.table.python.values import column_of_values
 from featurelang.table.sequences import Locate, joined_lists, sequence_locator
@@ -23,7 +24,7 @@ _NESTED = (dict, list, tuple, set, frozenset, Mapping)
 _LARGEST = 1e18
 
 
-def attribute_table(data: Any, labelled: bool, sequences: bool) -> Table:
+def attribute_table(data: Any, labelled: bool, sequences: bool, known: AttributeCodes | None = None) -> Table:
     """From a list of tokens or a list of such lists. A token with its label is a pair.
 
     `sequences` says that a flat list is one sequence, and not independent examples.
@@ -42,7 +43,7 @@ def attribute_table(data: Any, labelled: bool, sequences: bool) -> Table:
             raise DataError("this token has no label", locate(row), "Give each as a pair: (features, label).")
         columns["label"] = without_blanks(column_of_values([pair[1] for pair in items], "label", locate))
         items = [pair[0] for pair in items]
-    columns[ATTRIBUTE] = without_zeros(attribute_column(items, locate))
+    columns[ATTRIBUTE] = firing_attributes(items, locate, known)
     single = flat and (sequences or isinstance(data, Mapping))
     return Table(columns, len(items), starts, locate, single=single)
 
@@ -63,81 +64,99 @@ def _is_token(item: Any) -> bool:
     return isinstance(item, (*_NESTED, str))
 
 
-def attribute_column(tokens: list[Any], locate: Locate) -> Column:
-    """Attributes whose value is 0 or False are listed too."""
-    names: list[str] = []
+def attribute_column(tokens: list[Any], locate: Locate, known: AttributeCodes | None = None) -> Column:
+    """Attributes whose value is 0 or False are listed too. Given the `known` ones, only those that fire are.
+
+    Where every value is 1 there are no amounts.
+    """
+    known = known or AttributeCodes()
+    codes: list[int] = []
     values: dict[int, float] = {}
-    ends = [0]
+    ends, has_repeats = [0], False
     try:
         for token in tokens:
-            _add_attributes(token, "", names, values)
-            ends.append(len(names))
+            _add_attributes(token, known, known.root, codes, values)
+            own = codes[ends[-1] :]
+            has_repeats = has_repeats or len(set(own)) < len(own)
+            ends.append(len(codes))
     except (TypeError, OverflowError) as error:
         hint = (
             "With no spec, or under data: crfsuite, a token is a list of names, or a dict from names to "
             "text, finite numbers, bools, lists of names or such dicts."
         )
         raise DataError(str(error), locate(len(ends) - 1), hint) from None
-    offsets = np.array(ends)
-    amounts = np.ones(len(names))
+    except DataError as error:
+        raise DataError(error.message, locate(len(ends) - 1), error.hint) from None
+    amounts = None
     if values:
-        amounts[np.fromiter(values, np.int64)] = np.fromiter(values.values(), np.float64)
-    column = _summed(Column.of(names, offsets), amounts)
-    assert column.amounts is not None and column.offsets is not None
-    for at in (~(np.abs(column.amounts) < _LARGEST)).nonzero()[0][:1].tolist():
-        where = locate(int(column.offsets.searchsorted(at, side="right")) - 1)
-        message = f"{column.values[column.codes[at]]!r} has the value {column.amounts.item(at)!r}"
-        raise DataError(message, where, "Keep values below 1e18.")
-    return column
+        amounts = np.ones(len(codes))
+        amounts[np.fromiter(values, np.int64, len(values))] = np.fromiter(values.values(), float, len(values))
+    column = Column(np.fromiter(codes, np.int32, len(codes)), known.names, np.array(ends), amounts)
+    return _summed(column) if has_repeats else column
 
 
-def _summed(names: Column, amounts: Floats) -> Column:
+def _summed(names: Column) -> Column:
     """A name that a token has twice stands once, with the sum of its values."""
     assert names.offsets is not None
     keys = owners_of(names.offsets) * len(names.values) + names.codes
-    ordered = keys.copy()
-    ordered.sort()
-    if not (ordered[1:] == ordered[:-1]).any():
-        return Column(names.codes, names.values, names.offsets, amounts)
     _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
     kept = firsts[groups] == np.arange(len(keys))
-    sums = np.bincount(groups, amounts)[groups[kept]]
+    sums = np.bincount(groups, names.amounts)[groups[kept]].astype(np.float64)
     return Column(names.codes[kept], names.values, offsets_of(kept)[names.offsets], sums)
 
 
 def without_zeros(column: Column) -> Column:
     """Indicators are faster than real values, so the amounts go if all that are left are 1."""
-    assert column.amounts is not None and column.offsets is not None
+    if column.amounts is None:
+        return column
+    assert column.offsets is not None
     fires = column.amounts != 0
     amounts, offsets = column.amounts[fires], offsets_of(fires)[column.offsets]
     return Column(column.codes[fires], column.values, offsets, None if (amounts == 1).all() else amounts)
 
 
-def _text(name: Any) -> str:
-    if isinstance(name, str):
-        return str.__str__(name)
-    if not isinstance(name, bytes):
-        raise TypeError(f"the name {name!r} is not text")
-    return name.decode("utf-8", "backslashreplace")
+def firing_attributes(tokens: list[Any], locate: Locate, known: AttributeCodes | None = None) -> Column:
+    column = attribute_column(tokens, locate, known)
+    return column if known else without_zeros(column)
 
 
-def _add_attributes(token: Any, prefix: str, names: list[str], values: dict[int, float]) -> None:
-    """`values` gets those that are not 1, by their place in `names`."""
-    if not isinstance(token, _NESTED):
+def _add_attributes(
+    token: Any, known: AttributeCodes, scope: Scope, codes: list[int], values: dict[int, float]
+) -> None:
+    """`values` gets those that are not 1, by their place in `codes`."""
+    if type(token) is not dict and not isinstance(token, _NESTED):
         raise TypeError(f"the token is a {type(token).__name__}")
-    for key, value in token.items() if isinstance(token, (dict, Mapping)) else zip(token, repeat(True)):
-        if type(key) is not str:
-            key = _text(key)
+    below, grows = scope.below, known.grows
+    is_keyed = type(token) is dict or (type(token) is not list and isinstance(token, Mapping))
+    for key, value in token.items() if is_keyed else zip(token, repeat(True)):
         if type(value) is str:
-            names.append(f"{prefix}{key}:{value}")
-        elif value is True:
-            names.append(prefix + key)
-        elif value is False or (type(value) is not dict and isinstance(value, _NUMBERS)):
-            values[len(names)] = float(value)
-            names.append(prefix + key)
+            try:
+                own = below[key]
+            except KeyError:
+                own = known.under(scope, key)
+            if (code := own.codes.get(value)) is not None:
+                codes.append(code)
+            elif grows:
+                codes.append(known.add(own, value))
+            continue
+        if type(key) is not str:
+            key = name_text(key)
+        if value is False and not grows:
+            continue
+        if value is True or (type(value) is not dict and isinstance(value, _NUMBERS)):
+            if value is not True and not -_LARGEST < (value := float(value)) < _LARGEST:
+                raise DataError(
+                    f"{scope.prefix + key!r} has the value {value!r}", hint="Keep values below 1e18."
+                )
+            if (code := scope.codes.get(key)) is None and grows:
+                code = known.add(scope, key)
+            if code is not None and (value or grows):
+                if value != 1:
+                    values[len(codes)] = value
+                codes.append(code)
         elif isinstance(value, _NESTED):
-            _add_attributes(value, f"{prefix}{key}:", names, values)
+            _add_attributes(value, known, below.get(key) or known.under(scope, key), codes, values)
         elif isinstance(value, (str, bytes)):
-            names.append(f"{prefix}{key}:{_text(value)}")
+            _add_attributes({key: name_text(value)}, known, scope, codes, values)
         else:
             raise TypeError(f"{key!r} has the value {value!r}")

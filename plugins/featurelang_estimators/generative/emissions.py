@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from featurelang.extract import Block, Examples, FeatureSet, codes_by_value, find_keys, has_values
+from featurelang.extract import Block, Examples, FeatureSet, Learnt, codes_by_value, find_keys, has_values
 from featurelang.extract.match.factors import line_up
+from featurelang.extract.match.matching import Matcher
 from featurelang.language import And, Expr, Label, Marker, render, render_label_value, render_literal
 from featurelang.runtime import MISSING, Array, Codes, Singles, cached_property, offsets_of, owners_of
 from featurelang.sparse import FeatureMatrix, Hits, Layout, assemble
+from featurelang.sparse.lookup import Fallback
 
 
 class Extras(NamedTuple):
@@ -88,16 +90,31 @@ class Emissions(FeatureSet):
         starts = np.append(np.arange(self._events + 1) * count, len(self))
         return Layout(count, len(self), starts, cells % count, cells, contexts, schemes, codes, True)
 
-    def matrix(self, examples: Examples) -> FeatureMatrix:
-        placed = []
+    def _new_matcher(self, learnt: Learnt) -> Matcher:
+        fallbacks = {}
         for number, (block, extras) in enumerate(zip(self.blocks, self.extras, strict=True)):
-            (known,), first = self.hits(number, examples), int(self._first_rows[number])
-            placed.append((known, first))
+            other = len(block.inputs) if extras.other else -1
+            nothing = len(block.inputs) + extras.other if extras.nothing else -1
             if any(extras):
-                other, nothing = extra_hits(block, known, examples)
-                first += len(block.inputs)
-                placed += [(other, first)] * extras.other + [(nothing, first + extras.other)] * extras.nothing
-        return assemble(np.full((1, examples.table.size), self._events, np.int32), placed)
+                fallbacks[number] = Fallback(nothing if is_test(block) else other, nothing)
+        return Matcher(self.blocks, self._first_rows.tolist(), learnt, fallbacks, [self._events])
+
+    def matrix(self, examples: Examples) -> FeatureMatrix:
+        matrix, left_out = self._matcher_for(examples).match(examples)
+        if not left_out:
+            return matrix
+        placed = [(Hits(matrix.attributes, matrix.offsets, matrix.values), 0)]
+        for number in left_out:  # Their extras have amounts, or depend on a whole bag.
+            block, extras, first = self.blocks[number], self.extras[number], int(self._first_rows[number])
+            (known,) = self.hits(number, examples)
+            other, nothing = extra_hits(block, known, examples)
+            placed.append((known, first))
+            first += len(block.inputs)
+            placed += [(other, first)] * extras.other + [(nothing, first + extras.other)] * extras.nothing
+        return assemble(np.empty((0, len(matrix)), np.int32), placed)
+
+    def values_that_matter(self, field: str) -> None:
+        """An unknown value is an event too."""
 
     def as_log_linear(self, logs: Singles, features: FeatureSet) -> Singles:
         """Weights for other features that give the labels the odds that `logs`, events by labels, give.

@@ -50,7 +50,8 @@ class Crfsuite(LineReader):
         return replace(table, columns=columns)
 
     def table_of(self, data: Any, request: Request) -> Table:
-        return next(self.limited([attribute_table(data, request.labelled, request.whole_sequences)], request))
+        table = attribute_table(data, request.labelled, request.whole_sequences, request.attributes)
+        return next(self.limited([table], request))
 
 
 def _weights(chunk: Chunk) -> list[str]:
