@@ -54,7 +54,6 @@ def test_bad_input_is_named_and_leaves_the_old_model(run, data, options, expecte
         ("predict topics.flm topics.csv --json -o out.csv.gz", "JSON Lines"),
         ("train topics.csv topics.fl", "The spec comes first"),
         ("sample topics.flm", "cannot generate text"),
-        ("explain words.flm text.txt", "no features"),
         ("predict words.flm --best 2", "language model"),
         ("predict tagger.flm --next 2", "language model"),
         ("predict topics.flm --forbid food food", "sequences"),

@@ -126,3 +126,14 @@ def test_weights_of_interpolate_are_normalised_with_a_notice(caplog):
         rough = trained("0.33, 0.33, 0.33")
     assert caplog.text.count("sum to 0.99") == 1
     assert rough.score(["a b c"]) == pytest.approx(trained(", ".join([str(1 / 3)] * 3)).score(["a b c"]))
+
+
+def test_naive_bayes_scores_are_joint_probabilities():
+    (why,) = featurelang.train("label: rain\nmodel: naive_bayes\nsmoother: mle\nsky", DAYS).explain(DAYS[0])
+    assert why.scores == pytest.approx({"yes": log(2 / 4), "no": log(1 / 4)})
+
+
+def test_a_multilabel_model_takes_weights_by_hand():
+    rows = [{"x": "a", "y": ["p", "q"]}, {"x": "b", "y": ["q"]}]
+    model = featurelang.train(f"label: y\nmodel: multilabel\nx\n{IDLE}", rows, start={"x=a & y=p": 2})
+    assert model.predict_proba({"x": "a"}) == pytest.approx({"p": 1 / (1 + exp(-2)), "q": 0.5})
