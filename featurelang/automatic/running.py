@@ -116,7 +116,7 @@ def _finish(search: Search, surveyed: Survey, budget: Budget) -> Found:
     budget.reserve = 0
     units, affordable = search.splits.units, budget.left / (search.seconds_per_example or 1e-12)
     # The estimate has a margin, and a fit that is cut short beats one on less data.
-    partial = search.model is not None and 1.5 * affordable < units.table.size
+    partial = search.model is not None and 2 * affordable < units.table.size
     if partial and affordable < 2 * search.bench.examples:
         assert search.model is not None
         return _found(search, surveyed, search.model, _written(search), partial)

@@ -31,7 +31,7 @@ _GROWTH = 3
 _RANKING_SHARE = 1 / 120
 """Of the budget, for one trial on the sample."""
 _FEWEST_TRIALS = 10
-_LAST_FIT = 1.6
+_LAST_FIT = 2.2
 """How much longer an exact fit takes than a rough one, with a margin."""
 _SPREAD = 8
 _ENOUGH_TO_TELL = 100
