@@ -112,12 +112,12 @@ from featurelang.sparse import Mistake, OnlineModel
 # The stable plugin API, which docs/reference.md describes. The other names are internal.
 __all__ = [
     "Amounts", "BaseReader", "Batched", "Curved", "Decodable", "Decoding", "Estimator", "Evidence",
-    "Explainer", "Exporter", "FeatureCounter", "FeatureSums", "Featured", "Fit", "Importer", "Labelling",
-    "LanguageModel", "LineReader", "LinearFitter", "LinearModel", "Mistake", "Named", "Numbers", "Objective",
-    "OnlineModel", "Optimizer", "Option", "PathRanker", "Penalty", "PenaltyTerms", "Plan", "Predictions",
-    "Predictor", "Ranked", "Reader", "Real", "Refit", "Registry", "Report", "Request", "Schema", "Selector",
-    "ShardedObjective", "Smoother", "Solution", "SparingExplainer", "Tally", "Task", "Templates", "Tests",
-    "TextScores", "Texts", "Values", "Weighted", "chunk_size", "default_registry", "find_candidates",
-    "hookimpl", "map_task", "per_sequence", "reduce_task", "register_function", "require_classes",
-    "sequential", "telling_bags", "vectorised",
+    "Explainer", "Exporter", "FeatureCounter", "FeatureSums", "Featured", "FieldOutline", "Fit", "Importer",
+    "Labelling", "LanguageModel", "LineReader", "LinearFitter", "LinearModel", "Mistake", "Named", "Numbers",
+    "Objective", "OnlineModel", "Optimizer", "Option", "Outline", "PathRanker", "Penalty", "PenaltyTerms",
+    "Plan", "Predictions", "Predictor", "Proposal", "Ranked", "Reader", "Real", "Refit", "Registry", "Report",
+    "Request", "Schema", "Selector", "ShardedObjective", "Smoother", "Solution", "SparingExplainer", "Tally",
+    "Task", "Templates", "Tests", "TextScores", "Texts", "Values", "Weighted", "chunk_size",
+    "default_registry", "find_candidates", "hookimpl", "map_task", "per_sequence", "reduce_task",
+    "register_function", "require_classes", "sequential", "telling_bags", "vectorised",
 ]  # fmt: skip
