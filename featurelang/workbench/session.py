@@ -379,4 +379,4 @@ def _takes_raw_text(model: Model) -> bool:
 
 def _described(table: Table) -> Loaded:
     sequences = None if table.starts is None else len(table.starts) - 1
-    return Loaded(table.size, sequences, [name for name in table.field_names if name != "_"])
+    return Loaded(table.size, sequences, [name for name in table.fields or table.columns if name != "_"])

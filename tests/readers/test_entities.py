@@ -113,6 +113,20 @@ def test_a_brat_folder_keeps_its_line_ends(tmp_path, model):
     assert second["name"] == "b.txt"
 
 
+@pytest.mark.parametrize(("mark", "line_end"), [("\ufeff", "\n"), ("", "\r\n"), ("\ufeff", "\r\n")])
+def test_a_brat_text_may_be_saved_again_on_windows(tmp_path, mark, line_end):
+    (tmp_path / "a.txt").write_bytes(f"{mark}Zoë joined{line_end}Acme".encode())
+    (tmp_path / "a.ann").write_bytes("T1\tPER 0 3\tZoë\n T2\tORG 11 15\tAcme\n".encode())
+    assert read(tmp_path)["entity"] == ["B-PER", "O", "B-ORG"]
+
+
+def test_a_strange_brat_line_is_not_passed_over(tmp_path):
+    (tmp_path / "a.txt").write_text("Acme")
+    (tmp_path / "a.ann").write_text("1\tORG 0 4\tAcme\n")
+    with pytest.raises(featurelang.FeaturelangError, match="no brat annotation"):
+        read(tmp_path)
+
+
 def test_only_accepted_documents_are_learnt():
     records = [
         {"text": "Acme", "spans": objects([(0, 4, "ORG")]), "answer": x}

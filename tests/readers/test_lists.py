@@ -37,7 +37,7 @@ def parquet(tmp_path):
 
 
 def test_each_record_is_a_sequence_with_named_tags(parquet):
-    for data in (lines(RECORDS), RECORDS):
+    for data in (lines(RECORDS), RECORDS, pq.read_table(parquet), pq.read_table(parquet).to_pandas()):
         assert read(Jsonl(lists=True, names=NAMES), data, FIELDS, "tags") == ROWS
     assert read(Parquet(lists=True), parquet, FIELDS, "tags") == ROWS
     assert read(Parquet(lists=True, names=list("xyz")), parquet, ("tags",), "tags")[2] == [("x",), ("y",)]

@@ -8,7 +8,16 @@ import numpy as np
 
 from featurelang.plugin import RecordReader, Request, Schema
 from featurelang.runtime import DataError, offsets_of
-from featurelang.table import Column, Table, fold_name, missing_column, record_columns, without_blanks
+from featurelang.table import (
+    Column,
+    Table,
+    Unpacker,
+    fold_name,
+    is_frame,
+    missing_column,
+    record_columns,
+    without_blanks,
+)
 
 _Locate = Callable[[int], str]
 
@@ -33,12 +42,13 @@ class ListReader(RecordReader):
         self.schema = Schema(sequences=lists or by is not None)
 
     def table_of(self, data: Any, request: Request) -> Table:
-        """Records of lists may come from Python too."""
-        records = [data] if isinstance(data, Mapping) else data
+        """Records of lists may come from Python too, or be the rows of a data frame."""
+        single = isinstance(data, Mapping)
+        records = Unpacker((), None)(data) if self.lists and is_frame(data) else [data] if single else data
         if not (self.lists and isinstance(records, list) and records and all(map(_lists_in, records))):
             return super().table_of(data, request)
         table = token_table(records, request, lambda number: f"record {number + 1}", self.names)
-        return next(self.limited([replace(table, single=records is not data)], request))
+        return next(self.limited([replace(table, single=single)], request))
 
 
 def token_table(

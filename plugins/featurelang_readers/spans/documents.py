@@ -105,14 +105,22 @@ def brat_documents(root: Path, encoding: str, labelled: bool) -> Iterator[Docume
             if path.suffix == ".txt":
                 text, notes = exact_text(path, encoding, ENCODING_HINT), path.with_suffix(".ann")
                 found = list(_brat_annotations(notes, encoding)) if labelled and notes.exists() else None
+                text = _as_annotated(text, found or [])
                 record = {"name": path.relative_to(root).as_posix(), "text": text}
                 yield Document(text, str(path), record, found, accepted=found is not None)
+
+
+def _as_annotated(text: str, annotations: list[Annotation]) -> str:
+    """Without the mark and the CRs that Windows or git added later, if only then all the quotes fit."""
+    quoting = [one for one in annotations if one.quoted and one.whole]
+    forms = text, text.removeprefix("\ufeff"), text.removeprefix("\ufeff").replace("\r\n", "\n")
+    return next((x for x in forms if all(x[one.start : one.end] == one.quoted for one in quoting)), text)
 
 
 def _brat_annotations(path: Path, encoding: str) -> Iterator[Annotation]:
     """Lines for relations, events, attributes and notes start with other letters than T."""
     for number, line in enumerate(read_text(path, encoding, ENCODING_HINT).split("\n"), 1):
-        if not line.startswith("T"):
+        if not (line := line.lstrip()) or line[0] in "REAMN#*":
             continue
         if not (found := _BRAT_LINE.fullmatch(line)):
             hint = "Its form is T1, a tab, ORG 0 4, a tab and the text."
