@@ -1,7 +1,7 @@
 """A classifier for independent examples."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from scipy.sparse import issparse
@@ -108,7 +108,8 @@ def _single_labels(y: Any) -> tuple[Array, Column]:
 
 def _label_lists(y: Any) -> tuple[Array, Column]:
     """From an indicator matrix, whose classes are the numbers of its columns."""
-    marks = y.toarray() if issparse(y) else np.asarray(y, None if hasattr(y, "shape") else object)
+    y = cast(Any, y).toarray() if issparse(y) else y
+    marks = np.asarray(y, None if hasattr(y, "shape") else object)
     if marks.ndim != 2 or not np.isin(marks, (0, 1)).all():
         hint = "sklearn.preprocessing.MultiLabelBinarizer makes one from lists of labels."
         raise InputError("model: multilabel needs y as a matrix of 0 and 1, examples by labels", hint=hint)
