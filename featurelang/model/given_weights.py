@@ -54,5 +54,6 @@ def read_weights(path: Path, registry: Registry) -> dict[str, float]:
             try:
                 weights[str(name)] = float(str(weight))
             except ValueError:
-                raise DataError(f"the weight {weight} is not a number", table.locate(row)) from None
+                fault = "is missing" if weight is None else f"{weight} is not a number"
+                raise DataError(f"the weight {fault}", table.locate(row)) from None
     return weights
