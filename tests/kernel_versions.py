@@ -41,6 +41,7 @@ MODELS = [
     *(Case(spec, data) for spec in [*TAGGERS, *SPAN_TAGGERS, CLASSIFIER] for data in (TAGGED, MANY_LABELS)),
     *(Case(case.spec, MANY_LABELS) for case in (CASES["hmm"], CASES["memm"])),
     Case(COLUMNS + "model: naive_bayes\nword\n", MANY_LABELS),
+    Case(COLUMNS + "model: naive_bayes\nconcat(word, pos)\n", TAGGED),  # No one token settles its events.
     Case(COLUMNS + "model: maxent(beam=40)\nword\nchunk[-2] & chunk[-1]\n", MANY_LABELS),
     Case(COLUMNS + "model: maxent(beam=40)\nword\nchunk[-3] & chunk[-1]\n", TAGGED),
     *(Case("label: tags\nmodel: multilabel\nword\n", data) for data in LABEL_LISTS),

@@ -79,7 +79,7 @@ def _firing(factor: Expr, examples: Examples) -> Evaluated:
     elif not has_values(factor):
         # A test inside a real-valued factor, as in `count(W in STOP)`, is a factor too.
         codes, values = _true_where_not_zero(codes, amounts), TRUTHS
-    elif not amounts.all():
+    elif np.count_nonzero(amounts) < len(amounts):
         codes = np.where(amounts == 0, np.int32(MISSING), codes)
     return Evaluated(Column(codes, values, column.offsets, amounts), found.frame)
 

@@ -1,11 +1,10 @@
 """A model's features: what they are called, where they fire and which weight each cell uses."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from featurelang.extract.evaluate.examples import Examples
-from featurelang.extract.evaluate.learning import Learnt
 from featurelang.extract.match.blocks import Block, without_idle_values
 from featurelang.extract.match.factors import codes_by_value, recoded
 from featurelang.extract.match.matching import Matcher
@@ -64,11 +63,12 @@ class FeatureSet:
 
     def _matcher_for(self, examples: Examples) -> Matcher:
         if self._matcher is None:
-            self._matcher = self._new_matcher(examples.learnt)
+            self._matcher = Matcher(self.blocks, examples.learnt, *self._numbering())
         return self._matcher
 
-    def _new_matcher(self, learnt: Learnt) -> Matcher:
-        return Matcher(self.blocks, self.first_attributes.tolist(), learnt)
+    def _numbering(self) -> tuple[Sequence[int], Mapping[int, tuple[int, int]], Sequence[int]]:
+        """The last arguments of a `Matcher`."""
+        return self.first_attributes.tolist(), {}, ()
 
     def values_that_matter(self, field: str) -> Sequence[str] | None:
         """The one vocabulary of a field that the features only ever read as it stands, or else None."""

@@ -32,14 +32,14 @@ class Matcher:
     def __init__(
         self,
         blocks: Sequence[Block],
-        first_attributes: Sequence[int],
         learnt: Learnt,
-        fallbacks: Mapping[int, Fallback] | None = None,
-        constants: Sequence[int] = (),
+        first_attributes: Sequence[int],
+        fallbacks: Mapping[int, tuple[int, int]],
+        constants: Sequence[int],
     ) -> None:
-        """`fallbacks` are by the number of their block. `constants` are attributes that every row has."""
+        """`fallbacks` has a `Fallback` for some blocks, by number. Every row has the `constants`."""
         self._blocks, self._firsts, self._learnt = blocks, first_attributes, learnt
-        self._fallbacks, self._constants = fallbacks or {}, constants
+        self._fallbacks, self._constants = fallbacks, constants
         vocabularies = {id(values): values for block in blocks for values in block.inputs.vocabularies}
         self._vocabularies = {key: Vocabulary(values) for key, values in vocabularies.items()}
         parts = dict.fromkeys(part for block in blocks for part in block.inputs.parts)
@@ -108,7 +108,7 @@ class Matcher:
             if number in left_out:
                 continue
             inputs, first = block.inputs, self._firsts[number]
-            fallback = self._fallbacks.get(number, NO_FALLBACK)
+            fallback = Fallback(*self._fallbacks.get(number, NO_FALLBACK))
             listed = list(enumerate(zip(inputs.parts, map(id, inputs.vocabularies), strict=True)))
             reads = {}
             for at, (part, vocabulary) in listed:

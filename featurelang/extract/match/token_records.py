@@ -1,6 +1,6 @@
 """What each distinct token gives in a model's vocabularies, remembered from one call to the next."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice, pairwise, repeat
 from struct import Struct
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 from featurelang.extract.evaluate.evaluator import Evaluator
 from featurelang.extract.evaluate.learning import Learnt
 from featurelang.extract.evaluate.memo import Memo
-from featurelang.extract.match.factors import recoded
+from featurelang.extract.match.factors import Vocabulary, recoded
 from featurelang.extract.match.token_functions import TokenFunctions
 from featurelang.language.expressions import Expr, Marker
 from featurelang.sparse.lookup import UNKNOWN, Source
@@ -19,7 +19,7 @@ from featurelang.table import Column, Table, Value, code_of_marker, concatenate_
 _WORD = Struct("i").pack
 _UNKNOWN = repeat(UNKNOWN)
 
-Recoding = tuple[Expr, Mapping[Value, int]]
+Recoding = tuple[Expr, Vocabulary]
 """An expression of the unshifted root, and the vocabulary of a factor."""
 
 

@@ -173,7 +173,7 @@ def _with_missing_numbers(table: Table, request: Request, gaps: Counter[str]) ->
 
 
 def _tables(reader: Reader, data: Any, request: Request) -> Iterator[Table]:
-    sources = sources_of(data)
+    sources = None if isinstance(data, Table) else sources_of(data)
     if sources is None:
         table = data if isinstance(data, Table) else _table_of(reader, data, request)
         if request.labelled and not table.size:

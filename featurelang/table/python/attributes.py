@@ -124,11 +124,15 @@ def _add_attributes(
     token: Any, known: AttributeCodes, scope: Scope, codes: list[int], values: dict[int, float]
 ) -> None:
     """`values` gets those that are not 1, by their place in `codes`."""
-    if type(token) is not dict and not isinstance(token, _NESTED):
+    items: Iterable[tuple[Any, Any]]
+    if isinstance(token, dict) or (type(token) is not list and isinstance(token, Mapping)):
+        items = token.items()
+    elif isinstance(token, _NESTED):
+        items = zip(token, repeat(True))
+    else:
         raise TypeError(f"the token is a {type(token).__name__}")
     below, grows = scope.below, known.grows
-    is_keyed = type(token) is dict or (type(token) is not list and isinstance(token, Mapping))
-    for key, value in token.items() if is_keyed else zip(token, repeat(True)):
+    for key, value in items:
         if type(value) is str:
             try:
                 own = below[key]
@@ -141,22 +145,24 @@ def _add_attributes(
             continue
         if type(key) is not str:
             key = name_text(key)
-        if value is False and not grows:
-            continue
-        if value is True or (type(value) is not dict and isinstance(value, _NUMBERS)):
-            if value is not True and not -_LARGEST < (value := float(value)) < _LARGEST:
-                raise DataError(
-                    f"{scope.prefix + key!r} has the value {value!r}", hint="Keep values below 1e18."
-                )
-            if (code := scope.codes.get(key)) is None and grows:
-                code = known.add(scope, key)
-            if code is not None and (value or grows):
-                if value != 1:
-                    values[len(codes)] = value
-                codes.append(code)
+        if value is True or value is False:
+            amount: float = value
+        elif type(value) is float or (type(value) is not dict and isinstance(value, _NUMBERS)):
+            if not -_LARGEST < (amount := float(value)) < _LARGEST:
+                message = f"{scope.prefix + key!r} has the value {amount!r}"
+                raise DataError(message, hint="Keep values below 1e18.")
         elif isinstance(value, _NESTED):
             _add_attributes(value, known, below.get(key) or known.under(scope, key), codes, values)
+            continue
         elif isinstance(value, (str, bytes)):
             _add_attributes({key: name_text(value)}, known, scope, codes, values)
+            continue
         else:
             raise TypeError(f"{key!r} has the value {value!r}")
+        if grows:
+            code = known.add(scope, key) if (code := scope.codes.get(key)) is None else code
+        elif not amount or (code := scope.codes.get(key)) is None:
+            continue
+        if amount != 1:
+            values[len(codes)] = amount
+        codes.append(code)

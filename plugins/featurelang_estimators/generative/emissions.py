@@ -5,13 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from featurelang.extract import Block, Examples, FeatureSet, Learnt, codes_by_value, find_keys, has_values
+from featurelang.extract import Block, Examples, FeatureSet, codes_by_value, find_keys, has_values
 from featurelang.extract.match.factors import line_up
-from featurelang.extract.match.matching import Matcher
 from featurelang.language import And, Expr, Label, Marker, render, render_label_value, render_literal
 from featurelang.runtime import MISSING, Array, Codes, Singles, cached_property, offsets_of, owners_of
 from featurelang.sparse import FeatureMatrix, Hits, Layout, assemble
-from featurelang.sparse.lookup import Fallback
 
 
 class Extras(NamedTuple):
@@ -90,14 +88,15 @@ class Emissions(FeatureSet):
         starts = np.append(np.arange(self._events + 1) * count, len(self))
         return Layout(count, len(self), starts, cells % count, cells, contexts, schemes, codes, True)
 
-    def _new_matcher(self, learnt: Learnt) -> Matcher:
+    def _numbering(self) -> tuple[list[int], dict[int, tuple[int, int]], list[int]]:
+        """The extras stand in for a value that is not named, and every row has the prior."""
         fallbacks = {}
         for number, (block, extras) in enumerate(zip(self.blocks, self.extras, strict=True)):
             other = len(block.inputs) if extras.other else -1
             nothing = len(block.inputs) + extras.other if extras.nothing else -1
             if any(extras):
-                fallbacks[number] = Fallback(nothing if is_test(block) else other, nothing)
-        return Matcher(self.blocks, self._first_rows.tolist(), learnt, fallbacks, [self._events])
+                fallbacks[number] = nothing if is_test(block) else other, nothing
+        return self._first_rows.tolist(), fallbacks, [self._events]
 
     def matrix(self, examples: Examples) -> FeatureMatrix:
         matrix, left_out = self._matcher_for(examples).match(examples)
