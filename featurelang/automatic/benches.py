@@ -15,7 +15,7 @@ from featurelang.comparison.results import Outcome
 from featurelang.comparison.splits import Units
 from featurelang.comparison.spreading import cluster_mapper
 from featurelang.comparison.thresholds import rethresholded
-from featurelang.comparison.trial import Run, Trial
+from featurelang.comparison.trial import QUICK_OPTIMIZER, Run, Trial
 from featurelang.comparison.variants import Variant
 from featurelang.model.corpus import Corpus
 from featurelang.model.model import Model
@@ -25,7 +25,6 @@ from featurelang.table import Table
 
 FOLDS = 5
 _BLOCKS = 100
-_ROUGH_OPTIMIZER = "optimizer: lbfgs(tolerance=0.02)"
 _MOST_HELD_OUT = 60_000
 
 
@@ -175,4 +174,4 @@ def _key(draft: Draft) -> str:
 
 def _rough(draft: Draft) -> Recipe:
     recipe = draft.recipe
-    return recipe.amended(_ROUGH_OPTIMIZER) if recipe.name_of("optimizer") == "lbfgs" else recipe
+    return recipe.amended(QUICK_OPTIMIZER) if recipe.name_of("optimizer") == "lbfgs" else recipe

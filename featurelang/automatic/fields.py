@@ -9,6 +9,7 @@ import numpy as np
 from featurelang.automatic.formats import UNSPACED
 from featurelang.language import render_field
 from featurelang.plugin import FieldOutline
+from featurelang.plugin.contracts.readers import NO_NUMBER
 from featurelang.runtime import Array, DataError
 from featurelang.table import Column, Table
 
@@ -17,7 +18,6 @@ _MOST_CATEGORIES = 150
 _FEWEST_NUMBERS = 8
 _FEWEST_ROWS = 20
 """With fewer, any field may differ on every row, or fit the labels, by chance."""
-_GAPS = frozenset({"NA", "NaN", "nan", "#N/A"})
 _PLAIN_NUMBER = r"[-+]?(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d\d?)?"
 _GROUPED_NUMBER = r"[-+]?(?:\d+,\d+|\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d{1,3}(?:\.\d{3})+,\d+)"
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|idx|index|uuid|guid|key|hash)$|^unnamed)|[a-z](Id|ID)$")
@@ -38,13 +38,13 @@ def described(name: str, column: Column, decimal_commas: bool) -> FieldOutline:
         spaced=4 * len(UNSPACED.findall(joined)) < len(joined) or not joined,
     )
     number = re.compile(f"{_PLAIN_NUMBER}|{_GROUPED_NUMBER}" if decimal_commas else _PLAIN_NUMBER)
-    numeric = sum(value in _GAPS or bool(number.fullmatch(value)) for value in sample) / len(sample)
+    numeric = sum(value in NO_NUMBER or bool(number.fullmatch(value)) for value in sample) / len(sample)
     variety, repeats = len(column.values), 2 * len(set(sample)) <= len(sample)
     if column.offsets is not None:
         is_vector = numeric == 1 and len(set(np.diff(column.offsets).tolist()) - {1}) == 1 and "." in joined
         return replace(found, kind="vector" if is_vector else "list")
     if numeric >= 0.9 and (variety > _FEWEST_NUMBERS or not repeats):
-        if not all(value in _GAPS or number.fullmatch(value) for value in column.values):
+        if not all(value in NO_NUMBER or number.fullmatch(value) for value in column.values):
             found = replace(
                 found, name=f'extract({found.name}, "^-?\\d+(?:\\.\\d+)?$")'
             )  # Past marks such as ?

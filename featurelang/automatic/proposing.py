@@ -7,7 +7,7 @@ from dataclasses import replace
 from featurelang.automatic.drafts import Draft
 from featurelang.automatic.survey import Survey
 from featurelang.comparison.trial import Trial
-from featurelang.language import And, Expr, Setting, TemplateStatement, parse
+from featurelang.language import Setting, TemplateStatement, operands_of, parse
 from featurelang.plugin import Proposal
 from featurelang.runtime import FeaturelangError, SourceText, warn
 
@@ -63,13 +63,11 @@ def conjunctions(best: Draft, atoms: Sequence[Proposal], trial: Trial) -> list[P
         spec = trial.corpus(best.recipe).recipe.spec
     except FeaturelangError:  # Not every job can be induced.
         return []
-    had = {_operands(template.expression) for template in spec.templates}
-    new = [x.template for x in induced if x.new and _operands(spec.expressions(x.template)[0]) not in had]
+    had = [set(operands_of(template.expression)) for template in spec.templates]
+    new = [
+        x.template for x in induced if x.new and set(operands_of(spec.expressions(x.template)[0])) not in had
+    ]
     new = new[:_MOST_CONJUNCTIONS]
     for name, expression in best.definitions.items():
         new = [re.sub(rf"(?<!\w){re.escape(expression)}", name, template) for template in new]
     return [Proposal(f"Induced conjunction {number}", [x]) for number, x in enumerate(new, 1)]
-
-
-def _operands(expression: Expr) -> frozenset[Expr]:
-    return frozenset(expression.operands if isinstance(expression, And) else [expression])

@@ -24,22 +24,14 @@ from featurelang.plugin import (
     require_classes,
 )
 from featurelang.plugin.contracts.readers import sources_of
-from featurelang.runtime import DataError, Listener, SpecError, listening, notice
+from featurelang.runtime import DataError, SpecError, listening, notice
+from featurelang.runtime.events import Silence
 from featurelang.table import Chunks, Column, Source, Table
 
 _LONGEST_SENTENCE = 200
 _ROWS_SURVEYED = 100_000
 _ANNOTATIONS = {"conllu": {"lemma", "upos", "xpos", "feats", "head", "deprel", "misc"}, "folders": {"name"}}
 """The fields of a reader that new data will lack, or that only name a file."""
-
-
-class _Silence(Listener):
-    """For a first look at the data. What is amiss is said when it is read for use."""
-
-    def notice(self, message: str) -> None:
-        pass
-
-    warning = notice
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,11 +80,11 @@ def survey(
     if "data" not in stated:
         implied = format_settings(data[0], recipe.registry) if sources else tuple_settings(data)
         reading = Recipe.of(recipe, [x for x in implied if x.partition(":")[0] not in stated])
-    if reading.reader.schema.text_separator is not None:
+    if reading.reader.schema.is_text:
         raise SpecError(
             "auto is for labelled data, and this reader is for language models", hint="Use train."
         )
-    with listening(_Silence()):
+    with listening(Silence()):  # What is amiss is said when the data is read for use.
         reading, table = _first_look(reading, data, bool(sources) and "data" not in stated)
         commas = reading.name_of("data").startswith("csv")
         shown = [x for x in table.columns if x in (reading.reader.schema.fields or table.columns)]

@@ -71,7 +71,7 @@ def compare(
             raise FeaturelangError("only a tagger whose labels mark spans among O has a threshold to search")
         held_out: list[Any]
         if folds is None:
-            scored = read_labelled(recipe.reading(dev), dev, training=False, every_field=True)
+            scored = read_labelled(recipe, dev, training=False, every_field=True)
             held_out = [Units.of(scored, units.sequences)]
         else:
             if group is None:

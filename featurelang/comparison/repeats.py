@@ -22,7 +22,7 @@ def input_fields(recipe: Recipe) -> frozenset[str]:
     """What the spec predicts from. A language model's only input is the field that it predicts."""
     label, weight = fields_of(recipe.spec.label), fields_of(recipe.spec.weight)
     inputs = frozenset(recipe.fields_read).difference(label, weight)
-    return inputs | frozenset(label) if recipe.reader.schema.text_separator is not None else inputs
+    return inputs | frozenset(label) if recipe.reader.schema.is_text else inputs
 
 
 def repeating_fields(table: Table) -> frozenset[str]:

@@ -24,7 +24,7 @@ from featurelang.runtime import as_step
 
 _TIGHT_TOLERANCE = 1e-3
 _MANY_EXAMPLES = 50_000
-_QUICK_OPTIMIZER = "optimizer: lbfgs(tolerance=0.02)"
+QUICK_OPTIMIZER = "optimizer: lbfgs(tolerance=0.02)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +71,7 @@ class Trial:
             and _is_large_and_smooth(corpus)
         ):
             return None
-        return Run(fit(self.corpus(recipe.amended(_QUICK_OPTIMIZER)), base), time.perf_counter() - began)
+        return Run(fit(self.corpus(recipe.amended(QUICK_OPTIMIZER)), base), time.perf_counter() - began)
 
     def outcome(self, run: Run, metric: str | None = None) -> Outcome:
         """By the named score, or else the model's default."""

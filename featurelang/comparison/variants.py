@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from featurelang.comparison.penalty_path import scaled_penalty
-from featurelang.language import Document, TemplateStatement, parse
+from featurelang.language import Document, parse
 from featurelang.model.recipe import Recipe
 from featurelang.runtime import FeaturelangError, SourceText, Span, SpecError, notice
 
@@ -70,10 +70,9 @@ def without_leftovers(amended: Recipe, typed: Document) -> Document:
 def ablations(recipe: Recipe) -> list[Variant]:
     """The spec without each of its template statements. A range goes as a whole."""
     document = recipe.document
-    templates = [one for one in document.statements if isinstance(one, TemplateStatement)]
-    if len(templates) < 2:
+    if len(document.templates) < 2:
         raise SpecError("ablation needs a spec with at least two lines of templates")
-    return [Variant("without", one.span.text, document.without(one)) for one in templates]
+    return [Variant("without", one.span.text, document.without(one)) for one in document.templates]
 
 
 def penalty_path(recipe: Recipe) -> list[Variant]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from featurelang.language import render
+from featurelang.language import conjunction_of, operands_of, render
 from featurelang.language.expressions import And, Call, Compare, Constant, Convert, Expr, Label, Scalar
 from featurelang.language.signatures import Kind
 
@@ -94,7 +94,7 @@ def pinned(form: Expr, values: Mapping[Expr, Expr | None]) -> Expr | None:
     """`form` with each factor in `values` compared to its constant there, or left out for None."""
     if isinstance(form, And):
         operands = tuple(x for operand in form.operands if (x := pinned(operand, values)) is not None)
-        return And(operands) if len(operands) > 1 else next(iter(operands), None)
+        return conjunction_of(operands) if operands else None
     if form in values or Plain(form) in values:
         value = values.get(form, values.get(Plain(form)))
         return None if value is None else Compare("=", form, value)
@@ -162,8 +162,7 @@ def group_templates(templates: Sequence[Expr], label: Expr | None) -> list[Group
     groups: dict[Family, Group] = {}
     for number, template in enumerate(templates):
         if label is not None and 0 not in template.label_offsets:
-            operands = template.operands if isinstance(template, And) else (template,)
-            template = And((*operands, Label(0, label)), span=template.span)
+            template = And((*operands_of(template), Label(0, label)), span=template.span)
         factors: list[Expr] = []
         pins: list[tuple[Expr, Scalar]] = []
         form = _unpinned(template, factors, pins)

@@ -22,7 +22,9 @@ from featurelang.language.expressions import (
     Scalar,
     SetExpr,
     WrittenSet,
+    conjunction_of,
     fields_of,
+    operands_of,
 )
 from featurelang.language.limits import collector_paused
 from featurelang.language.literals import render_field, render_label_value, render_literal

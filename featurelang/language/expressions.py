@@ -4,7 +4,7 @@ Definitions and ranges are expanded, shifts are pushed down to the fields, conve
 and the label is a node of its own. Two nodes are equal when they mean the same, wherever they stood.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from typing import Any, Literal
@@ -303,3 +303,13 @@ def walk(roots: Iterable[Expr]) -> Iterator[Expr]:
 def fields_of(expression: Expr | None) -> tuple[str, ...]:
     """The names of the fields that it reads."""
     return tuple(node.name for node in expression.walk() if isinstance(node, Field)) if expression else ()
+
+
+def operands_of(expression: Expr) -> tuple[Expr, ...]:
+    """What `&` joins in it, or else itself."""
+    return expression.operands if isinstance(expression, And) else (expression,)
+
+
+def conjunction_of(operands: Sequence[Expr]) -> Expr:
+    """The inverse of `operands_of`."""
+    return operands[0] if len(operands) == 1 else And(tuple(operands))

@@ -18,6 +18,7 @@ from featurelang.language.expressions import (
     Or,
     SetExpr,
     WrittenSet,
+    operands_of,
 )
 from featurelang.language.literals import (
     is_number,
@@ -60,8 +61,7 @@ def value(expression: Expr, span: Span) -> Expr:
         raise _mismatch(expression, "a value", "Test against it, as in word in SET.", span)
     if _is_marker(expression):
         raise SpecError("a marker can only follow = or !=", span, "Write word[-1] = START(1).")
-    factors = expression.operands if isinstance(expression, And) else (expression,)
-    if any(isinstance(part, Compare) and part.valued for part in factors):
+    if any(isinstance(part, Compare) and part.valued for part in operands_of(expression)):
         message = "this picks one real value, so it can only be a template or be joined to one with &"
         raise SpecError(message, span)
     return expression

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from featurelang.extract import summed
 from featurelang.language import Document
-from featurelang.plugin import Task, map_task, reduce_task
+from featurelang.plugin import Task, map_task
+from featurelang.plugin.bases.tasks import label_totals
 from featurelang.runtime import Floats, SpecError
 
 
@@ -24,16 +24,9 @@ def balanced(task: Task) -> Task:
     """Scales each label's examples so that the labels share the total weight equally."""
     if task.labels.offsets is not None:
         raise SpecError("class weights need one label for each example", task.plan.spans["class_weight"])
-    (totals,) = reduce_task(task, _label_totals, summed)
+    totals = label_totals(task)
     share = totals.sum() / np.count_nonzero(totals)
     return map_task(task, partial(_scaled, share / np.where(totals > 0, totals, np.inf)))
-
-
-def _label_totals(task: Task) -> tuple[Floats]:
-    labels = task.labels
-    return (
-        np.bincount(labels.codes + 1, task.example_weights, len(labels.values) + 1)[1:].astype(np.float64),
-    )
 
 
 def _scaled(factors: Floats, task: Task) -> Task:

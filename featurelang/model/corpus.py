@@ -39,6 +39,7 @@ from featurelang.table import Column, Table, merge_values, missing_column
 
 
 def read_labelled(recipe: Recipe, data: Any, training: bool, every_field: bool = False) -> Table:
+    recipe = recipe.reading(data)
     request = recipe.request(labelled=True, training=training)
     if every_field:  # For expressions not yet known, which may also shift.
         request = replace(request, fields=None, whole_sequences=True, documents=True)
@@ -97,7 +98,7 @@ class Corpus:
 
         Where `shards` hold the rows, each as an `unlabelled_task`, the table has only the fields.
         """
-        is_text = recipe.reader.schema.text_separator is not None
+        is_text = recipe.reader.schema.is_text
         recipe = recipe.knowing(table)
         plan = recipe.plan()
         task = _whole_task(plan, table, retain, shards)
@@ -162,9 +163,9 @@ def _whole_task(plan: Plan, table: Table, retain: bool, shards: Shards | None) -
 
 
 def _known_values(recipe: Recipe, task: Task) -> KnownValues:
-    is_text = recipe.reader.schema.text_separator is not None
-    is_table = recipe.reader.schema.fields is None or isinstance(recipe.reader, RecordReader)
-    return KnownValues() if is_text else KnownValues.of_training(task, recipe.fields_read, is_table)
+    schema = recipe.reader.schema
+    is_table = schema.fields is None or isinstance(recipe.reader, RecordReader)
+    return KnownValues() if schema.is_text else KnownValues.of_training(task, recipe.fields_read, is_table)
 
 
 def _respelt(values: KnownValues, task: Task) -> Task:

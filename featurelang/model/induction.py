@@ -7,7 +7,16 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 
 from featurelang.extract import FeatureSet, group_templates
-from featurelang.language import And, Expr, Label, TemplateStatement, render, render_field, render_literal
+from featurelang.language import (
+    Expr,
+    Label,
+    TemplateStatement,
+    conjunction_of,
+    operands_of,
+    render,
+    render_field,
+    render_literal,
+)
 from featurelang.model.recipe import Recipe
 from featurelang.model.spec_files import write_spec
 from featurelang.plugin import JointPredictor, Weighted
@@ -92,8 +101,7 @@ class Induction:
 
 def _as_template(form: Expr) -> Expr:
     """Without the label, where a template would be conjoined with it anyway."""
-    operands = form.operands if isinstance(form, And) else ()
-    rest = tuple(operand for operand in operands if operand != Label(0, operand))
+    rest = tuple(operand for operand in operands_of(form) if operand != Label(0, operand))
     if not rest or any(0 in operand.label_offsets for operand in rest):
         return form
-    return And(rest) if len(rest) > 1 else rest[0]
+    return conjunction_of(rest)

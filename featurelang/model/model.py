@@ -156,7 +156,7 @@ class Model(Fitted):
 
     def _to_explain(self, data: Any, labelled: bool) -> Iterator[Examples]:
         if labelled:
-            tables: Iterable[Table] = [read_labelled(self.recipe.reading(data), data, training=False)]
+            tables: Iterable[Table] = [read_labelled(self.recipe, data, training=False)]
         else:
             tables = self.tables(data)
         return (self.examples(table, retain=True) for table in tables)
@@ -169,7 +169,7 @@ class Model(Fitted):
             self._predictor_as(Expecting, "give expectations"),
             self.recipe.spec.weight is not None,
         )
-        table = read_labelled(self.recipe.reading(data), data, training=False, every_field=weighted)
+        table = read_labelled(self.recipe, data, training=False, every_field=weighted)
         return expectations(model, self.labels, self.examples(table), count)
 
     def weights(self, count: int | None = None) -> dict[str, float]:

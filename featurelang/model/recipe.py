@@ -96,6 +96,13 @@ class Recipe:
     def amended(self, statements: str) -> "Recipe":
         return replace(self, document=self.document.amended(statements))
 
+    def without(self, *keys: str) -> "Recipe":
+        """Less any of these settings that it has."""
+        document = self.document
+        for key in document.settings.keys() & keys:
+            document = document.without(document.settings[key])
+        return replace(self, document=document)
+
     def reading(self, data: Any) -> "Recipe":
         """With the reader that the name of this data implies, unless the spec names one."""
         if "data" in self.document.settings:
@@ -146,7 +153,7 @@ class Recipe:
             label_values=self.label_values,
             default_label=schema.label,
             sequences=sequences,
-            is_text=schema.text_separator is not None,
+            is_text=schema.is_text,
         )
         named = self.document.settings["model"].names if "model" in self.document.settings else ()
         entries = list(filter(None, (self.registry.entry("model", name) for name in named)))
@@ -198,10 +205,8 @@ class Recipe:
     def request(self, labelled: bool, training: bool = False) -> Request:
         names, fields = fields_of(self.spec.label), self.fields_read
         if not training and self.spec.weight is not None:
-            fields = replace(
-                self, document=self.document.without(self.document.settings["weight"])
-            ).fields_read
-        is_text = self.reader.schema.text_separator is not None
+            fields = self.without("weight").fields_read
+        is_text = self.reader.schema.is_text
         whole = self.spec.sequential or is_text or not self.spec.templates
         converted = (node.operand for node in self.spec.nodes if isinstance(node, Convert))
         numbers = frozenset(operand.name for operand in converted if isinstance(operand, Field))

@@ -49,7 +49,7 @@ def mix(models: Sequence[ModelLike], *, dev: Any = None, weights: Sequence[float
         for model, predictor in zip(opened, predictors, strict=True)
     ]
     if weights is None:
-        examples = first.examples(read_labelled(first.recipe.reading(dev), dev, training=False))
+        examples = first.examples(read_labelled(first.recipe, dev, training=False))
         tokens, unknown = labels_of(examples), numbers.get(UNKNOWN_WORD, -1)
         words = np.array([*(numbers.get(word, unknown) for word in tokens.values), unknown], np.int32)
         shares = fit_mixture(components, pad_sequences(tokens.codes, words, examples.starts, len(numbers)))
@@ -100,10 +100,7 @@ def _remade(
     details: Mapping[str, Any],
 ) -> TextModel:
     """Its spec keeps how data is read, and loses the options of a training that no longer describes it."""
-    recipe = source.recipe
-    if smoother := recipe.document.settings.get("smoother"):
-        recipe = replace(recipe, document=recipe.document.without(smoother))
-    recipe = recipe.amended(f"model: ngram({model.trie.order})")
+    recipe = source.recipe.without("smoother").amended(f"model: ngram({model.trie.order})")
     summary = Summary(features=len(model.log_probs), details={**model.sizes, **details})
     return replace(
         source, recipe=recipe, predictor=predictor.remade(model, list(vocabulary)), summary=summary

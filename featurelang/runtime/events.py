@@ -51,6 +51,15 @@ def listening(listener: Listener) -> Iterator[None]:
         _listener.reset(token)
 
 
+class Silence(Listener):
+    """Drops notices and warnings."""
+
+    def notice(self, message: str) -> None:
+        pass
+
+    warning = notice
+
+
 class Relay(Listener):
     """Passes events on to the listener that was there before it."""
 

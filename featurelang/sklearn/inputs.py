@@ -115,7 +115,7 @@ class Inputs:
     @staticmethod
     def of(recipe: Recipe, fields: Sequence[str] | None, label: str | None) -> "Inputs":
         schema = recipe.reader.schema
-        if schema.text_separator is not None:
+        if schema.is_text:
             message = "this reader makes a language model, which has no X and y"
             raise SpecError(message, recipe.document.settings["data"].span, "Use featurelang.train.")
         if isinstance(fields, str):

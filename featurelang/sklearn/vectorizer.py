@@ -129,9 +129,8 @@ class Vectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return np.array(features.names(np.arange(len(features)), with_label=False), object)
 
     def _learn(self, X: Any) -> FeatureMatrix:
-        recipe = with_settings(Recipe.of(self.spec), self)
-        for key in recipe.document.settings.keys() & {"model", "weight"}:  # They may read further fields.
-            recipe = replace(recipe, document=recipe.document.without(recipe.document.settings[key]))
+        # Those two may read further fields.
+        recipe = with_settings(Recipe.of(self.spec), self).without("model", "weight")
         spec = recipe.spec
         if not spec.templates:
             raise SpecError("the spec has no templates", spec.source.name, "Add one, such as: words(text)")

@@ -16,8 +16,8 @@ from featurelang.table.python.containers import Unpacker, listed
 from featurelang.table.python.frames import frame_columns, is_frame
 from featurelang.table.python.records import record_columns
 from featurelang.table.python.shapes import SKIPPED, table_from_python
-from featurelang.table.python.values import column_of_values, text_of
-from featurelang.table.sequences import starts_by
+from featurelang.table.python.values import column_of_values, text_of, well_formed
+from featurelang.table.sequences import Locate, run_locator, starts_by
 from featurelang.table.source import Source
 from featurelang.table.spreadsheets import delimited_text, is_formula
 from featurelang.table.table import Table, concatenate_columns, merge_values

@@ -51,6 +51,9 @@ class Chunk:
     last: bool
     """Nothing follows it. Such a chunk ends in a line feed, whether or not the source did."""
 
+    def lines(self) -> list[str]:
+        return self.data.decode().split("\n")[:-1]
+
     def place(self, position: int) -> str:
         """The file and line of a byte."""
         line = self.first_line + self.data.count(b"\n", 0, position)

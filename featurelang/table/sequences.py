@@ -37,6 +37,11 @@ def sequence_locator(starts: Offsets, noun: str) -> Locate:
     return locate
 
 
+def run_locator(starts: Offsets, locate: Locate) -> Locate:
+    """For rows that come in runs, such as the tokens of lines. `locate` places a run."""
+    return lambda row: locate(int(starts.searchsorted(row, side="right")) - 1)
+
+
 def joined_lists(lists: list[Any]) -> tuple[list[Any], Offsets]:
     """The items of all the lists, and where each list starts."""
     items: list[Any] = []

@@ -10,19 +10,13 @@ import numpy as np
 from featurelang.model import Model, Recipe
 from featurelang.plugin import Registry, default_registry
 from featurelang.plugin.loading.options import NOUNS
-from featurelang.runtime import Listener, listening
+from featurelang.runtime import listening
+from featurelang.runtime.events import Silence
 from featurelang.training import train
 
 
 class ContractError(AssertionError):
     """A plugin breaks its contract."""
-
-
-class _Silent(Listener):
-    """The checks use tiny and odd data on purpose, so its warnings would tell an author nothing."""
-
-    def warning(self, message: str) -> None:
-        pass
 
 
 @dataclass(frozen=True)
@@ -67,7 +61,7 @@ class Subject:
         """Whatever goes wrong in here is the plugin's fault."""
         __tracebackhide__ = True
         try:
-            with listening(_Silent()):
+            with listening(Silence()):  # The checks use tiny and odd data on purpose.
                 yield
         except ContractError:
             raise

@@ -33,7 +33,7 @@ class Reading:
 
     @staticmethod
     def of(recipe: Recipe, source: Any, training: bool) -> "Reading":
-        return Reading(source, read_labelled(recipe.reading(source), source, training, every_field=True))
+        return Reading(source, read_labelled(recipe, source, training, every_field=True))
 
 
 @dataclass(frozen=True, eq=False)

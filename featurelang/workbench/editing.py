@@ -8,7 +8,6 @@ from featurelang.language import (
     Document,
     Statement,
     Template,
-    TemplateStatement,
     parse,
     render,
 )
@@ -45,7 +44,7 @@ def _is_appended(statement: Statement, document: Document) -> bool:
 
 def typed_templates(recipe: Recipe, text: str) -> list[Template]:
     """The spec's templates that `text` states."""
-    lines = [x.span.text for x in _typed(text).statements if isinstance(x, TemplateStatement)]
+    lines = [x.span.text for x in _typed(text).templates]
     stated = {expression for line in lines for expression in recipe.spec.expressions(line)}
     return [template for template in recipe.spec.templates if template.expression in stated]
 

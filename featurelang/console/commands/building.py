@@ -114,7 +114,7 @@ def train(
     if cluster is None:
         expect(recipe, "train", *["score"] * bool(testing))
     # Read first, so that a mistake in it costs no training and leaves any old model in place.
-    held_out = model.read_labelled(recipe.reading(testing), testing, training=False) if testing else None
+    held_out = model.read_labelled(recipe, testing, training=False) if testing else None
     try:
         fitted = fit(recipe, training or None, start=start, cluster=cluster, memory=memory)
     except model.Interrupted as interrupted:

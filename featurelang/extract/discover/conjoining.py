@@ -13,7 +13,8 @@ from featurelang.extract.match.blocks import Block, run_starts
 from featurelang.extract.match.factors import LARGEST_VALUE, codes_by_value, recoded, with_labels
 from featurelang.extract.match.features import FeatureSet
 from featurelang.extract.match.label_side import Axis, LabelSide, with_bags_as_inputs
-from featurelang.language.expressions import And, Expr, Label
+from featurelang.language import conjunction_of, operands_of
+from featurelang.language.expressions import Expr, Label
 from featurelang.runtime import Array, Codes, Floats, LimitError, Offsets
 from featurelang.sparse import FeatureMatrix, index_rows, join_rows
 from featurelang.table import Column, Value
@@ -100,13 +101,12 @@ class Conjoiner:
         if shape not in self._joined:
             operands: list[Expr] = []
             for form in (self._blocks[number].form for number in shape):
-                for operand in form.operands if isinstance(form, And) else [form]:
+                for operand in operands_of(form):
                     if operand.valued or operand not in operands:
                         operands.append(operand)
             operands.sort(key=lambda operand: operand == Label(0, operand))
             learnt, labels = self._atoms.examples.learnt, self._atoms.features.labels
-            whole = And(tuple(operands)) if len(operands) > 1 else operands[0]
-            (group,) = group_templates([whole], learnt.spec.label)
+            (group,) = group_templates([conjunction_of(operands)], learnt.spec.label)
             family = with_bags_as_inputs(group.family, labels, learnt)
             key = family.side_key
             try:

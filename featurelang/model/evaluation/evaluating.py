@@ -16,7 +16,7 @@ from featurelang.table import Table
 def evaluate(model: Fitted, data: Any, by: str | None, training: Any) -> Evaluation:
     if training is not None and by is None:
         raise FeaturelangError("training data serves only to give scores by an expression")
-    table = read_labelled(model.recipe.reading(data), data, training=False, every_field=by is not None)
+    table = read_labelled(model.recipe, data, training=False, every_field=by is not None)
     expressions = () if by is None else replace(model.recipe, fields=table.field_names).spec.expressions(by)
     if len(expressions) > 1:
         raise FeaturelangError(
@@ -35,6 +35,6 @@ def _learnt_for(model: Fitted, expression: Expr, training: Any) -> Learnt:
     if training is None:
         TrainingExamples(Table({}, 0), learnt).read_files(expression)
     else:
-        table = read_labelled(model.recipe.reading(training), training, training=True, every_field=True)
+        table = read_labelled(model.recipe, training, training=True, every_field=True)
         TrainingExamples(table, learnt).column(expression)
     return learnt

@@ -48,7 +48,7 @@ def write_report(
     model: Fitted, data: Any, path: Path, title: str, by: str | None = None, training: Any = None
 ) -> Evaluation:
     """Returns the scores, as `Model.evaluate` does."""
-    table = read_labelled(model.recipe.reading(data), data, training=False, every_field=by is not None)
+    table = read_labelled(model.recipe, data, training=False, every_field=by is not None)
     found = evaluate(model, table, by, training)
     page = _page(diagnose(model, table), found, title, by or "")
     with replacing(path) as file:

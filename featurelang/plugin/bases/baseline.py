@@ -3,19 +3,18 @@
 import math
 from functools import partial
 
-import numpy as np
-
 from featurelang.extract import FeatureSet
 from featurelang.plugin.bases.centring import has_bias
 from featurelang.plugin.bases.map_reduce import reduce_task
 from featurelang.plugin.bases.minimizing import Trained
+from featurelang.plugin.bases.tasks import label_totals
 from featurelang.plugin.contracts.estimators import Task
 from featurelang.runtime import Array, warn
 from featurelang.sparse import Scorer
 
 
 def warn_if_below_baseline(task: Task, features: FeatureSet, trained: Trained) -> None:
-    counts: Array = reduce_task(task, partial(_label_counts, len(features.labels)), _added)
+    counts = label_totals(task)
     total, commonest = counts.sum(), counts.max(initial=0)
     # Every error costs at least log 2, so a low loss spares a pass over the data.
     if trained.loss / math.log(2) <= total - commonest:
@@ -28,14 +27,6 @@ def warn_if_below_baseline(task: Task, features: FeatureSet, trained: Trained) -
         )
         hint = "Add a line `bias`, from which it learns how common each label is."
         warn(message, hint="Its features say little about the label." if has_bias(features) else hint)
-
-
-def _label_counts(label_count: int, task: Task) -> Array:
-    return np.bincount(np.maximum(task.labels.codes + 1, 0), task.example_weights, label_count + 1)[1:]
-
-
-def _added(parts: list[Array]) -> Array:
-    return np.asarray(np.sum(parts, axis=0))
 
 
 def _right_answers(features: FeatureSet, weights: Array, task: Task) -> float:

@@ -53,7 +53,7 @@ class LineReader(BaseReader):
 
     def chunk_table(self, chunk: Chunk, request: Request) -> Table:
         """The examples on some whole lines."""
-        lines = chunk.data.decode().split("\n")[:-1]
+        lines = chunk.lines()
         examples: list[Example] = []
         counts, starts = [], [0]
         parse = self.parse_lists if request.label_lists else self.parse

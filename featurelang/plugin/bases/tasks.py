@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from featurelang.extract import Candidates, Pairs, discover_features
+from featurelang.extract import Candidates, Pairs, discover_features, summed
 from featurelang.language import Field, Template, render, render_literal
+from featurelang.plugin.bases.map_reduce import reduce_task
 from featurelang.plugin.contracts.estimators import Task
-from featurelang.runtime import DataError, LimitError, SpecError, warn
+from featurelang.runtime import Array, DataError, LimitError, SpecError, warn
 
 _FEW = 50
 _MANY = 1000
@@ -80,3 +81,13 @@ def _warn_of_whole_texts(template: Template, values: Sequence[str], size: int) -
 
 def _is_numeral(text: str) -> bool:
     return text.strip().lstrip("+-").replace(".", "", 1).isdigit()
+
+
+def label_totals(task: Task) -> Array:
+    """The summed weight of each label's examples, wherever they are."""
+    return np.asarray(reduce_task(task, _label_totals, summed)[0])
+
+
+def _label_totals(task: Task) -> tuple[Array]:
+    codes = np.maximum(task.labels.codes + 1, 0)
+    return (np.bincount(codes, task.example_weights, len(task.labels.values) + 1)[1:],)

@@ -19,7 +19,7 @@ from featurelang.table.python.attribute_codes import AttributeCodes
 
 DOCUMENT = "document"
 _MOST_WARNINGS = 5
-_NO_NUMBER = frozenset({"NA", "NaN", "nan", "#N/A"})
+NO_NUMBER = frozenset({"NA", "NaN", "nan", "#N/A"})
 """How R, pandas, NumPy and Excel write a missing number."""
 _OFFSETS = "Give an array of integers: where each run starts, in order, and then where the last one ends."
 
@@ -37,6 +37,10 @@ class Schema:
     """For running text, whose label is the text itself: what stands between two of its tokens."""
     splits_at_blanks: bool = False
     """Whether a line's tokens are just what ASCII blanks part, so that a model may score it unread."""
+
+    @property
+    def is_text(self) -> bool:
+        return self.text_separator is not None
 
 
 @dataclass(frozen=True)
@@ -165,8 +169,8 @@ def _with_missing_numbers(table: Table, request: Request, gaps: Counter[str]) ->
     for name in request.numbers & table.columns.keys():
         column = table.columns[name]
         are_numbers = isinstance(column, NumberColumn) or isinstance(column.values, Numerals)
-        if not are_numbers and not _NO_NUMBER.isdisjoint(column.values):
-            known = column.with_values([None if value in _NO_NUMBER else value for value in column.values])
+        if not are_numbers and not NO_NUMBER.isdisjoint(column.values):
+            known = column.with_values([None if value in NO_NUMBER else value for value in column.values])
             gaps[name] += int(((known.codes < 0) & (column.codes >= 0)).sum())
             table = replace(table, columns={**table.columns, name: known})
     return table

@@ -8,7 +8,7 @@ import numpy as np
 
 from featurelang.runtime import DataError, cached_property
 from featurelang.table.field_names import fold_name
-from featurelang.table.python.frames import is_frame
+from featurelang.table.python.frames import header_of, is_frame
 
 _NO_SEQUENCES = (str, bytes, bytearray, Set, Mapping)
 
@@ -67,8 +67,7 @@ class Unpacker:
         if is_dataclass(item):
             return self({field.name: getattr(item, field.name) for field in fields(item)})
         if is_frame(item):
-            names = item.column_names if hasattr(item, "column_names") else item.columns
-            return self._rows_of({name: item[name] for name in names})
+            return self._rows_of({name: item[name] for name in header_of(item)})
         if is_frame_row(item, self.needed):
             return self(dict(zip(item.index, item.to_numpy(), strict=True)))
         return listed(item) if _is_sequence(item) else item

@@ -15,11 +15,15 @@ def is_frame(data: object) -> bool:
     return hasattr(data, "columns") and (hasattr(data, "iloc") or hasattr(data, "__arrow_c_stream__"))
 
 
+def header_of(frame: Any) -> list[Any]:
+    return list(frame.column_names if hasattr(frame, "column_names") else frame.columns)
+
+
 def frame_columns(
     frame: Any, wanted: Sequence[str] | None, locate: Callable[[int], str]
 ) -> tuple[dict[str, Column], tuple[str, ...]]:
     """The wanted fields that the frame has, and the names of all its fields."""
-    header = list(frame.column_names if hasattr(frame, "column_names") else frame.columns)
+    header = header_of(frame)
     convert, columns = _pandas_column if hasattr(frame, "iloc") else _arrow_column, {}
     for name, index in match_fields(header, wanted).items():
         try:

@@ -61,12 +61,8 @@ def as_doubles(array: Array) -> Floats:
     return (array.astype(str) if array.dtype == np.float16 else array).astype(np.float64, copy=False)
 
 
-def column_of_texts(codes: Array, texts: list[str]) -> Column:
-    """From codes into distinct texts, which need not be in NFC."""
-    return _composed(Column(codes, texts))
-
-
-def _composed(column: Column) -> Column:
+def well_formed(column: Column) -> Column:
+    """As `normalised`, for Python's own strings. Half of an emoji cannot be stored, so it is replaced."""
     texts = column.values
     if all(map(str.isascii, texts)):
         return column
@@ -131,7 +127,7 @@ def _column_of_scalars(items: Sequence[Any]) -> Column:
     if not len(items) or type(items[0]) in (str, NoneType):  # Then only the distinct values need a look.
         coded = Column.of(items)
         if {str}.issuperset(map(type, coded.values)):
-            return _composed(coded)
+            return well_formed(coded)
     kinds = set(map(type, items))
     kinds.discard(NoneType)
     if kinds in ({np.float32}, {np.float16}):

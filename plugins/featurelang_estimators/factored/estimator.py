@@ -52,7 +52,7 @@ class Loglinear:
         return {}
 
     def check(self, plan: Plan) -> None:
-        if plan.schema.text_separator is None:
+        if not plan.schema.is_text:
             hint = "Write data: tokens, or model: maxent to predict a label."
             raise SpecError("this is a model of running text", plan.spans.get("model"), hint)
         require_templates(plan)

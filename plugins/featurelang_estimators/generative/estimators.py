@@ -91,7 +91,7 @@ class _Generative:
 
     def check(self, plan: Plan) -> None:
         require_templates(plan, int(self.reads_sequences))
-        if plan.schema.text_separator is not None:
+        if plan.schema.is_text:
             hint = "For a language model write model: ngram or model: maxent."
             raise SpecError(
                 "this model labels examples, and running text has no labels", plan.spans.get("model"), hint

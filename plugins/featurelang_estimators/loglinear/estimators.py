@@ -88,10 +88,10 @@ class _LogLinear:
 
     def check(self, plan: Plan) -> None:
         require_templates(plan, 1 if self.chain else None)
-        if _is_text(plan) and (self.chain or self._dictionary):
+        if plan.schema.is_text and (self.chain or self._dictionary):
             message = "a language model is normalised token by token, with no dictionary"
             raise SpecError(message, plan.spans.get("model"), "Write model: maxent.")
-        if _is_text(plan) and is_online(plan.optimizer):
+        if plan.schema.is_text and is_online(plan.optimizer):
             message = (
                 "a language model needs fitted probabilities, and an online trainer fits only the labels"
             )
@@ -118,10 +118,12 @@ class _LogLinear:
     def restore(self, plan: Plan, state: State) -> Predictor:
         key = next(iter(self._dictionary), None)
         model = LinearModel.restore(plan, state, self.chain, self._beam, key, self.span_threshold)
-        return LinearLanguageModel(model.features, model.weights, plan.learnt) if _is_text(plan) else model
+        return (
+            LinearLanguageModel(model.features, model.weights, plan.learnt) if plan.schema.is_text else model
+        )
 
     def _prepared(self, task: Task) -> Task:
-        if _is_text(task.plan):
+        if task.plan.schema.is_text:
             if len(task.labels.values) > _MANY_WORDS:
                 notice(
                     f"maxent is slow on {len(task.labels.values):,} words. model: loglinear is made for them."
@@ -143,7 +145,7 @@ class _LogLinear:
     def _predictor(
         self, plan: Plan, features: FeatureSet, weights: Singles, dictionary: TagDictionary | None
     ) -> Predictor:
-        if _is_text(plan):
+        if plan.schema.is_text:
             return LinearLanguageModel(features, weights, plan.learnt)
         return LinearModel(features, weights, self.chain, self._beam, dictionary, self.span_threshold)
 
@@ -159,10 +161,6 @@ def _require_history(task: Task) -> None:
 def _no_sequences(plan: Plan) -> SpecError:
     hint = "Name the field that marks them, as in data: csv(by=sentence), or write model: maxent."
     return SpecError("a CRF labels sequences, and this data has none", plan.spans.get("model"), hint)
-
-
-def _is_text(plan: Plan) -> bool:
-    return plan.schema.text_separator is not None
 
 
 class Maxent(_LogLinear):

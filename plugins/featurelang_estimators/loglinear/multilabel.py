@@ -1,6 +1,6 @@
 """Any number of labels for each example, by a logistic regression for each label."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Literal
 
@@ -9,7 +9,6 @@ import numpy as np
 from featurelang.extract import Candidates, Examples
 from featurelang.plugin import (
     Decoding,
-    Evidence,
     Fit,
     LinearFitter,
     LinearModel,
@@ -20,7 +19,7 @@ from featurelang.plugin import (
     Task,
     require_classes,
 )
-from featurelang.runtime import Array, Codes, FeaturelangError, Floats, Singles, SpecError, State
+from featurelang.runtime import Codes, FeaturelangError, Floats, Singles, SpecError, State
 from featurelang_estimators.loglinear.estimators import candidates_with, require_templates
 
 
@@ -42,7 +41,7 @@ class Multilabel:
 
     def check(self, plan: Plan) -> None:
         require_templates(plan, 0)
-        if plan.schema.text_separator is not None:
+        if plan.schema.is_text:
             message = "running text has one next token, not a list of labels"
             raise SpecError(message, plan.spans.get("model"), "Write model: maxent.")
 
@@ -66,11 +65,8 @@ class OneAgainstRest:
 
     def __init__(self, linear: LinearModel, threshold: float) -> None:
         self.linear, self.labels, self.weights = linear, linear.labels, linear.weights
-        self.feature_names, self.state, self.explain_labels = (
-            linear.feature_names,
-            linear.state,
-            linear.explain_labels,
-        )
+        self.feature_names, self.state = linear.feature_names, linear.state
+        self.explain, self.explain_labels = linear.explain, linear.explain_labels
         self._least_odds = np.log(threshold / (1 - threshold))
 
     def log_odds(self, examples: Examples) -> Singles:
@@ -87,6 +83,3 @@ class OneAgainstRest:
     def log_prob(self, examples: Examples, labels: Codes) -> Floats:
         odds = self.log_odds(examples)[np.arange(len(labels)), labels]
         return np.where(labels < 0, 0.0, -np.logaddexp(0, -odds, dtype=np.float64))
-
-    def explain(self, examples: Examples, path: Codes, rows: Array) -> Iterator[Sequence[Evidence]]:
-        return self.linear.explain(examples, path, rows)

@@ -65,7 +65,7 @@ class Knn:
                 raise SpecError(
                     "knn compares inputs, so a template cannot read the label", template.span, hint
                 )
-        if plan.schema.text_separator is not None:
+        if plan.schema.is_text:
             raise SpecError(
                 "knn is no language model", plan.spans.get("model"), "Write model: ngram or maxent."
             )

@@ -1,6 +1,6 @@
 """Records whose fields are lists of one length, each read as a sequence. Hugging Face data sets come so."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +10,7 @@ from featurelang.plugin import RecordReader, Request, Schema
 from featurelang.runtime import DataError, offsets_of
 from featurelang.table import (
     Column,
+    Locate,
     Table,
     Unpacker,
     fold_name,
@@ -18,8 +19,6 @@ from featurelang.table import (
     record_columns,
     without_blanks,
 )
-
-_Locate = Callable[[int], str]
 
 
 class ListReader(RecordReader):
@@ -52,7 +51,7 @@ class ListReader(RecordReader):
 
 
 def token_table(
-    records: Sequence[Mapping[str, Any]], request: Request, locate: _Locate, names: Sequence[str] | None
+    records: Sequence[Mapping[str, Any]], request: Request, locate: Locate, names: Sequence[str] | None
 ) -> Table:
     """A row for each token. `locate` says where each record came from."""
     used = set(map(fold_name, [*request.texts, *request.numbers, *(request.fields or ())]))
@@ -78,7 +77,7 @@ def _lists_in(record: Any) -> dict[str, Any]:
     return {key: value for key, value in items if isinstance(value, list | tuple | np.ndarray)}
 
 
-def _tokens(record: Mapping[str, Any], used: set[str], locate: _Locate, number: int) -> list[dict[str, Any]]:
+def _tokens(record: Mapping[str, Any], used: set[str], locate: Locate, number: int) -> list[dict[str, Any]]:
     """A field that is no list holds for every token. An unused list of another length is left out."""
     if not (lists := _lists_in(record)):
         raise DataError(
@@ -94,7 +93,7 @@ def _tokens(record: Mapping[str, Any], used: set[str], locate: _Locate, number: 
     return [dict(zip(lists, values, strict=True)) | shared for values in zip(*lists.values(), strict=True)]
 
 
-def _named(tags: Column, names: Sequence[str], locate: _Locate) -> Column:
+def _named(tags: Column, names: Sequence[str], locate: Locate) -> Column:
     """A negative number marks a token with no label. Tags that are text stay as they are."""
 
     def name(code: int, tag: str) -> str | None:

@@ -13,7 +13,7 @@ from featurelang.labels import Entity, Scheme, TextEntities, find_spans
 from featurelang.language import collector_paused
 from featurelang.plugin import BaseReader, Predictions, Request, Schema, chunk_size, result_name
 from featurelang.runtime import DataError, notice, offsets_of, owners_of
-from featurelang.table import Chunk, Chunks, Column, Source, Table, Unpacker
+from featurelang.table import Chunk, Chunks, Column, Source, Table, Unpacker, run_locator
 from featurelang_readers.records.jsonl import Jsonl, json_batches
 from featurelang_readers.spans.alignment import Fault, bio_labels, report
 from featurelang_readers.spans.documents import Document, brat_documents, document_of
@@ -118,7 +118,7 @@ class Entities(BaseReader):
             columns,
             len(tokens.begins),
             starts,
-            lambda row: places[int(starts.searchsorted(row, side="right")) - 1],
+            run_locator(starts, places.__getitem__),
             self.schema.fields or (),
             None if request.labelled else (documents, tokens),
             unmarked=unmarked,
@@ -163,7 +163,7 @@ def _is_document(item: Any) -> bool:
 
 
 def _lines(chunk: Chunk) -> list[Document]:
-    lines = enumerate(chunk.data.decode().split("\n")[:-1], chunk.first_line)
+    lines = enumerate(chunk.lines(), chunk.first_line)
     return [Document(text, f"{chunk.name}:{line}", {"line": line, "text": text}) for line, text in lines]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from featurelang.plugin import BaseReader, Predictions, Request, Schema, chunk_size
 from featurelang.runtime import DataError
-from featurelang.table import Chunks, Column, Source, Table, Unpacker
+from featurelang.table import Chunks, Column, Source, Table, Unpacker, run_locator
 from featurelang_readers.spans.tokens import Tokens
 
 _PLACES = ["M", "B", "E", "S"]
@@ -29,7 +29,7 @@ class Segments(BaseReader):
 
     def tables(self, source: Source, request: Request) -> Iterator[Table]:
         for chunk in Chunks(source, self.encoding, chunk_size(request)):
-            lines = chunk.data.decode().split("\n")[:-1]
+            lines = chunk.lines()
             yield _table(lines, chunk.locator(range(len(lines))), request)
 
     def table_of(self, data: Any, request: Request) -> Table:
@@ -78,10 +78,7 @@ def _table(lines: Sequence[str], place_of_line: Callable[[int], str], request: R
     parted[1:-1] = characters.begins[1:] != characters.ends[:-1]
     parted[line_starts] = True
     columns = {"char": characters.words}
-
-    def locate(row: int) -> str:
-        return place_of_line(int(line_starts.searchsorted(row, side="right")) - 1)
-
+    locate = run_locator(line_starts, place_of_line)
     if not request.labelled:  # No word goes on over a space, so each run is a sequence of its own.
         return Table(columns, size, np.flatnonzero(parted), locate, original=(lines, characters))
     columns["place"] = Column((parted[:-1] + 2 * parted[1:]).astype(np.int32), _PLACES)

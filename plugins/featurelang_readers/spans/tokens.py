@@ -1,6 +1,5 @@
 """Cutting texts into tokens, each with its place in its text."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from featurelang.runtime import Array, DataError, Offsets, offsets_of
-from featurelang.table import Column, normalised
+from featurelang.table import Column, well_formed
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _SPARE_SECONDS = 2.0
 _SECONDS_PER_CHARACTER = 50e-6
 
@@ -44,11 +42,4 @@ class Tokens:
         column, starts = Column.of(words), np.array(counts, np.int64)
         if not (filled := begins < ends).all():
             column, starts = column.take(np.flatnonzero(filled)), offsets_of(filled)[starts]
-        return Tokens(normalised(_without_surrogates(column)), begins[filled], ends[filled], starts)
-
-
-def _without_surrogates(words: Column) -> Column:
-    """Half of an emoji, as in a post that was cut short, cannot be stored as text."""
-    if not _SURROGATE.search("".join(words.values)):
-        return words
-    return words.with_values([_SURROGATE.sub("\ufffd", word) for word in words.values])
+        return Tokens(well_formed(column), begins[filled], ends[filled], starts)

@@ -23,6 +23,7 @@ from featurelang.table import (
     is_frame,
     listed,
     normalised,
+    run_locator,
 )
 from featurelang.table.text import split_characters, split_lines, split_runs
 from featurelang_readers.records.jsonl import raise_error
@@ -133,10 +134,7 @@ class _RunningText(BaseReader):
             bags = _without_edge_marks(bags, place, self._refuse)
         offsets = bags.offsets
         assert offsets is not None
-
-        def locate(row: int) -> str:
-            return place(int(np.searchsorted(offsets, row, side="right")) - 1)
-
+        locate = run_locator(offsets, place)
         columns = {cast(str, self.schema.label): Column(bags.codes, bags.values)}
         if request.documents:
             columns[DOCUMENT] = documents.of(np.diff(offsets))

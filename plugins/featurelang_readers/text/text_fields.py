@@ -8,14 +8,13 @@ import numpy as np
 
 from featurelang.plugin import Request
 from featurelang.runtime import DataError, Offsets, nearest, offsets_of
-from featurelang.table import Chunks, Source
+from featurelang.table import Chunks, Locate, Source, run_locator
 from featurelang_readers.records.jsonl import Jsonl, json_batches
 from featurelang_readers.records.parquet import Parquet
 
 EXTENSIONS = (*Jsonl.extensions, *Parquet.extensions)
 
 Records = list[dict[str, Any]]
-Locate = Callable[[int], str]
 
 
 class RecordLines(NamedTuple):
@@ -28,8 +27,7 @@ class RecordLines(NamedTuple):
 
     def place_of_line(self) -> Locate:
         """It holds no text."""
-        starts, locate = self.starts, self.locate_record
-        return lambda line: locate(int(starts.searchsorted(line, side="right")) - 1)
+        return run_locator(self.starts, self.locate_record)
 
 
 def record_lines(
