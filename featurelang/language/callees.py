@@ -59,10 +59,8 @@ def _bind(call: Node, parameters: tuple[Parameter, ...]) -> list[tuple[Parameter
     def mistake(message: str, node: Node) -> SpecError:
         hint = usage(call.text, parameters)
         if node.keyword and node.keyword not in names and names:
-            message, hint = (
-                f"{call.text} has no option {node.keyword}",
-                f"{nearest(node.keyword, names)} {hint}",
-            )
+            message = f"{call.text} has no option {node.keyword}"
+            hint = f"{nearest(node.keyword, names)} {hint}"
         return SpecError(message, node.span, hint)
 
     names = {parameter.name for parameter in parameters if not parameter.variadic}

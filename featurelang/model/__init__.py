@@ -1,6 +1,7 @@
 """Training, the fitted model, its file and its scores."""
 
 from featurelang.model.answers import LabelSpan, RankedPath
+from featurelang.model.checking import SpecReport, check
 from featurelang.model.compiling import compile_kernels
 from featurelang.model.corpus import Corpus, read_labelled
 from featurelang.model.distribution import Distribution
@@ -18,4 +19,4 @@ from featurelang.model.multilabel_model import MultilabelModel
 from featurelang.model.recipe import Recipe
 from featurelang.model.reshaping import mix, prune
 from featurelang.model.text_model import TextModel
-from featurelang.model.training import Interrupted, SpecReport, check, fit
+from featurelang.model.training import Interrupted, fit

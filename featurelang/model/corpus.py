@@ -188,10 +188,8 @@ class _Labels:
         codes = task.labels.codes
         occurs = np.zeros(len(task.labels.values) + 1, bool)
         occurs[codes] = True
-        values, gaps = (
-            list(compress(task.labels.values, occurs.tolist())),
-            np.flatnonzero(~labelled_rows(task.labels)),
-        )
+        values = list(compress(task.labels.values, occurs.tolist()))
+        gaps = np.flatnonzero(~labelled_rows(task.labels))
         return _Labels(values, len(gaps), task.examples.table.locate(int(gaps[0])) if len(gaps) else None)
 
     @staticmethod

@@ -4,7 +4,7 @@ from featurelang.extract import Tally
 from featurelang.plugin.bases.attribute_weights import AttributeWeights
 from featurelang.plugin.bases.infinite_weights import report_infinite
 from featurelang.plugin.bases.linear_explainer import evidence_by_name
-from featurelang.plugin.bases.linear_fitter import LinearFitter, fit_of, history_depth, negative_feature
+from featurelang.plugin.bases.linear_fitter import LinearFitter, fit_of, negative_feature
 from featurelang.plugin.bases.linear_model import LinearModel
 from featurelang.plugin.bases.lines import Example, LineReader
 from featurelang.plugin.bases.map_reduce import ShardedObjective, map_task, reduce_task
@@ -12,8 +12,9 @@ from featurelang.plugin.bases.minimizing import Trained, minimize, minimize_obje
 from featurelang.plugin.bases.reader import BaseReader, chunk_size
 from featurelang.plugin.bases.records import Batch, RecordReader, result_name, write_records
 from featurelang.plugin.bases.refitter import Refitter
+from featurelang.plugin.bases.smoothing import Smoothed, apply_smoother, smooth_counts
 from featurelang.plugin.bases.tag_dictionary import TagDictionary
-from featurelang.plugin.bases.tasks import find_candidates, require_classes
+from featurelang.plugin.bases.tasks import find_candidates, history_depth, require_classes, require_templates
 from featurelang.plugin.contracts.estimators import (
     END_OF_TEXT,
     UNKNOWN_WORD,
@@ -96,14 +97,7 @@ from featurelang.plugin.contracts.readers import (
     warn_of_similar_labels,
 )
 from featurelang.plugin.contracts.selectors import Refit, Selector
-from featurelang.plugin.contracts.smoothers import (
-    Smoothed,
-    Smoother,
-    TableKind,
-    apply_smoother,
-    check_smoother,
-    smooth_counts,
-)
+from featurelang.plugin.contracts.smoothers import Smoother, TableKind, check_smoother
 from featurelang.plugin.loading.hooks import Named, hookimpl
 from featurelang.plugin.loading.options import OptionInfo, Templates
 from featurelang.plugin.loading.registry import KINDS, Entry, Registry, default_registry, register_function

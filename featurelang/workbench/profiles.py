@@ -7,9 +7,9 @@ import numpy as np
 
 from featurelang.extract import Block, Candidates, FeatureSet, Learnt
 from featurelang.language import Template, render
+from featurelang.model.checking import candidates_of
 from featurelang.model.corpus import Corpus
 from featurelang.model.evaluation.judgement import spelled
-from featurelang.model.training import candidates_of
 from featurelang.runtime import Array, Floats
 
 _VALUES_SHOWN = 5

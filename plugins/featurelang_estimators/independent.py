@@ -39,7 +39,7 @@ class IndependentModel(ABC):
 
     def _search(self, examples: Examples, decoding: Decoding) -> tuple[ScoreDecoder, Constraints]:
         constraints = Constraints(decoding.fixed, None, decoding.forbidden, examples.table.locate)
-        return ScoreDecoder(np.zeros((len(self.labels),) * 2)), constraints
+        return ScoreDecoder(len(self.labels)), constraints
 
 
 def _logs(probabilities: Floats) -> Floats:

@@ -209,14 +209,22 @@ def test_plain_scores_with_ties_and_impossible_steps():
         }
         return {path: score for path, score in scores.items() if score > -np.inf}
 
+    ended = states.copy()
+    ended[[4, 6, 8]] += end
     for count in (4, 30, 10**12):
         assert_matches(
-            ScoreDecoder(transitions, start, end), states, np.array([0, 5, 7, 9]), Constraints(), paths, count
+            with_transitions(transitions, start), ended, np.array([0, 5, 7, 9]), Constraints(), paths, count
         )
 
 
+def with_transitions(transitions, start):
+    decoder = ScoreDecoder(len(start))
+    decoder._tables[0, :, : len(start)] = np.vstack([transitions, start])
+    return decoder
+
+
 def test_a_textbook_hidden_markov_model():
-    decoder = ScoreDecoder(np.log([[0.7, 0.3], [0.4, 0.6]]), np.log([0.6, 0.4]))
+    decoder = with_transitions(np.log([[0.7, 0.3], [0.4, 0.6]]), np.log([0.6, 0.4]))
     states, starts = np.log([[0.9, 0.2], [0.1, 0.8]]), np.array([0, 2])
     (paths,) = decoder.best_paths(states, starts, 1)
     assert paths.labels.tolist() == [[0, 1]]
@@ -230,7 +238,7 @@ def test_small_differences_survive_a_million_tokens():
     states = np.full((rows, 3), 1000.0)
     states[np.arange(rows), wanted] += 0.5
     states[777_777, wanted[777_777] - 1] += 0.25
-    decoder, starts = ScoreDecoder(np.zeros((3, 3))), np.array([0, rows])
+    decoder, starts = ScoreDecoder(3), np.array([0, rows])
     assert np.array_equal(decoder.best_path(states, starts), wanted)
     (paths,) = decoder.best_paths(states, starts, 3)
     assert np.flatnonzero(paths.labels[1] != wanted).tolist() == [777_777]

@@ -53,10 +53,8 @@ def _table(table: Table) -> str:
 
 
 def _plot(plot: Plot) -> str:
-    xs, ys = (
-        plot.x.places(_WIDTH + 1).round().tolist(),
-        (_HEIGHT - plot.y.places(_HEIGHT + 1)).round().tolist(),
-    )
+    xs = plot.x.places(_WIDTH + 1).round().tolist()
+    ys = (_HEIGHT - plot.y.places(_HEIGHT + 1)).round().tolist()
     points = " ".join(f"{x:.0f},{y:.0f}" for x, y in dict.fromkeys(zip(xs, ys, strict=True)))
     (low, high), (first, last), below = plot.y.ends, plot.x.ends, _HEIGHT + 22
     labels = [

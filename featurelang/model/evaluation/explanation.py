@@ -174,10 +174,7 @@ def explain_rows(
     truths = Column(true.codes[rows], true.values)
     rivals = _rivals(predictions, places, truths, codes, codes.get(UNKNOWN_WORD, -1) if is_text else -1)
     compared = np.stack([predictions.best[places], rivals], axis=1)
-    if isinstance(explainer, SparingExplainer):
-        evidence = iter(explainer.explain_labels(examples, path, rows, compared))
-    else:
-        evidence = iter(explainer.explain(examples, path, rows))
+    evidence = _evidence(explainer, examples, path, rows, compared)
     for part in (slice(first, first + _ROWS_AT_ONCE) for first in range(0, len(rows), _ROWS_AT_ONCE)):
         own, pairs = rows[part], compared[part]
         shares = np.where(pairs < 0, 0.0, predictions.probabilities[places[part, None], pairs]).tolist()
@@ -220,11 +217,8 @@ def explain_decisions(
 ) -> Iterator[Explanation]:
     """Why `rows[i]` got the label `codes[i]`, or did not. The rival of a label X is `not X`."""
     explainer, path = _explainer(predictor), np.zeros(examples.table.size, np.int32)
-    if isinstance(explainer, SparingExplainer):
-        wanted = np.where(codes < decisions.known, codes, -1).astype(np.int32)[:, None]
-        evidence = explainer.explain_labels(examples, path, rows, wanted)
-    else:
-        evidence = explainer.explain(examples, path, rows)
+    wanted = np.where(codes < decisions.known, codes, -1).astype(np.int32)[:, None]
+    evidence = _evidence(explainer, examples, path, rows, wanted)
     shown = _shown(examples)
     for row, code, own in zip(rows.tolist(), codes.tolist(), evidence, strict=True):
         name, share = decisions.labels[code], float(decisions.probabilities[row, code])
@@ -270,6 +264,14 @@ def _explainer(predictor: Predictor) -> Explainer:
     if not isinstance(predictor, Explainer):
         raise FeaturelangError("this model has no features to explain its predictions by")
     return predictor
+
+
+def _evidence(
+    explainer: Explainer, examples: Examples, path: Codes, rows: Array, wanted: Codes
+) -> Iterator[Sequence[Evidence]]:
+    if isinstance(explainer, SparingExplainer):
+        return iter(explainer.explain_labels(examples, path, rows, wanted))
+    return iter(explainer.explain(examples, path, rows))
 
 
 def _texts(column: Column, rows: Array) -> list[str]:

@@ -108,11 +108,8 @@ class Judgement:
                 else _counts(self.true, self.scored & ~self.known),
             )
         if spans is not None and self.decisions is None:
-            total = Scores.of(spans.total)
             types = dict(zip(spans.type_names, map(Scores.of, spans.by_type), strict=True))
-            found = replace(
-                found, precision=total.precision, recall=total.recall, f1=total.f1, span_types=types
-            )
+            found = replace(_with_f1(found, spans.total), span_types=types)
         if self.ends is not None:
             found = replace(found, macro_f1=None, f1_of="sentence")
         elif self.confidence is not None:
@@ -136,16 +133,9 @@ class Judgement:
         found = Evaluation(labelled, accuracy, log_loss, unlabelled=len(rows) - labelled)
         if self.decisions is None or not labelled:
             return found
-        total, errors = Scores.of(self.decisions.totals(rows)), self.decisions.wrong[rows]
+        errors = self.decisions.wrong[rows]
         share = float(errors.sum() / (labelled * errors.shape[1]))
-        return replace(
-            found,
-            precision=total.precision,
-            recall=total.recall,
-            f1=total.f1,
-            f1_of="micro",
-            hamming_loss=share,
-        )
+        return replace(_with_f1(found, self.decisions.totals(rows)), f1_of="micro", hamming_loss=share)
 
     def _by_value(self, by: Expr) -> dict[str, Evaluation]:
         column = self.examples.column(by)
@@ -168,11 +158,13 @@ class Judgement:
         return {name: replace(own, log_loss=None) for name, own in found.items()}
 
 
-def _with_spans(found: Evaluation, counts: Array) -> Evaluation:
-    if not counts.any():
-        return replace(found, spans=0)
+def _with_f1(found: Evaluation, counts: Array) -> Evaluation:
     own = Scores.of(counts)
-    return replace(found, precision=own.precision, recall=own.recall, f1=own.f1, spans=own.support)
+    return replace(found, precision=own.precision, recall=own.recall, f1=own.f1)
+
+
+def _with_spans(found: Evaluation, counts: Array) -> Evaluation:
+    return replace(_with_f1(found, counts) if counts.any() else found, spans=int(counts[2]))
 
 
 def spelled(value: Any, by: Expr) -> str:
@@ -224,10 +216,8 @@ def judge(model: Fitted, table: Table) -> Judgement:
         )
     is_classifier = not model.recipe.spec.sequential
     found = predictor.predict(examples, replace(model.constrainer.default, probabilities=is_classifier))
-    predicted, confidence = (
-        Column(found.best, predictor.labels),
-        confidence_of(found) if is_classifier else None,
-    )
+    predicted = Column(found.best, predictor.labels)
+    confidence = confidence_of(found) if is_classifier else None
     reader, log_probs = model.recipe.reader, predictor.log_prob(examples, codes)
     ends = reader.count_ends(table, true, predicted) if isinstance(reader, EndCounter) else None
     return Judgement(examples, true, predicted, log_probs, codes >= 0, model.scheme, ends, confidence)

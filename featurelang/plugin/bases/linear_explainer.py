@@ -85,10 +85,8 @@ class LinearExplainer:
         size = max(min(_CELLS_AT_ONCE // max(widest, 1), _ROWS_AT_ONCE), 1)
         for first in range(0, len(rows), size):
             entries, offsets = take_runs(matrix.offsets, rows[first : first + size])
-            attributes, owners = (
-                matrix.attributes[entries],
-                rows[first : first + size].repeat(np.diff(offsets)),
-            )
+            attributes = matrix.attributes[entries]
+            owners = rows[first : first + size].repeat(np.diff(offsets))
             contexts = np.zeros(len(entries), np.int64)
             for back in steps:
                 contexts += layout.context_codes[layout.schemes[attributes], back, history[back][owners]]

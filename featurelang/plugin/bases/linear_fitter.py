@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from featurelang.extract import Candidates, Examples, FeatureSet, joined
-from featurelang.language import Spec
 from featurelang.plugin.bases.baseline import warn_if_below_baseline
 from featurelang.plugin.bases.centring import Centring, has_bias, moments
 from featurelang.plugin.bases.infinite_weights import infinite_weights, report_infinite
@@ -16,6 +15,7 @@ from featurelang.plugin.bases.linear_model import LinearModel
 from featurelang.plugin.bases.map_reduce import ShardedObjective
 from featurelang.plugin.bases.minimizing import Trained, minimize, minimize_objective
 from featurelang.plugin.bases.refitter import Refitter
+from featurelang.plugin.bases.tasks import history_depth
 from featurelang.plugin.contracts.capabilities import is_idle
 from featurelang.plugin.contracts.estimators import Fit, Predictor, Task
 from featurelang.plugin.contracts.online import is_online
@@ -41,11 +41,6 @@ from featurelang.sparse import (
     labelling_events,
     multilabel_objective,
 )
-
-
-def history_depth(spec: Spec) -> int:
-    """How many labels back the spec's templates read."""
-    return -min((min(template.expression.label_offsets, default=0) for template in spec.templates), default=0)
 
 
 class LinearFitter(Refitter):

@@ -37,8 +37,7 @@ class SpanDecoder:
         wanted = mark_spans(self.scheme, self.labels, *spans, self.starts)
         # Spans from different paths may together break a constraint, so the nearest valid path is taken.
         agrees = wanted[:, None] == np.arange(len(self.labels))
-        nearest = ScoreDecoder(np.zeros((len(self.labels),) * 2))
-        path = nearest.best_path(agrees, self.starts, self.constraints)
+        path = ScoreDecoder(len(self.labels)).best_path(agrees, self.starts, self.constraints)
         return path, self._spans_of(path, found.probabilities[kept] if (path == wanted).all() else None)
 
     def _spans_of(self, path: Codes, probabilities: Floats | None = None) -> LabelSpans:

@@ -44,7 +44,7 @@ class TagDictionary:
         allowed: Bools = self._with_unknown.take(np.maximum(codes, -1), axis=0)
         if decoding.forbidden is not None:
             constraints = Constraints(decoding.fixed, None, decoding.forbidden, examples.table.locate)
-            decoder, starts = ScoreDecoder(np.zeros((allowed.shape[1],) * 2)), examples.starts
+            decoder, starts = ScoreDecoder(allowed.shape[1]), examples.starts
             closest = decoder.best_path(allowed, starts, constraints)
             strays = ~allowed[np.arange(len(closest)), closest]
             if decoding.fixed is not None:

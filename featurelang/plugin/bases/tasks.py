@@ -5,14 +5,32 @@ from collections.abc import Sequence
 import numpy as np
 
 from featurelang.extract import Candidates, Pairs, discover_features, summed
-from featurelang.language import Field, Template, render, render_literal
+from featurelang.language import Field, Spec, Template, render, render_literal
 from featurelang.plugin.bases.map_reduce import reduce_task
-from featurelang.plugin.contracts.estimators import Task
+from featurelang.plugin.contracts.estimators import Plan, Task
 from featurelang.runtime import Array, DataError, LimitError, SpecError, warn
 
 _FEW = 50
 _MANY = 1000
 _MOST_WARNINGS = 5
+
+
+def require_templates(plan: Plan, longest_history: int | None = None) -> None:
+    spec = plan.spec
+    if spec.constraints:
+        raise SpecError("constraints are for joint models", spec.constraints[0].span, "Write model: joint.")
+    if not spec.templates:
+        raise SpecError("the spec has no templates", spec.source.name, "Add a line for each, such as: bias")
+    for template in spec.templates if longest_history is not None else ():
+        if -min(template.expression.label_offsets, default=0) > (longest_history or 0):
+            takes = "only the label at offset -1" if longest_history else "no earlier label"
+            hint = "model: maxent takes any history."
+            raise SpecError(f"this model can look back at {takes}", template.span, hint)
+
+
+def history_depth(spec: Spec) -> int:
+    """How many labels back the spec's templates read."""
+    return -min((min(template.expression.label_offsets, default=0) for template in spec.templates), default=0)
 
 
 def require_classes(task: Task) -> None:

@@ -192,22 +192,16 @@ class _Search(ABC, Generic[Input]):
 
 
 class ScoreDecoder(_Search[Array]):
-    """Decodes a table of state scores, rows by labels, under fixed `transitions[previous, next]`."""
+    """Decodes a table of state scores, rows by labels, where only constraints tie one row to the next."""
 
-    def __init__(self, transitions: Array, start: Array | None = None, end: Array | None = None) -> None:
-        labels = len(transitions)
-        super().__init__(labels, padded(labels))
-        self._tables = np.zeros((1, labels + 1, padded(labels)), np.float32)
-        self._tables[0, :labels, :labels] = transitions
-        self._tables[0, labels, :labels] = 0 if start is None else start
-        self._end = end
+    def __init__(self, label_count: int) -> None:
+        super().__init__(label_count, padded(label_count))
+        self._tables = np.zeros((1, label_count + 1, padded(label_count)), np.float32)
 
     def _lattice(self, x: Array, block: _Block, constraints: Constraints, normalised: bool) -> _Lattice:
         starts, labels = block.starts, self._label_count
         states = np.full((starts[-1], padded(labels)), -np.inf, np.float32)
         states[:, :labels] = x[block.rows]
-        if self._end is not None:
-            states[starts[1:][starts[1:] > starts[:-1]] - 1, :labels] += self._end
         constraints.restrict(states, block.first)
         edges = Edges(self._tables, np.zeros(len(states), np.int32))
         return _chain(states, edges, starts, constraints.forbidden)

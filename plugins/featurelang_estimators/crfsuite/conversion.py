@@ -101,12 +101,10 @@ def crfsuite_bytes(model: AttributeWeights, forbidden: Bools | None) -> bytes:
 
 def _features(kind: int, sources: Array | int, labels: Array, weights: Array) -> Array:
     features = np.empty(len(weights), FEATURE)
-    features["kind"], features["source"], features["label"], features["weight"] = (
-        kind,
-        sources,
-        labels,
-        weights,
-    )
+    features["kind"] = kind
+    features["source"] = sources
+    features["label"] = labels
+    features["weight"] = weights
     return features
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from featurelang.extract import Candidates, Examples, TrainingExamples
 from featurelang.language import render
-from featurelang.plugin import Fit, Plan, Predictor, Task, find_candidates
+from featurelang.plugin import Fit, Plan, Predictor, Task, find_candidates, require_templates
 from featurelang.runtime import SpecError, State, progress
 from featurelang.sparse import MOST_CLASSES
 from featurelang.table import Column
@@ -15,7 +15,6 @@ from featurelang_estimators.factored.history import as_input, event_table, split
 from featurelang_estimators.factored.model import FactoredModel
 from featurelang_estimators.factored.passes import visit
 from featurelang_estimators.factored.vocabulary import ClassedWords
-from featurelang_estimators.loglinear.estimators import require_templates
 from featurelang_estimators.ngram.model import refuse_markers
 
 _LONGEST_CACHE = 10_000
@@ -38,13 +37,11 @@ class Loglinear:
             raise ValueError("cutoff and passes must be at least 1")
         if not 0 < step <= 10:
             raise ValueError("step must be above 0, and at most 10")
-        self._classes, self._cache, self._cutoff, self._passes, self._step = (
-            classes,
-            cache,
-            cutoff,
-            passes,
-            step,
-        )
+        self._classes = classes
+        self._cache = cache
+        self._cutoff = cutoff
+        self._passes = passes
+        self._step = step
         self.reads_documents = cache > 0
 
     @property

@@ -27,6 +27,7 @@ from featurelang.plugin import (
     check_smoother,
     find_candidates,
     require_classes,
+    require_templates,
     smooth_counts,
 )
 from featurelang.runtime import (
@@ -53,7 +54,6 @@ from featurelang_estimators.generative.emissions import (
     is_test,
     template_text,
 )
-from featurelang_estimators.loglinear.estimators import require_templates
 
 # Under mle an event can be impossible for every label. A finite log still ranks the labels.
 _LOG_ZERO = -80.0

@@ -25,6 +25,7 @@ from featurelang.plugin import (
     map_task,
     reduce_task,
     require_classes,
+    require_templates,
 )
 from featurelang.runtime import DataError, Singles, SpecError, State, notice
 from featurelang.sparse import WIDEST_BEAM
@@ -34,19 +35,6 @@ from featurelang_estimators.loglinear.language_model import LinearLanguageModel,
 _MANY_WORDS = 2000
 _LEAST_THRESHOLD = 0.001
 """It bounds how many spans may cover a token."""
-
-
-def require_templates(plan: Plan, longest_history: int | None = None) -> None:
-    spec = plan.spec
-    if spec.constraints:
-        raise SpecError("constraints are for joint models", spec.constraints[0].span, "Write model: joint.")
-    if not spec.templates:
-        raise SpecError("the spec has no templates", spec.source.name, "Add a line for each, such as: bias")
-    for template in spec.templates if longest_history is not None else ():
-        if -min(template.expression.label_offsets, default=0) > (longest_history or 0):
-            takes = "only the label at offset -1" if longest_history else "no earlier label"
-            hint = "model: maxent takes any history."
-            raise SpecError(f"this model can look back at {takes}", template.span, hint)
 
 
 def candidates_with(task: Task, pairs: Pairs) -> Candidates:

@@ -36,9 +36,13 @@ def with_end_events(task: Task) -> Task:
     labels = list(dict.fromkeys([*task.labels.values, END_OF_TEXT, UNKNOWN_WORD]))
     starts = np.unique(task.examples.starts)
     examples, events = _events(task.labels.codes, starts, labels, task.plan.learnt, training=True)
-    weights = task.example_weights
-    weights = None if weights is None else np.insert(weights, starts[1:], weights[starts[1:] - 1])
+    weights = _event_weights(task.example_weights, starts)
     return replace(task, examples=examples, labels=events, example_weights=weights)
+
+
+def _event_weights(weights: Floats | None, starts: Offsets) -> Floats | None:
+    """An end weighs as much as the token before it."""
+    return None if weights is None else np.insert(weights, starts[1:], weights[starts[1:] - 1])
 
 
 class LinearLanguageModel(LinearModel):
@@ -68,9 +72,7 @@ class LinearLanguageModel(LinearModel):
 
     def expectations(self, examples: Examples, labels: Codes, weights: Floats | None) -> tuple[Array, Array]:
         extended, events = self._events(Column(labels, self.labels), examples.starts)
-        if weights is not None:
-            weights = np.insert(weights, examples.starts[1:], weights[examples.starts[1:] - 1])
-        return super().expectations(extended, events.codes, weights)
+        return super().expectations(extended, events.codes, _event_weights(weights, examples.starts))
 
     def explain_labels(
         self, examples: Examples, path: Codes, rows: Array, wanted: Codes | None

@@ -18,9 +18,10 @@ from featurelang.plugin import (
     Predictor,
     Task,
     require_classes,
+    require_templates,
 )
 from featurelang.runtime import Codes, FeaturelangError, Floats, Singles, SpecError, State
-from featurelang_estimators.loglinear.estimators import candidates_with, require_templates
+from featurelang_estimators.loglinear.estimators import candidates_with
 
 
 class Multilabel:

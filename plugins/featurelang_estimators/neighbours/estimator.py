@@ -17,6 +17,7 @@ from featurelang.plugin import (
     Task,
     find_candidates,
     require_classes,
+    require_templates,
 )
 from featurelang.runtime import (
     Array,
@@ -31,7 +32,6 @@ from featurelang.runtime import (
 from featurelang.sparse import FeatureMatrix
 from featurelang.table import Column
 from featurelang_estimators.independent import IndependentModel
-from featurelang_estimators.loglinear.estimators import require_templates
 from featurelang_estimators.neighbours.search import Index, Measure, Nearest
 
 _MOST_NEIGHBOURS = 10_000
