@@ -1,4 +1,3 @@
 """From labelled data to a spec and its model, by trying templates and settings."""
 
-from featurelang.automatic.running import Found, Stopped, auto, suggest
-from featurelang.automatic.search import Step
+from featurelang.automatic.running import Stopped, auto, suggest

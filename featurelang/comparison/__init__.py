@@ -1,5 +1,4 @@
 """Scoring a spec and its variants on held-out data."""
 
 from featurelang.comparison.comparing import compare
-from featurelang.comparison.jobs import Mapper
 from featurelang.comparison.results import Change, Comparison, Contender

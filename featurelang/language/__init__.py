@@ -8,20 +8,11 @@ from featurelang.language.expressions import (
     Call,
     Compare,
     Constant,
-    Convert,
     Expr,
     Field,
-    FileSet,
     Label,
-    LearntSet,
     Marker,
-    Match,
-    Member,
-    Not,
     Or,
-    Scalar,
-    SetExpr,
-    WrittenSet,
     conjunction_of,
     fields_of,
     operands_of,
@@ -30,7 +21,7 @@ from featurelang.language.limits import collector_paused
 from featurelang.language.literals import render_field, render_label_value, render_literal
 from featurelang.language.rendering import render
 from featurelang.language.signatures import Kind, Parameter, Signature
-from featurelang.language.spec import Constraint, Spec, Template
+from featurelang.language.spec import Spec, Template
 from featurelang.language.syntax import (
     SETTINGS,
     ConstraintStatement,

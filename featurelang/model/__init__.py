@@ -6,11 +6,9 @@ from featurelang.model.compiling import compile_kernels
 from featurelang.model.corpus import Corpus, read_labelled
 from featurelang.model.distribution import Distribution
 from featurelang.model.evaluation.expectations import Expectation
-from featurelang.model.evaluation.explanation import Explanation, Reason
-from featurelang.model.evaluation.judgement import Judgement
+from featurelang.model.evaluation.explanation import Explanation
 from featurelang.model.evaluation.scores import Evaluation, Scores
-from featurelang.model.fitted import Summary
-from featurelang.model.induction import InducedFeature, InducedTemplate, Induction
+from featurelang.model.induction import InducedFeature, Induction
 from featurelang.model.joint_model import JointModel
 from featurelang.model.label_model import LabelModel
 from featurelang.model.loading import load, load_bytes

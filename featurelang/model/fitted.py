@@ -78,7 +78,7 @@ class Fitted:
     def values(self) -> KnownValues:
         if self.known_values is not None:
             return self.known_values
-        is_text = self.recipe.reader.schema.text_separator is not None
+        is_text = self.recipe.reader.schema.is_text
         return KnownValues() if is_text else KnownValues.of_features(self.learnt, self.labels)
 
     @cached_property
@@ -90,7 +90,7 @@ class Fitted:
         """Whether it takes tokens, and not lines of text or rows of several fields."""
         return (
             schema.sequences
-            and schema.text_separator is None
+            and not schema.is_text
             and (self.recipe.spec.sequential or len(self._inputs) == 1)
         )
 

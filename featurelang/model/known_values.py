@@ -13,9 +13,8 @@ from functools import partial
 import numpy as np
 
 from featurelang.extract import Learnt, TrainingExamples
-from featurelang.language import Expr, Field, fields_of
+from featurelang.language import Expr, Field, fields_of, operands_of
 from featurelang.language.expressions import (
-    And,
     Compare,
     Constant,
     Convert,
@@ -216,8 +215,7 @@ def _read_as_text(learnt: Learnt) -> set[str]:
 
 def _read_whole(learnt: Learnt) -> set[str]:
     """The fields that get a feature for each of their values."""
-    wholes = [template.expression for template in learnt.spec.templates]
-    factors = [x for whole in wholes for x in (whole.operands if isinstance(whole, And) else [whole])]
+    factors = [x for template in learnt.spec.templates for x in operands_of(template.expression)]
     return {factor.name for factor in factors if isinstance(factor, Field)}
 
 

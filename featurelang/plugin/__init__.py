@@ -8,7 +8,7 @@ from featurelang.plugin.bases.linear_fitter import LinearFitter, fit_of, negativ
 from featurelang.plugin.bases.linear_model import LinearModel
 from featurelang.plugin.bases.lines import Example, LineReader
 from featurelang.plugin.bases.map_reduce import ShardedObjective, map_task, reduce_task
-from featurelang.plugin.bases.minimizing import Trained, minimize, minimize_objective
+from featurelang.plugin.bases.minimizing import Trained, minimize_objective
 from featurelang.plugin.bases.reader import BaseReader, chunk_size
 from featurelang.plugin.bases.records import Batch, RecordReader, result_name, write_records
 from featurelang.plugin.bases.refitter import Refitter
@@ -75,7 +75,6 @@ from featurelang.plugin.contracts.optimizers import (
     Objective,
     Optimizer,
     Penalty,
-    PenaltySum,
     PenaltyTerms,
     Report,
     Solution,
@@ -99,7 +98,7 @@ from featurelang.plugin.contracts.readers import (
 from featurelang.plugin.contracts.selectors import Refit, Selector
 from featurelang.plugin.contracts.smoothers import Smoother, TableKind, check_smoother
 from featurelang.plugin.loading.hooks import Named, hookimpl
-from featurelang.plugin.loading.options import OptionInfo, Templates
+from featurelang.plugin.loading.options import Templates
 from featurelang.plugin.loading.registry import KINDS, Entry, Registry, default_registry, register_function
 from featurelang.sparse import Mistake, OnlineModel
 

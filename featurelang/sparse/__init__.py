@@ -1,7 +1,7 @@
 """The shared numerical core. It knows attributes, labels and counts, never text."""
 
 from featurelang.sparse.assembly import Hits, assemble
-from featurelang.sparse.chain.constraints import Constraints, NoPathError
+from featurelang.sparse.chain.constraints import Constraints
 from featurelang.sparse.chain.spans import ScoredSpans, SpanRules
 from featurelang.sparse.counts.automaton import NO_HISTORY, STEP_ROWS, Automaton, step_states
 from featurelang.sparse.counts.backoff import MOST_ORDER, BackoffModel, score_stream
@@ -12,7 +12,7 @@ from featurelang.sparse.counts.tables import Counts, CountTable, Estimate, HeldO
 from featurelang.sparse.counts.trie import END_WORD, SEARCH_BLOCK, Trie, pad_sequences
 from featurelang.sparse.counts.trie_writer import Rows, TrieWriter
 from featurelang.sparse.counts.word_classes import MOST_CLASSES, Neighbours, exchange_classes
-from featurelang.sparse.decoding.decoders import WIDEST_BEAM, Decoder, Paths, ScoreDecoder
+from featurelang.sparse.decoding.decoders import WIDEST_BEAM, Decoder, ScoreDecoder
 from featurelang.sparse.decoding.posteriors import Events, firing, joint_events, labelling_events
 from featurelang.sparse.decoding.scorer import Scorer
 from featurelang.sparse.keys import index_rows, join_rows
@@ -26,7 +26,6 @@ from featurelang.sparse.loglinear.objectives import (
 )
 from featurelang.sparse.loglinear.online import Mistake, OnlineModel
 from featurelang.sparse.loglinear.support import at_extremes, contradiction, find_support, reachable
-from featurelang.sparse.lookup import KeyIndex, KeyTable
 from featurelang.sparse.matrix import Dataset, FeatureMatrix, Layout
 from featurelang.sparse.shifts import history_symbols, shift_codes
 from featurelang.sparse.vectors import borrowed, prefetch

@@ -8,7 +8,7 @@ from featurelang.table.column import (
     code_of_marker,
     missing_column,
 )
-from featurelang.table.field_names import fold_name, keyed_columns, match_fields
+from featurelang.table.field_names import fold_name, match_fields
 from featurelang.table.normal_form import compose, normalised, without_blanks
 from featurelang.table.numbers import NumberColumn
 from featurelang.table.python.attributes import ATTRIBUTE, attribute_table, without_zeros

@@ -9,21 +9,16 @@ from featurelang.language import (
     Call,
     Compare,
     Constant,
-    Convert,
     Field,
     Kind,
     Label,
-    LearntSet,
     Marker,
-    Match,
-    Member,
-    Not,
     Or,
-    WrittenSet,
     is_incomplete,
     named_files,
     render,
 )
+from featurelang.language.expressions import Convert, LearntSet, Match, Member, Not, WrittenSet
 from featurelang.runtime import SpecError
 from language.support import SIGNATURES, TAGGING, checked, document, expressions, rendered
 

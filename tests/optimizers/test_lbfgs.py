@@ -6,7 +6,9 @@ from scipy import sparse
 from scipy.special import logsumexp, softmax
 
 from exact_optimum import by_label, least_loss
-from featurelang.plugin import PenaltySum, PenaltyTerms, minimize, minimize_objective
+from featurelang.plugin import PenaltyTerms, minimize_objective
+from featurelang.plugin.bases.minimizing import minimize
+from featurelang.plugin.contracts.optimizers import PenaltySum
 from featurelang.runtime import DataError, FeaturelangWarning, Listener, listening, using_threads
 from featurelang.sparse import (
     Dataset,

@@ -5,7 +5,8 @@ import pytest
 from scipy.special import log_softmax, logsumexp
 
 from featurelang.runtime import LimitError, offsets_of, using_threads
-from featurelang.sparse import Constraints, Decoder, FeatureMatrix, Layout, NoPathError, ScoreDecoder, Scorer
+from featurelang.sparse import Constraints, Decoder, FeatureMatrix, Layout, ScoreDecoder, Scorer
+from featurelang.sparse.chain.constraints import NoPathError
 
 
 class Problem:

@@ -10,7 +10,7 @@ from featurelang.extract.evaluate.learning import Learnt, reads_label
 from featurelang.extract.match.blocks import Block
 from featurelang.extract.match.factors import Vocabulary, codes_in, line_up, with_labels
 from featurelang.extract.match.token_functions import is_root, root_of
-from featurelang.extract.match.token_records import Recoding, TokenRecords, without_values
+from featurelang.extract.match.token_records import TokenRecords, without_values
 from featurelang.language.expressions import Call, Expr, Field
 from featurelang.sparse import FeatureMatrix, Hits
 from featurelang.sparse.lookup import (
@@ -129,7 +129,7 @@ class Matcher:
                     )
                 )
 
-        def named(pairs: Collection[tuple[Expr, int]]) -> list[Recoding]:
+        def named(pairs: Collection[tuple[Expr, int]]) -> list[tuple[Expr, Vocabulary]]:
             return [(expression, self._vocabularies[vocabulary]) for expression, vocabulary in pairs]
 
         records = [(places[x], TokenRecords(x, named(recodings[x]), reaches[x], self._learnt)) for x in used]

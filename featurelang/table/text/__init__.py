@@ -1,14 +1,6 @@
 """Vectorised splitting and coding of tokens. Not part of the plugin API: it may change in any release."""
 
-from featurelang.table.text.byte_blocks import (
-    BLOCK,
-    copy_block,
-    copy_span,
-    count_bytes,
-    lowest_bit,
-    mask_of,
-    word_at,
-)
+from featurelang.table.text.byte_blocks import BLOCK, copy_block, copy_span, count_bytes, lowest_bit, mask_of
 from featurelang.table.text.byte_spans import (
     MOST_BYTES,
     Spans,

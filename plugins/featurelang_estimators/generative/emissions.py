@@ -5,9 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from featurelang.extract import Block, Examples, FeatureSet, codes_by_value, find_keys, has_values
-from featurelang.extract.match.factors import line_up
-from featurelang.language import And, Expr, Label, Marker, render, render_label_value, render_literal
+from featurelang.extract import Block, Examples, FeatureSet, codes_by_value, find_keys, has_values, line_up
+from featurelang.language import (
+    Expr,
+    Label,
+    Marker,
+    conjunction_of,
+    operands_of,
+    render,
+    render_label_value,
+    render_literal,
+)
 from featurelang.runtime import MISSING, Array, Codes, Singles, cached_property, offsets_of, owners_of
 from featurelang.sparse import FeatureMatrix, Hits, Layout, assemble
 
@@ -54,9 +62,7 @@ def extra_hits(block: Block, known: Hits, examples: Examples, all_known: bool = 
 
 def template_text(block: Block) -> str:
     """The template without its label."""
-    parts = block.form.operands if isinstance(block.form, And) else ()
-    inputs = tuple(part for part in parts if not part.label_offsets)
-    return render(inputs[0] if len(inputs) == 1 else And(inputs))
+    return render(conjunction_of([part for part in operands_of(block.form) if not part.label_offsets]))
 
 
 class Emissions(FeatureSet):
