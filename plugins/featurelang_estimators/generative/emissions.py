@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from featurelang.extract import Block, Examples, FeatureSet, codes_by_value, find_keys, has_values, line_up
+from featurelang.extract import Block, Examples, FeatureSet, codes_by_value, find_keys, has_values
 from featurelang.language import (
     Expr,
     Label,
@@ -16,7 +16,7 @@ from featurelang.language import (
     render_label_value,
     render_literal,
 )
-from featurelang.runtime import MISSING, Array, Codes, Singles, cached_property, offsets_of, owners_of
+from featurelang.runtime import Array, Codes, Singles, cached_property, offsets_of, owners_of
 from featurelang.sparse import FeatureMatrix, Hits, Layout, assemble
 
 
@@ -49,12 +49,8 @@ def extra_hits(block: Block, known: Hits, examples: Examples, all_known: bool = 
         return amounts if hits.offsets is None else np.bincount(hits.rows, amounts, size)
 
     named = every = summed(known)
-    may_be_unknown = not (all_known or is_test(block))
-    if may_be_unknown and known.offsets is not None:
+    if not (all_known or is_test(block)) and (known.offsets is not None or not named.all()):
         every = summed(every_hit(block, examples)[1])
-    elif may_be_unknown and not named.all():
-        factors = line_up(block.family.inputs, examples)
-        every = (factors.codes != MISSING).all(axis=0) * (1.0 if factors.amounts is None else factors.amounts)
     other = (every - named).astype(np.float32)
     other_ids, nothing_ids = (flags.astype(np.int32) - 1 for flags in (other > 1e-9 * every, every == 0))
     return Hits(other_ids, None, other), Hits(nothing_ids)
