@@ -9,7 +9,7 @@ import numpy as np
 from featurelang.automatic.formats import UNSPACED
 from featurelang.language import render_field
 from featurelang.plugin import FieldOutline
-from featurelang.plugin.contracts.readers import NO_NUMBER
+from featurelang.plugin.bases.user_data import NO_NUMBER
 from featurelang.runtime import Array, DataError
 from featurelang.table import Column, Table
 

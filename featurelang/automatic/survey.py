@@ -23,7 +23,7 @@ from featurelang.plugin import (
     python_table,
     require_classes,
 )
-from featurelang.plugin.contracts.readers import sources_of
+from featurelang.plugin.bases.user_data import sources_of
 from featurelang.runtime import DataError, SpecError, listening, notice
 from featurelang.runtime.events import Silence
 from featurelang.table import Chunks, Column, Source, Table

@@ -15,6 +15,7 @@ from featurelang.plugin.bases.refitter import Refitter
 from featurelang.plugin.bases.smoothing import Smoothed, apply_smoother, smooth_counts
 from featurelang.plugin.bases.tag_dictionary import TagDictionary
 from featurelang.plugin.bases.tasks import find_candidates, history_depth, require_classes, require_templates
+from featurelang.plugin.bases.user_data import python_table, read_all, warn_of_similar_labels
 from featurelang.plugin.contracts.estimators import (
     END_OF_TEXT,
     UNKNOWN_WORD,
@@ -91,9 +92,6 @@ from featurelang.plugin.contracts.readers import (
     Request,
     Schema,
     SentenceSplitter,
-    python_table,
-    read_all,
-    warn_of_similar_labels,
 )
 from featurelang.plugin.contracts.selectors import Refit, Selector
 from featurelang.plugin.contracts.smoothers import Smoother, TableKind, check_smoother

@@ -6,7 +6,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from featurelang.plugin.contracts.readers import Request, Schema, python_table
+from featurelang.plugin.bases.user_data import python_table
+from featurelang.plugin.contracts.readers import Request, Schema
 from featurelang.runtime.text_files import check_encoding
 from featurelang.table import Source, Table
 
