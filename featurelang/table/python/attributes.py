@@ -92,10 +92,10 @@ def attribute_column(tokens: list[Any], locate: Locate, known: AttributeCodes | 
         amounts = np.ones(len(codes))
         amounts[np.fromiter(values, np.int64, len(values))] = np.fromiter(values.values(), float, len(values))
     column = Column(np.fromiter(codes, np.int32, len(codes)), known.names, np.array(ends), amounts)
-    return _summed(column) if has_repeats else column
+    return with_repeats_summed(column) if has_repeats else column
 
 
-def _summed(names: Column) -> Column:
+def with_repeats_summed(names: Column) -> Column:
     """A name that a token has twice stands once, with the sum of its values."""
     assert names.offsets is not None
     keys = owners_of(names.offsets) * len(names.values) + names.codes

@@ -10,8 +10,17 @@ from typing import Any
 import numpy as np
 
 from featurelang.plugin import Example, LineReader, Request, Schema
-from featurelang.runtime import DataError, owners_of
-from featurelang.table import ATTRIBUTE, Chunk, Column, Source, Table, attribute_table, without_zeros
+from featurelang.runtime import DataError
+from featurelang.table import (
+    ATTRIBUTE,
+    Chunk,
+    Column,
+    Source,
+    Table,
+    attribute_table,
+    with_repeats_summed,
+    without_zeros,
+)
 
 _WEIGHT_LINE = re.compile(r" *@weight(?::([^\t]*)| *(?:\t|$))")
 
@@ -80,11 +89,7 @@ def _name_and_value(attribute: str) -> tuple[str, float]:
 
 def _valued(written: Column) -> Column:
     """Reads name:0.5 as the name with that value. A bare name has 1, and repeats add up."""
-    assert written.offsets is not None
     pairs = list(map(_name_and_value, written.values))
     names = written.with_values(name for name, _ in pairs)
-    keys = owners_of(written.offsets).astype(np.int64) * len(names.values) + names.codes
-    _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
-    amounts = np.zeros(len(keys))
-    amounts[firsts] = np.bincount(groups, np.array([value for _, value in pairs])[written.codes])
-    return without_zeros(replace(names, amounts=amounts))
+    amounts = np.array([value for _, value in pairs])[written.codes]
+    return without_zeros(with_repeats_summed(replace(names, amounts=amounts)))
