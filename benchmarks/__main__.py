@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.harness import Job, Measurement, Place, SideFailed, measure
+from benchmarks.harness import ROOT, Job, Measurement, Place, SideFailed, measure
 from benchmarks.jobs import (
     classifiers,
     entities,
@@ -16,7 +16,6 @@ from benchmarks.jobs import (
     ngrams,
     splitters,
     taggers,
-    word_models,
 )
 
 _QUALITIES = {"f1": ("F1", 100), "perplexity": ("perplexity", 1), "accuracy": ("accuracy", 100)}
@@ -44,9 +43,10 @@ def _measured_row(job: Job, repeats: int) -> str:
     return _row(job, (shown, _cell(ours), _cell(theirs)))
 
 
-def _put(row: str, job: Job, page: Path) -> None:
-    lines = page.read_text("utf-8").split("\n")
-    page.write_text("\n".join(row if x.startswith(f"| `{job.name}` |") else x for x in lines), "utf-8")
+def _put(row: str, job: Job) -> None:
+    for page in ROOT.glob("docs/*.md"):
+        lines = page.read_text("utf-8").split("\n")
+        page.write_text("\n".join(row if x.startswith(f"| `{job.name}` |") else x for x in lines), "utf-8")
 
 
 @click.command()
@@ -56,14 +56,14 @@ def _put(row: str, job: Job, page: Path) -> None:
 )
 @click.option("--work", type=click.Path(path_type=Path), help="A folder that keeps what is prepared.")
 @click.option("--repeats", default=3, help="Runs of each side. The median time counts.")
-@click.option("--page", type=click.Path(exists=True, path_type=Path), help="Replace each job's row here.")
+@click.option("--docs", is_flag=True, help="Replace each job's row in docs/.")
 @click.option("--list", "only_list", is_flag=True, help="Print the rows empty, and stop.")
 def main(
     patterns: tuple[str, ...],
     corpora: Path,
     work: Path | None,
     repeats: int,
-    page: Path | None,
+    docs: bool,
     only_list: bool,
 ) -> None:
     """Runs jobs here and in a peer, and prints a Markdown row for each. A ratio is its time over ours."""
@@ -79,7 +79,6 @@ def main(
                 classifiers,
                 multilabel,
                 ngrams,
-                word_models,
                 splitters,
                 first_runs,
             )
@@ -96,8 +95,8 @@ def main(
                 click.echo(f"{job.name}: {error}", err=True)
                 failed.append(job.name)
             else:
-                if page and not only_list:
-                    _put(row, job, page)
+                if docs and not only_list:
+                    _put(row, job)
         if failed:
             raise click.ClickException(f"these jobs failed: {' '.join(failed)}")
 

@@ -51,9 +51,9 @@ class Classifier:
             call("scikit.score", self.name, train, self.test, saved),
         )
 
-    def training(self, train: Path | None = None) -> Sides:
-        ours = self.place.training(self.name, self.spec, train or self.train, self.test)
-        return ours, self.peer(train or self.train, self.place.work / f"timed-{self.name}.pickle")
+    def training(self) -> Sides:
+        ours = self.place.training(self.name, self.spec, self.train, self.test)
+        return ours, self.peer(self.train, self.place.work / f"timed-{self.name}.pickle")
 
     def models(self) -> tuple[Path, Path]:
         theirs = self.place.made(f"{self.name}.pickle", lambda path: run(self.peer(self.train, path).timed))
@@ -91,10 +91,6 @@ def _table_classifier(place: Place) -> Classifier:
     return Classifier(place, "table", TABLE, _table(place, "table.csv"), _table(place, "table-test.csv"))
 
 
-def _training_on_table(place: Place, name: str) -> Sides:
-    return _table_classifier(place).training(_table(place, name))
-
-
 def _labelling_table(place: Place) -> Sides:
     (ours, theirs), data = _table_classifier(place).models(), _table(place, "table.csv")
     return Side(featurelang("predict", ours, data)), Side(call("scikit.label", theirs, data, blas_threads=1))
@@ -117,14 +113,14 @@ def jobs(place: Place) -> Iterator[Job]:
     yield Job("maxent-news", "Train on 20 Newsgroups", peer, news.training)
     yield Job("maxent-ppattach", "Train on attachment", peer, attachment.training)
     yield Job("maxent-intents", "Train on 77 intents, tf-idf", peer, intents.training)
-    for kind, what in (("csv", "Train on a million rows"), ("parquet", "The same from Parquet")):
-        yield Job(f"maxent-{kind}", what, with_pandas, partial(_training_on_table, place, f"table.{kind}"))
+    yield Job(
+        "maxent-csv", "Train on a million rows", with_pandas, lambda: _table_classifier(place).training()
+    )
     yield Job("bayes-news", "Train naive Bayes", peer, bayes.training)
     yield Job("classify-news-batch", "Classify a batch †", peer, partial(news.classifying, True))
-    yield Job("classify-intents-one", "A message at a time †", peer, partial(intents.classifying, False))
     for lap in ("one", "batch"):
         what = f"intents.fl, {'a batch' if lap == 'batch' else 'a message at a time'} †"
         yield Job(f"example-intents-{lap}", what, peer, partial(_rich_intents, intents, lap == "batch"))
     yield Job("classify-csv", "`predict` a million rows", with_pandas, partial(_labelling_table, place))
-    for kind, what in (("csv", "`check` a million rows †"), ("parquet", "The same from Parquet †")):
-        yield Job(f"read-{kind}", what, "pyarrow", partial(_reading, place, f"table.{kind}"))
+    reading = partial(_reading, place, "table.parquet")
+    yield Job("read-parquet", "`check` a million rows of Parquet †", "pyarrow", reading)

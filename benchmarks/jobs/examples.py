@@ -83,4 +83,5 @@ def jobs(place: Place) -> Iterator[Job]:
         spec = _example(file, columns) if file else THIRTY_TESTS
         sides, what = partial(_sides, place, name, spec, features, corpus), file or "30 tests"
         yield Job(f"example-{name}-one", f"{what}, a sentence at a time †", "CRFsuite", partial(sides, False))
-        yield Job(f"example-{name}-batch", f"{what}, a batch †", "CRFsuite", partial(sides, True))
+        if name in ("chunks", "names", "rich", "tests"):
+            yield Job(f"example-{name}-batch", f"{what}, a batch †", "CRFsuite", partial(sides, True))

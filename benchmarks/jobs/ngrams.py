@@ -78,19 +78,16 @@ def _loading(place: Place) -> Sides:
 
 
 def jobs(place: Place) -> Iterator[Job]:
-    for name, size in (("novels", "16M"), ("ptb", "0.9M")):
-        building = partial(_building, place, name)
-        what = f"A 5-gram model of {size} tokens"
-        yield Job(f"ngram-{name}", what, "`lmplz`, `build_binary`", partial(building, True))
-        yield Job(f"ngram-{name}-arpa", "The same, both writing ARPA", "`lmplz`", partial(building, False))
+    novels, peer = partial(_building, place, "novels"), "`lmplz`, `build_binary`"
+    yield Job("ngram-ptb", "A 5-gram model of 0.9M tokens", peer, partial(_building, place, "ptb", True))
+    yield Job("ngram-novels", "A 5-gram model of 16M tokens", peer, partial(novels, True))
+    yield Job("ngram-novels-arpa", "The same, both writing ARPA", "`lmplz`", partial(novels, False))
     bounded = partial(_building, place, "novels", True, "500M")
     yield Job("ngram-novels-500m", "16M tokens within 500 MB", "`lmplz -S 500M`, `build_binary`", bounded)
-    for name in ("novels", "ptb"):
-        scoring = partial(_scoring, place, name)
-        yield Job(f"score-{name}-batch", "Score a batch †", "kenlm", partial(scoring, True))
-        yield Job(f"score-{name}-one", "A sentence at a time †", "kenlm", partial(scoring, False))
-        decoding = partial(_decoding, place, name)
-        yield Job(f"word-{name}-one", "A word from a state †", "kenlm", partial(decoding, False))
-        yield Job(f"word-{name}-batch", "Words from 500 states at a time †", "kenlm", partial(decoding, True))
+    scoring, decoding = partial(_scoring, place, "novels"), partial(_decoding, place, "novels")
+    yield Job("score-novels-batch", "Score a batch †", "kenlm", partial(scoring, True))
+    yield Job("score-novels-one", "Score a sentence at a time †", "kenlm", partial(scoring, False))
+    yield Job("word-novels-one", "A word from a state †", "kenlm", partial(decoding, False))
+    yield Job("word-novels-batch", "Words from 500 states at a time †", "kenlm", partial(decoding, True))
     yield Job("score-file", "`predict` four novels", "kenlm", partial(_labelling, place))
     yield Job("load-arpa", "Load an ARPA file †", "kenlm", partial(_loading, place))

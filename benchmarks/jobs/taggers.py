@@ -134,14 +134,12 @@ def jobs(place: Place) -> Iterator[Job]:
         yield Job(
             f"online-{algorithm}", f"`{optimizer}`, {_PASSES} passes", f"CRFsuite's `{algorithm}`", sides
         )
-    for one in (chunking, names, xpos):
-        yield job(f"tag-{one.name}-batch", "Tag a batch †", partial(one.tagging, True))
-        yield job(f"tag-{one.name}-one", "A sentence at a time †", partial(one.tagging, False))
+    yield job("tag-chunking-batch", "Tag a batch †", partial(chunking.tagging, True))
+    yield job("tag-chunking-one", "The chunker, a sentence at a time †", partial(chunking.tagging, False))
     yield job("tag-dicts", "`Tagger.predict` on dicts †", partial(_on_dictionaries, chunking, "batch"))
     yield job("tag-dicts-one", "`predict_single` on dicts †", partial(_on_dictionaries, chunking, "one"))
-    for lap, what in (("batch", "`Tagger.predict`"), ("one", "`predict_single`")):
-        sides = partial(_on_dictionaries, chunking, lap, "nested_dictionaries")
-        yield job(f"tag-nested-dicts-{lap}", f"{what} on nested dicts †", sides)
+    nested = partial(_on_dictionaries, chunking, "one", "nested_dictionaries")
+    yield job("tag-nested-dicts-one", "The same on nested dicts †", nested)
     yield job("tag-file", "`predict` 212,000 tokens", partial(chunking.labelling, chunking.train))
     yield job(
         "tag-file-small", f"`predict` {_FEW_SENTENCES} sentences", lambda: chunking.labelling(few().train)

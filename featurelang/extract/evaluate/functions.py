@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -22,6 +22,20 @@ class Mode(Enum):
     SEQUENCE = auto()
     COLUMNS = auto()
     SEQUENCE_COLUMNS = auto()
+
+
+@runtime_checkable
+class TakesRepeats(Protocol):
+    """A learnt function's class whose tally may list a number more than once, in an array."""
+
+    takes_repeats: bool
+
+
+@runtime_checkable
+class TakesNeighbours(Protocol):
+    """A learnt function's class whose tally may have to say which values follow which."""
+
+    takes_neighbours: bool
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from featurelang.extract.evaluate.calls import BoundCall, blamed
-from featurelang.extract.evaluate.functions import Function, Tally
+from featurelang.extract.evaluate.functions import Function, TakesNeighbours, TakesRepeats, Tally
 from featurelang.extract.evaluate.shifts import centred
 from featurelang.language import render
 from featurelang.language.expressions import Call, Constant, Expr, FileSet, LearntSet, SetExpr, WrittenSet
@@ -177,8 +177,8 @@ class Learnt:
             try:
                 if name not in self.states:
                     count = _require_training(tally, call)
-                    distinct = not getattr(learner, "takes_repeats", False)
-                    adjacent = getattr(learner, "takes_neighbours", False)
+                    distinct = not (isinstance(learner, TakesRepeats) and learner.takes_repeats)
+                    adjacent = isinstance(learner, TakesNeighbours) and learner.takes_neighbours
                     subjects = call.arguments[:1] if call.function.learnt else ()
                     tallies = [count(centred(subject), distinct, adjacent) for subject in subjects]
                     self.states[name] = self._learn(call, learner, tallies)
