@@ -72,11 +72,17 @@ class TextModel(Model):
         self, sentence: str | Sequence[str], *, start: bool = True, end: bool = True
     ) -> list[TokenScore]:
         """What each token, and then the end, adds to `score_sentence`."""
-        return self._token_scores([*self._tokens_of(sentence), *[END_OF_TEXT] * end], start)
+        opened, closed = self._markers_in(sentence)
+        tokens = [*self._tokens_of(sentence), *[END_OF_TEXT] * (end or closed)]
+        return self._token_scores(tokens, start or opened)
 
     def probability(self, word: str, history: str | Sequence[str] = (), *, start: bool = False) -> float:
         """P(word | history), anywhere in a sentence or, with `start`, where the history opens one."""
-        return exp(self._token_scores([*self._tokens_of(history), self._token_of(word)], start)[-1].log_prob)
+        opened, closed = self._markers_in(history)
+        if closed:
+            raise FeaturelangError("no word follows </s>", hint="The next sentence has the history <s>.")
+        tokens = [*self._tokens_of(history), self._token_of(word)]
+        return exp(self._token_scores(tokens, start or opened)[-1].log_prob)
 
     def __contains__(self, word: object) -> bool:
         """Whether the model knows the word."""
@@ -212,6 +218,13 @@ class TextModel(Model):
         """None if the reader or the model needs a table. So does any line that it gives no score."""
         plain = self.recipe.reader.schema.splits_at_blanks and self._reads_as_is
         return self.predictor.line_scorer() if plain and isinstance(self.predictor, ScoresLines) else None
+
+    def _markers_in(self, text: str | Sequence[str]) -> tuple[bool, bool]:
+        """Whether the text has its own start and end markers, which a reader of words drops."""
+        if not self.recipe.reader.schema.text_separator:
+            return False, False
+        words = text.split() if isinstance(text, str) else list(text)
+        return words[:1] == ["<s>"], words[-1:] == [END_OF_TEXT]
 
     def _tokens_of(self, text: str | Sequence[str]) -> list[str]:
         """Text as the model's labels, such as lower-cased words."""

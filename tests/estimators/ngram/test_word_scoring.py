@@ -117,3 +117,14 @@ def test_the_beam_search_finds_the_best_of_all_paths(capsys):
         for path in product(*heard)
     ]
     assert example["decode"](model, heard)[0] == pytest.approx(max(totals))
+
+
+@pytest.mark.parametrize("form", [str, str.split])
+def test_markers_that_are_written_out_count(form):
+    model = trained("ngram(3)", "a b\na c\nb b b a\n")
+    assert model.probability("a", form("<s>")) == model.probability("a", start=True) != model.probability("a")
+    assert model.probability("b", form("<s> a")) == model.probability("b", "a", start=True)
+    whole = model.score_sentence(form("<s> a b </s>"), start=False, end=False)
+    assert whole == pytest.approx(model.score_sentence("a b"))
+    with pytest.raises(FeaturelangError, match="no word follows"):
+        model.probability("a", form("b </s>"))
