@@ -1,5 +1,6 @@
 """Weights that a user gives by the names of their features, for training to start from."""
 
+import re
 from collections.abc import Mapping
 from numbers import Real
 from pathlib import Path
@@ -13,6 +14,7 @@ from featurelang.runtime import DataError, FeaturelangError, nearest
 
 _LARGEST = 1e30
 _MOST_SUGGESTED = 5000
+_PART = re.compile(r'(?:"(?:[^"\\]|\\.)*"|`[^`]*`|[^"`&])+')
 
 
 def with_weights(corpus: Corpus, given: Mapping[str, float]) -> LinearModel:
@@ -25,6 +27,7 @@ def with_weights(corpus: Corpus, given: Mapping[str, float]) -> LinearModel:
     names = features.names(np.arange(len(features)))
     places = {_parts(name): place for place, name in enumerate(names)}
     weights = np.zeros(len(names), np.float32)
+    named: dict[int, str] = {}
     for name, weight in given.items():
         if not isinstance(name, str) or not isinstance(weight, Real) or not abs(float(weight)) < _LARGEST:
             raise DataError(f"start needs a feature's name and a finite number, not {name!r} and {weight!r}")
@@ -33,18 +36,20 @@ def with_weights(corpus: Corpus, given: Mapping[str, float]) -> LinearModel:
             if (place := places.get(_parts(spelt))) is None:
                 hint = nearest(spelt, names[:_MOST_SUGGESTED])
                 raise DataError(f"the spec and the data give no feature {name}", hint=hint)
+            if given[earlier := named.setdefault(place, name)] != weight:
+                raise DataError(f"{earlier} and {name} give one feature two weights")
             weights[place] = weight
     return LinearModel(features, weights)
 
 
 def _parts(name: str) -> tuple[str, ...]:
     """The same for any order of a conjunction."""
-    return tuple(sorted(name.split(" & ")))
+    return tuple(sorted(part.strip() for part in _PART.findall(name)))
 
 
 def read_weights(path: Path, registry: Registry) -> dict[str, float]:
     """A table of features and weights, as `export` writes it."""
-    weights = {}
+    weights: dict[str, float] = {}
     request = Request(("feature", "weight"), numbers=frozenset(["weight"]))
     for table in read_all(registry.build_text("data", "csv"), path, request):
         if not {"feature", "weight"} <= table.columns.keys():
@@ -52,8 +57,11 @@ def read_weights(path: Path, registry: Registry) -> dict[str, float]:
         columns = table.columns["feature"].decode(), table.columns["weight"].decode()
         for row, (name, weight) in enumerate(zip(*columns, strict=True)):
             try:
-                weights[str(name)] = float(str(weight))
+                number = float(str(weight))
             except ValueError:
                 fault = "is missing" if weight is None else f"{weight} is not a number"
                 raise DataError(f"the weight {fault}", table.locate(row)) from None
+            if str(name) in weights and weights[str(name)] != number:
+                raise DataError(f"an earlier row gives {name} another weight", table.locate(row))
+            weights[str(name)] = number
     return weights

@@ -137,3 +137,18 @@ def test_a_multilabel_model_takes_weights_by_hand():
     rows = [{"x": "a", "y": ["p", "q"]}, {"x": "b", "y": ["q"]}]
     model = featurelang.train(f"label: y\nmodel: multilabel\nx\n{IDLE}", rows, start={"x=a & y=p": 2})
     assert model.predict_proba({"x": "a"}) == pytest.approx({"p": 1 / (1 + exp(-2)), "q": 0.5})
+
+
+def test_values_with_an_ampersand_keep_their_own_weights():
+    rows = [{"firm": "a & b & c & d", "y": "p"}, {"firm": "a & c & b & d", "y": "q"}]
+    start = {'firm="a & b & c & d" & y=p': 1.0, 'firm="a & c & b & d" & y=p': 2.0}
+    assert featurelang.train(f"label: y\nfirm\n{IDLE}", rows, start=start).weights() == start
+
+
+def test_two_weights_for_one_feature_are_refused(tmp_path):
+    with pytest.raises(FeaturelangError, match="one feature two weights"):
+        featurelang.train(SPEC + IDLE, DAYS, start={"sky=grey & rain=yes": 1, 'rain=yes & sky="grey"': 2})
+    table = tmp_path / "weights.csv"
+    table.write_text("feature,weight\nbias & rain=no,1\nbias & rain=no,2\n")
+    with pytest.raises(FeaturelangError, match="an earlier row"):
+        featurelang.train(SPEC + IDLE, DAYS, start=table)

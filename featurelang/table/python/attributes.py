@@ -150,7 +150,7 @@ def _add_attributes(
         elif type(value) is float or (type(value) is not dict and isinstance(value, _NUMBERS)):
             if not -_LARGEST < (amount := float(value)) < _LARGEST:
                 message = f"{scope.prefix + key!r} has the value {amount!r}"
-                raise DataError(message, hint="Keep values below 1e18.")
+                raise DataError(message, hint="Keep values finite and below 1e18, or leave the key out.")
         elif isinstance(value, _NESTED):
             _add_attributes(value, known, below.get(key) or known.under(scope, key), codes, values)
             continue
