@@ -62,3 +62,9 @@ def test_explanations_read_the_true_history(model):
         odds = following(model, "zab"[:at])
         margin = math.log(odds[why.label] / odds[why.rival])
         assert sum(reason.margin for reason in why.reasons) == pytest.approx(margin, abs=1e-4)
+
+
+@pytest.mark.parametrize("constraint", [{"fixed": [["b", None]]}, {"forbidden": [("a", "b")]}])
+def test_constraints_are_refused(model, constraint):
+    with pytest.raises(featurelang.FeaturelangError, match="takes no fixed labels or forbidden pairs"):
+        model.predict([["a", "b"]], **constraint)

@@ -16,7 +16,7 @@ from featurelang.plugin import (
     Task,
     TextScores,
 )
-from featurelang.runtime import Array, Codes, Floats, Offsets, Singles, require
+from featurelang.runtime import Array, Codes, FeaturelangError, Floats, Offsets, Singles, require
 from featurelang.table import Column, Table
 
 
@@ -63,6 +63,8 @@ class LinearLanguageModel(LinearModel):
 
     def predict(self, examples: Examples, decoding: Decoding) -> Predictions:
         """The likeliest event at each row, given the true text before it."""
+        if decoding.fixed is not None or decoding.forbidden is not None:
+            raise FeaturelangError("a language model takes no fixed labels or forbidden pairs")
         assert self._learnt.spec.label is not None
         starts = examples.starts
         logs = self._log_probabilities(examples.column(self._learnt.spec.label), starts)
