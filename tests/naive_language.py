@@ -216,6 +216,12 @@ class Reading:
             return values[0] is None
         if node.op == "|":
             return True if True in values else None if None in values else False
+        if node.op == "concat" and not any(isinstance(value, Edge) for value in values):
+            # Beside an input, each choice of labels is a constant.
+            varies = [x.input_offsets if node.input_offsets else x.label_offsets for x in node.parts]
+            read = [value for value, is_read in zip(values, varies, strict=True) if is_read]
+            if len(read) > 1 and any(map(is_value, read)):
+                values = [value for value in values if value is not None]
         if None in values:
             return None
         if node.op == "!":
