@@ -82,3 +82,13 @@ def test_links_lead_to_files(page):
     prose = re.sub(r"`[^`\n]*`", "", BLOCK.sub("", page.read_text("utf-8")))
     targets = re.findall(r"\]\(([^):#\s]+)(?:#[^)]*)?\)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pages
+def test_links_lead_to_headings(page):
+    def anchors(path):
+        headings = re.findall(r"^#+ (.*)", BLOCK.sub("", path.read_text("utf-8")), re.MULTILINE)
+        return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    links = re.findall(r"\]\(([^):#\s]*)#([^)]*)\)", BLOCK.sub("", page.read_text("utf-8")))
+    assert [link for link in links if link[1] not in anchors(page.parent / (link[0] or page.name))] == []
