@@ -139,15 +139,19 @@ class Search:
         slow = [title for title in best.groups if best.without(title).recipe.files != best.recipe.files]
         for draft in [best.without(*slow), best][not slow :]:
             self._begin(self.splits.bench(examples, budget), draft)
+            budget.reserve = self.seconds_per_example = 0
         while True:
             examples *= _GROWTH
-            sample = self.splits.bench(examples, budget, cluster=self._cluster)
+            sample, budget.reserve = self.splits.bench(examples, budget, cluster=self._cluster), 0
             if self._begin(sample, best):
                 found, share = sample, self._cost(sample) / budget.seconds
                 # While a larger sample costs hardly more, it is the better buy.
-                if share >= _RANKING_SHARE * (1 if before and share > 1.7 * before else _GROWTH):
-                    return found
-                if budget.left < _GROWTH * self._cost(sample):
+                is_enough = share >= _RANKING_SHARE * (1 if before and share > 1.7 * before else _GROWTH)
+                # A small sample overstates the last fit, which must not lose data on its word alone.
+                is_in_doubt = budget.left < 0.15 * budget.seconds and share < _GROWTH * 2 * _RANKING_SHARE
+                if (is_enough and not is_in_doubt) or budget.left + budget.reserve < _GROWTH * self._cost(
+                    sample
+                ):
                     return found
                 before = share
             if sample.examples < examples:

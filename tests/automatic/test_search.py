@@ -144,6 +144,19 @@ def test_data_too_large_for_the_budget_is_sampled_and_that_is_said(clock):
     assert clock.now <= 66 and found.partial and found.model.evaluate(rows).accuracy > 0.89
 
 
+@pytest.mark.filterwarnings("ignore::featurelang.FeaturelangWarning")
+def test_clustering_unlabelled_text_is_not_taken_for_the_cost_of_every_fit(clock, monkeypatch):
+    def first_with_files_is_slow(corpus, *start, fit=trial.fit):
+        if corpus.recipe.files and clock.now < 30:
+            clock.now += 30
+        return fit(corpus, *start)
+
+    monkeypatch.setattr(trial, "fit", first_with_files_is_slow)
+    data = [[(f"w{n % 7}", "AB"[n % 7 > 2]), (f"v{n % 5}", "C")] * 3 for n in range(1000)]
+    found = featurelang.auto(data, seconds=60, unlabelled=EXAMPLES / "language_model/train.txt")
+    assert clock.now <= 66 and found.model.summary.examples == 6000
+
+
 def test_a_last_fit_that_runs_out_of_time_is_still_the_specs_model(clock, monkeypatch):
     def late(corpus, fit=running.fit):
         clock.now += 100
