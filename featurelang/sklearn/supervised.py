@@ -67,7 +67,11 @@ def encode_labels(labels: Array, locate: Locate = by_number) -> tuple[Array, Col
 def checked_weights(sample_weight: Any, count: int, what: str) -> Floats | None:
     if sample_weight is None:
         return None
-    weights = np.asarray(sample_weight, np.float64)
+    try:
+        weights = np.asarray(sample_weight, np.float64)
+    except (TypeError, ValueError):
+        message = f"sample_weight, the third argument of fit, needs a number for each of the {what}"
+        raise InputError(message) from None
     if weights.shape != (count,):
         raise InputError(f"sample_weight has the shape {weights.shape}, and X has {count:,} {what}")
     if not weights.any():

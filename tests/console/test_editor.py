@@ -1,5 +1,6 @@
 import asyncio
 import json
+import subprocess
 import sys
 from pathlib import Path
 
@@ -126,3 +127,16 @@ def test_a_client_drives_the_server(tmp_path):
         await client.stop()
 
     asyncio.run(asyncio.wait_for(converse(), 120))
+
+
+def test_the_server_exits_cleanly():
+    pytest.importorskip("pygls")
+    messages = [
+        {"id": 1, "method": "initialize", "params": {"capabilities": {}}},
+        {"id": 2, "method": "shutdown"},
+        {"method": "exit"},
+    ]
+    bodies = [json.dumps({"jsonrpc": "2.0", **message}).encode() for message in messages]
+    sent = b"".join(b"Content-Length: %d\r\n\r\n%b" % (len(body), body) for body in bodies)
+    done = subprocess.run([sys.executable, "-m", "featurelang", "lsp"], input=sent, capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"") and b"capabilities" in done.stdout

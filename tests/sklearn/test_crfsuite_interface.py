@@ -181,3 +181,8 @@ def test_model_filename_passes_models_both_ways(tmp_path):
     assert Tagger(model_filename=tmp_path / "spec.flm").predict(X) == trained.predict(X)
     with pytest.raises(featurelang.FeaturelangError, match="absent"):
         Tagger(model_filename=tmp_path / "absent").predict(X)
+
+
+def test_development_data_in_the_place_of_weights_is_refused():
+    with pytest.raises(DataError, match="the third argument of fit"):
+        Tagger().fit(X, Y, X)

@@ -114,8 +114,8 @@ def lsp(plugins: tuple[Path, ...]) -> None:
         raise FeaturelangError("the language server needs pygls", hint=hint)
     from featurelang.console.editor.server import server
 
-    protocol = sys.stdout.buffer
-    with redirect_stdout(sys.stderr):  # What a plugin prints is no part of the protocol.
+    # pygls closes its stream on exit. What a plugin prints is no part of the protocol.
+    with open(sys.stdout.fileno(), "wb", closefd=False) as protocol, redirect_stdout(sys.stderr):
         for path in plugins:
             default_registry().load_file(path)
         server.start_io(stdout=protocol)
