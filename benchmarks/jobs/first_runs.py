@@ -4,7 +4,7 @@ The jobs beside the first release are listed only if FEATURELANG_RELEASE names a
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -27,16 +27,18 @@ def jobs(place: Place) -> Iterator[Job]:
     def tagger(name: str, spec: str, train: str, test: str, **penalty: float) -> Tagger:
         return Tagger(place, name, spec, name, place.corpora / train, place.corpora / test, penalty)
 
-    def beside_crfsuite(*taggers: Tagger) -> Sides:
-        last, saved = taggers[-1], place.work / "timed.crfsuite"
-        parameters = last.penalty | {"max_iterations": last.converged()[1]}
-        peer = call("first_run.crfsuite", last.features, last.train, last.test, saved, parameters)
-        return Side(call("first_run.ours", list(map(first, taggers)))), Side(peer)
+    def beside_crfsuite() -> Sides:
+        parameters = chunking.penalty | {"max_iterations": chunking.converged()[1]}
+        saved = place.work / "timed.crfsuite"
+        peer = call("first_run.crfsuite", chunking.features, chunking.train, chunking.test, saved, parameters)
+        return Side(call("first_run.ours", [first(chunking)])), Side(peer)
 
-    def with_new_labels() -> Sides:
+    def with_new_labels(second: Callable[[], list[str]]) -> Sides:
         cold = call("first_run.ours", [first(chunking)])
-        small = _example("chunking", place.written("few-labels.fl", CHUNKING))
-        return Side(call("first_run.ours", [first(chunking), small])), Side(cold)
+        return Side(call("first_run.ours", [first(chunking), second()])), Side(cold)
+
+    def small() -> list[str]:
+        return _example("chunking", place.written("few-labels.fl", CHUNKING))
 
     def beside_release(arguments: list[str], release: str) -> Sides:
         return Side(call("first_run.ours", [arguments])), Side(call("first_run.ours", [arguments], release))
@@ -44,12 +46,13 @@ def jobs(place: Place) -> Iterator[Job]:
     chunking = tagger("chunking", CHUNKING, "conll2000/train.txt", "conll2000/test.txt", c2=1)
     names = tagger("names", NAMES, "conll2002/esp.train", "conll2002/esp.testb", c1=0.1, c2=0.1)
     what = "Train and score the chunker, compiling all"
-    yield Job("first-chunking", what, "CRFsuite", partial(beside_crfsuite, chunking))
-    yield Job(
-        "first-names", "Then Spanish names, 9 labels", "CRFsuite", partial(beside_crfsuite, chunking, names)
-    )
-    yield Job("first-labels", "Or then a small tagger, other labels", "that first run", with_new_labels)
+    yield Job("first-chunking", what, "CRFsuite", beside_crfsuite)
+    for name, then, second in (
+        ("names", "Then Spanish names, 9 labels", partial(first, names)),
+        ("labels", "Or then a small tagger, other labels", small),
+    ):
+        yield Job(f"first-{name}", then, "that first run", partial(with_new_labels, second))
     if release := os.environ.get("FEATURELANG_RELEASE"):
         sentences = partial(beside_release, _example("sentences", "classic.fl"), release)
         yield Job("first-chunking-release", what, "0.1.0", lambda: beside_release(first(chunking), release))
-        yield Job("first-sentences-release", "The README's first command", "0.1.0", sentences)
+        yield Job("first-sentences-release", "The same for the sentence example", "0.1.0", sentences)
