@@ -36,6 +36,8 @@ _SMALLEST_SHARD = 1 << 17
 _MOST_ERRORS = 8.0
 # Threads that sweep apart are averaged, and longer steps make up for that only so far.
 _MOST_SWEEPING_THREADS = 2
+# In training, a padded row crowds the cache in three tables: the weights, the gradient and the steps.
+_PADDING_COST = 4
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
 
@@ -272,7 +274,7 @@ def _example_weights(dataset: Dataset) -> Floats:
 
 
 def _lay_out(units: Units, matrix: FeatureMatrix, width: int) -> tuple[UnitSlots, WeightTable]:
-    return lay_out(units, _count(matrix.attributes, len(units.sizes)), width)
+    return lay_out(units, _count(matrix.attributes, len(units.sizes)), width, _PADDING_COST)
 
 
 @kernel

@@ -84,10 +84,12 @@ class WeightTable:
         parallel_map(move, [(0, len(self.slots))] if self._shares_weights else shares(len(self.slots)))
 
 
-def lay_out(units: Units, uses: Array | int, width: int) -> tuple[UnitSlots, WeightTable]:
-    """`uses` says how often each unit occurs."""
-    spelt_out = units.sizes * uses
-    whole = (spelt_out >= 4 * width) | ((2 * spelt_out >= width) & (16 * units.sizes >= width))
+def lay_out(
+    units: Units, uses: Array | int, width: int, padding_cost: int = 1
+) -> tuple[UnitSlots, WeightTable]:
+    """`uses` says how often each unit occurs. A higher `padding_cost` gives fewer sparse ones a whole row."""
+    spelt_out, cost = units.sizes * uses, padding_cost * width
+    whole = (spelt_out >= 4 * cost) | ((2 * spelt_out >= width) & (16 * units.sizes >= cost))
     first_single = int(np.count_nonzero(whole)) * width
     cell_count = int(units.sizes.sum())
     if first_single + cell_count >= _MOST_SLOTS:
