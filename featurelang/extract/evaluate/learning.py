@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import lru_cache
 from pathlib import Path
 from re import Pattern
 from typing import Any
@@ -48,6 +47,7 @@ class Learnt:
         self.vocabularies: list[tuple[Expr, Sequence[Any]]] = []
         """The values of each factor of the features that were read from a model file."""
         self._asked: set[str] = set()
+        self._forms: dict[Expr, str] = {}
         self._bound: dict[Call, BoundCall] = {}
         self._instances: dict[str, Callable[..., Any]] = {}
         self._members: dict[tuple[SetExpr, int | None], frozenset[Any]] = {}
@@ -131,7 +131,7 @@ class Learnt:
 
     def was_bag(self, expression: Expr, look: Callable[[Expr], bool] | None) -> bool | None:
         """Whether it was a bag in training, or None if that never met it. `look` finds out, in training."""
-        name = _form_name(expression)
+        name = self._forms.get(expression) or self._forms.setdefault(expression, _form_name(expression))
         if name not in self.states and look is not None:
             self.states[name] = {"bag": look(expression)}
         return bool(self.states[name].get("bag")) if name in self.states else None
@@ -211,7 +211,6 @@ class Learnt:
         return parameter.option(value)
 
 
-@lru_cache(maxsize=256)
 def _form_name(expression: Expr) -> str:
     return f"form of {render(centred(expression))}"
 
