@@ -6,7 +6,7 @@ import pytest
 
 import featurelang
 
-DATA = [[("a a b", "x"), ("b", "y"), ("", "x"), (None, "y")]]
+DATA = [[("a a b", "x"), ("b", "y"), ("-", "x"), (None, "y")]]
 IDF_A, IDF_B = 1 + math.log(5 / 2), 1 + math.log(5 / 3)
 
 
@@ -18,7 +18,7 @@ IDF_A, IDF_B = 1 + math.log(5 / 2), 1 + math.log(5 / 3)
         ("tfidf(W=a)", [2 * IDF_A / math.hypot(2 * IDF_A, IDF_B), 0, 0, None]),
         ("log(count(W=a))", [math.log(2), None, None, None]),
         ("log(count(W=a), plus=2)", [math.log(4), math.log(2), math.log(2), None]),
-        ("real(length(text)) & length(text) > 0", [5, 1, None, None]),
+        ("real(length(text)) & length(text) > 1", [5, None, None, None]),
     ],
 )
 def test_an_amount_as_a_number(amount, numbers):

@@ -78,7 +78,7 @@ def summary_of(spec, data, optimizer):
         return featurelang.train(f"{spec}optimizer: {optimizer}", data).summary
 
 
-def test_converged_means_within_the_tolerance(seed, record_property):
+def test_converged_means_within_the_tolerance(seed):
     spec, data, least = awkward_problem(seed)
     tolerances = {"lbfgs": 1e-3}
     if "l1" not in spec:
@@ -88,7 +88,6 @@ def test_converged_means_within_the_tolerance(seed, record_property):
         tolerances[f"{slow}(iterations=300, tolerance=0.02)"] = 0.02
     for optimizer, tolerance in tolerances.items():
         found = summary_of(spec, data, optimizer)
-        record_property(optimizer, (found.converged, found.loss / least - 1, found.iterations))
         assert found.loss >= least * (1 - 1e-4)
         assert not found.converged or found.loss <= least * (1 + tolerance)
         # The default must get there, though rounding may keep it from proving so.

@@ -20,7 +20,10 @@ SPECS = {
     "crf": TAGGER + "model: crf\ntag[-1]",
     "hmm": TAGGER + "model: hmm\ntag[-1]",
     "ngram": "data: tokens\nmodel: ngram(2)",
+    "loglinear": "data: tokens\nmodel: loglinear\nword[-1]",
 }
+GUESSING = {"ngram": np.log(5), "loglinear": np.log(5), "multilabel": 3 * np.log(2)}
+"""The log loss of an even guess, where that is not over the three tags."""
 ONLINE = ["arow", "passive_aggressive", "perceptron"]
 LOG_LINEAR = ["maxent", "maxent with history", "crf", "joint"]
 
@@ -85,7 +88,7 @@ def test_each_pairing_works_or_is_refused_before_training(model):
         if online:  # It fits the labels, and not their probabilities. Guessing gets a third right.
             assert fitted.evaluate(data).accuracy > 0.45, lines
             continue
-        assert fitted.evaluate(data).log_loss < np.log(5 if model == "ngram" else 3) + 0.01, lines
+        assert fitted.evaluate(data).log_loss < GUESSING.get(model, np.log(3)) + 0.01, lines
         if settings.keys() == {"optimizer", "penalty"}:
             assert fitted.summary.converged, lines
             losses.setdefault(settings["penalty"], []).append(fitted.summary.loss)
