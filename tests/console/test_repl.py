@@ -1,6 +1,8 @@
 import os
 import re
+import signal
 import sys
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -171,9 +173,10 @@ def terminal(run_in_tutorial, tagger):
         arguments = ["repl", "tagger.fl", "examples/tutorial/tagged.txt", "--plugin", "endless.py"]
         env = os.environ | {"TERM": "xterm", "NO_COLOR": "1", "XDG_STATE_HOME": str(Path(state).resolve())}
         env["PROMPT_TOOLKIT_NO_CPR"] = "1"
-        children.append(
-            pexpect.spawn(sys.executable, ["-m", "featurelang", *arguments], 120, env=env, encoding="utf-8")
-        )
+        # Tests that a shell runs in the background would hand down an ignored Ctrl-C.
+        heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        command = sys.executable, ["-m", "featurelang", *arguments]
+        children.append(pexpect.spawn(*command, 120, env=env, encoding="utf-8", preexec_fn=heed))
         await_prompt(children[-1])
         return children[-1]
 

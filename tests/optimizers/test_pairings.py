@@ -80,8 +80,8 @@ def test_each_pairing_works_or_is_refused_before_training(model):
                     featurelang.check(spec, settings=[*lines, f"optimizer: {optimizer}"])
             continue
         online = settings.get("optimizer") in ONLINE
-        if online and settings.get("select") == "gain":
-            with pytest.raises(SpecError, match="fitted probabilities"):
+        if (online or model == "multilabel") and settings.get("select") == "gain":
+            with pytest.raises(SpecError, match="fitted probabilities" if online else "one label for each"):
                 featurelang.train(spec, data, settings=lines)
             continue
         fitted = featurelang.train(spec, data, settings=lines)
