@@ -33,7 +33,8 @@ class OnlineTrainer(ABC):
         example_weights = model.example_weights.tolist()
         count, mean_weight = len(example_weights), float(model.example_weights.mean())
         # Each change times the visits before it: what the sum over all visits lacks of the latest weights.
-        lag = np.zeros(len(start))
+        lag, spare = np.zeros((2, len(start)))
+        weights = np.empty(len(start), objective.dtype)
         for done in range(self._iterations):
             loss = 0.0
             for mistake in model.mistakes(random.permutation(count)):
@@ -44,7 +45,7 @@ class OnlineTrainer(ABC):
                 loss += example_weights[mistake.example] * mistake.wrong_labels
             # After a pass with no mistake the others would change nothing, but they count in the average.
             visits = count * (done + 1 if loss else self._iterations)
-            weights = (model.weights - lag / visits).astype(objective.dtype)
+            np.subtract(model.weights, np.divide(lag, visits, out=spare), out=weights)
             report(loss, weights)
             if not loss:
                 break

@@ -153,7 +153,7 @@ class LinearFitter(Refitter):
                 found, candidates.features.names, plan, "Training stopped at finite values."
             )
         if trained.converged and not (self._depth or self._lists):
-            warn_if_below_baseline(self._task, candidates.features, trained)
+            warn_if_below_baseline(self._task, candidates, trained)
         used = trained.weights != 0
         predictor = make_predictor(candidates.features.keep(used), trained.weights[used])
         gains = None if candidates.gains is None else candidates.gains[used]

@@ -17,7 +17,7 @@ from featurelang.table import MOST_BYTES, Chunks, Source, Table
 from featurelang_readers.records.decimals import Decimals
 from featurelang_readers.records.sheet import HEADER_WITHIN, Row, Sheet, SheetReader, filled, find_header
 
-_CHUNK_SIZE = 1 << 18
+_CHUNK_SIZE = 1 << 16
 """Small enough for the cells of a chunk to stay in the processor's cache."""
 _HEADER_HEIGHT = 10
 _STATED_DELIMITER = re.compile(r'[ \t\n,;"]*?sep=([,;\t|])"?[ ,;]*\n', re.IGNORECASE)
