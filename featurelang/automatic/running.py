@@ -153,7 +153,7 @@ def _written(search: Search) -> Recipe:
     heading = f"Written by featurelang auto. Its {name} on {where} was {search.outcome.figures[0]:.2%}."
     remarks = {}
     for title, (gain, sampled) in search.gains.items():
-        figures = f"{name} {100 * gain.score:+.2f}, log loss {-gain.loss:+.1%}"
+        figures = f"{name} {100 * gain.score:+z.2f}, log loss {-gain.loss:+z.1%}"
         remarks[title] = f": {figures}{' (on a sample)' * sampled}"
     if search.found_nothing:
         heading += "\nThat is no clear gain over chance."
