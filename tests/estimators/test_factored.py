@@ -176,6 +176,25 @@ def test_samples_follow_the_model(model):
     assert samples.count("w0") / 300 == pytest.approx(following(model, "")["w0"], abs=0.07)
 
 
+@pytest.mark.parametrize(
+    ("option", "words", "unknown"),
+    [("vocabulary=2", {"b", "d"}, 3), ('vocabulary="words.txt"', {"a", "b", "never"}, 2)],
+)
+def test_a_fixed_vocabulary_is_that_of_an_ngram_model(tmp_path, option, words, unknown):
+    text, spec = ["d b <unk> a b", "<unk> <unk> c b a d"], tmp_path / "spec.fl"
+    for statements in (f"model: ngram({option})", f"model: loglinear({option})\nbias\nword[-1]"):
+        (tmp_path / "words.txt").write_text("a\nb\nnever\n")
+        spec.write_text(f"data: tokens\n{statements}")
+        featurelang.train(spec, text).save(tmp_path / "model.flm")
+        (tmp_path / "words.txt").unlink()
+        model = featurelang.load(tmp_path / "model.flm")
+        probabilities, scores = following(model, "c b"), model.evaluate(["a b c d never"])
+        assert set(probabilities) == {*words, "</s>", "<unk>"}
+        assert min(probabilities.values()) > 0
+        assert sum(probabilities.values()) == pytest.approx(1, abs=1e-5)
+        assert (scores.examples, scores.unknown) == (6, unknown)
+
+
 @pytest.mark.parametrize("text", ["a", "a a a\n<unk>"])
 def test_the_least_text_gives_a_model(text):
     model = featurelang.train("data: tokens\nmodel: loglinear(cache=3)\nbias\nword = word[-1]", text)

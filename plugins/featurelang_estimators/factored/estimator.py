@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from featurelang_estimators.factored.model import FactoredModel
 from featurelang_estimators.factored.passes import visit
 from featurelang_estimators.factored.vocabulary import ClassedWords
 from featurelang_estimators.ngram.model import refuse_markers
+from featurelang_estimators.ngram.vocabulary import Vocabulary
 
 _LONGEST_CACHE = 10_000
 _EVENTS_AT_ONCE = 20_000
@@ -27,7 +29,13 @@ class Loglinear:
     reads_sequences = True
 
     def __init__(
-        self, classes: int | None = None, cache: int = 0, cutoff: int = 1, passes: int = 1, step: float = 0.16
+        self,
+        classes: int | None = None,
+        cache: int = 0,
+        cutoff: int = 1,
+        passes: int = 1,
+        step: float = 0.16,
+        vocabulary: int | Path | None = None,
     ) -> None:
         if classes is not None and not 1 <= classes <= MOST_CLASSES:
             raise ValueError(f"classes must be from 1 to {MOST_CLASSES}")
@@ -39,7 +47,7 @@ class Loglinear:
             raise ValueError("step must be above 0, and at most 10")
         self._classes = classes
         self._cache = cache
-        self._cutoff = cutoff
+        self._vocabulary = Vocabulary(cutoff, closed=False, fixed=vocabulary)
         self._passes = passes
         self._step = step
         self.reads_documents = cache > 0
@@ -55,6 +63,7 @@ class Loglinear:
         require_templates(plan)
         if not split_templates(plan.spec)[0]:
             raise SpecError("no template tells the words apart", plan.spec.source.name, "Add a line: bias")
+        self._vocabulary.listed()
 
     def count_features(self, task: Task) -> tuple[list[int], int]:
         model, found = self._untrained(task)
@@ -84,7 +93,7 @@ class Loglinear:
         plan, starts = task.plan, task.examples.starts
         refuse_markers(task.labels, task.examples.table)
         _require_idempotent_label(task)
-        vocabulary = ClassedWords.learn(task.labels, starts, self._classes, self._cutoff)
+        vocabulary = ClassedWords.learn(task.labels, starts, self._classes, self._vocabulary)
         events = vocabulary.events(task.labels, starts)
         examples = TrainingExamples(event_table(plan.spec, events, starts), plan.learnt)
         # Each event has two labels: its class and its word.

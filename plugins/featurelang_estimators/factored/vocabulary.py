@@ -10,6 +10,7 @@ from featurelang.plugin import END_OF_TEXT, UNKNOWN_WORD
 from featurelang.runtime import Codes, Offsets, State, cached_property, checked_array, offsets_of, require
 from featurelang.sparse import MOST_CLASSES, Neighbours, exchange_classes
 from featurelang.table import Column
+from featurelang_estimators.ngram.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,11 +22,9 @@ class ClassedWords:
     """How many words each class has."""
 
     @staticmethod
-    def learn(tokens: Column, starts: Offsets, classes: int | None, cutoff: int) -> "ClassedWords":
-        """Words seen fewer than `cutoff` times count as the unknown word."""
-        is_kept = np.bincount(tokens.codes, minlength=len(tokens.values)) >= cutoff
-        kept = (word for word, keep in zip(tokens.values, is_kept.tolist(), strict=True) if keep)
-        words = sorted({END_OF_TEXT, UNKNOWN_WORD, *kept})
+    def learn(tokens: Column, starts: Offsets, classes: int | None, vocabulary: Vocabulary) -> "ClassedWords":
+        values = tokens.values
+        words = sorted(vocabulary.choose(values, lambda: np.bincount(tokens.codes, minlength=len(values)))[0])
         events = _events(codes_by_value(words), tokens, starts)
         counts = np.bincount(events, minlength=len(words))
         order = np.argsort(-counts, kind="stable")

@@ -1,4 +1,4 @@
-"""Which words an n-gram model predicts."""
+"""Which words a language model predicts."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
