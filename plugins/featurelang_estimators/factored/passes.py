@@ -12,11 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from featurelang.runtime import Array, Codes, Floats, Offsets, Singles, inline_kernel, kernel
-from featurelang.sparse import borrowed
+from featurelang.sparse import borrowed, prefetch
 
 MOST_OFTEN = 3
 """The cache tells apart once, twice and more often."""
 _ONE = np.float32(1)
+_CELLS_IN_A_LINE = 16
+"""Of the processor's cache."""
 _FIRST_SQUARE = np.float32(0.25)
 """Where Adagrad's sums start. From 0, the least gradient would move a new weight by a whole step."""
 
@@ -89,12 +91,22 @@ def repeat_room(factors: Factors, text: Text) -> tuple[Codes, Array]:
     return np.zeros(len(factors.classes), np.int32), np.empty((most, 3), np.int64)
 
 
-@inline_kernel
-def _cell_from(labels: Codes, first: int, end: int, label: int) -> int:
-    while first < end:
-        middle = (first + end) >> 1
-        first, end = (middle + 1, end) if labels[middle] < label else (first, middle)
-    return first
+@kernel
+def _skip_below(labels: Codes, label: int, most: int, cells: Offsets, ends: Offsets) -> None:
+    """Moves each of `cells` past the labels below `label`, of which there are at most `most`.
+
+    The binary searches take turns and have no branch, so that their waits for memory overlap.
+    """
+    labels, cells, ends = borrowed((labels, cells, ends))
+    stride = 1
+    while 2 * stride <= most:
+        stride *= 2
+    while stride and most:
+        for at in range(len(cells)):
+            ahead = cells[at] + stride
+            is_inside = ahead <= ends[at]
+            cells[at] += stride * (is_inside & (labels[np.uint64((ahead - 1) * is_inside)] < label))
+        stride >>= 1
 
 
 @kernel
@@ -102,16 +114,27 @@ def _score(
     factors: Factors, weights: Singles, text: Text, event: int, repeats: Array, low: int, high: int,
     scores: Singles, runs: Array,
 ) -> None:  # fmt: skip
-    """The scores of the labels `low:high`. `runs` gets the cells that each attribute has for them."""
+    """The scores of the labels `low:high`. Entry a gets the cells `runs[0, a]:runs[1, a]` for them."""
     factors, weights, text, repeats, scores, runs = borrowed((factors, weights, text, repeats, scores, runs))
     labels, row = factors.labels, text.offsets[event]
     scores[low:high] = 0
-    for at in range(text.offsets[event + 1] - row):
-        attribute, value = text.attributes[row + at], text.values[row + at] if len(text.values) else _ONE
-        first = _cell_from(labels, factors.starts[attribute], factors.starts[attribute + 1], low)
-        end = _cell_from(labels, first, min(factors.starts[attribute + 1], first + high - low), high)
-        runs[at, 0], runs[at, 1] = first, end
-        for cell in range(np.uint64(first), np.uint64(end)):
+    count = text.offsets[event + 1] - row
+    firsts, ends, limits = runs[0, :count], runs[1, :count], runs[2, :count]
+    for at in range(count):
+        attribute = text.attributes[row + at]
+        firsts[at], limits[at] = factors.starts[attribute], factors.starts[attribute + 1]
+    _skip_below(labels, low, low, firsts, limits)
+    for at in range(count):
+        ends[at] = firsts[at]
+        prefetch(weights, firsts[at])
+    _skip_below(labels, high, high - low, ends, limits)
+    for at in range(count):
+        if at + 1 < count:
+            for cell in range(firsts[at + 1], ends[at + 1], _CELLS_IN_A_LINE):
+                prefetch(labels, cell)
+                prefetch(weights, cell)
+        value = text.values[row + at] if len(text.values) else _ONE
+        for cell in range(np.uint64(firsts[at]), np.uint64(ends[at])):
             scores[np.uint32(labels[cell])] += value * weights[cell]
     for at in range(len(repeats)):
         if low <= repeats[at, 0] < high:
@@ -137,6 +160,28 @@ def _descend(weights: Singles, squares: Singles, index: int, gradient: np.float3
 
 
 @kernel
+def _learn(
+    labels: Codes,
+    weights: Singles,
+    squares: Singles,
+    errors: Singles,
+    value: float,
+    step: float,
+    own: Singles,
+) -> None:
+    """One step for a run of cells. Their errors are gathered into `own`, so that the rest vectorises."""
+    labels, weights, squares, errors, own = borrowed((labels, weights, squares, errors, own))
+    for cell in range(0, len(labels), _CELLS_IN_A_LINE):
+        prefetch(squares, cell)
+    for cell in range(len(labels)):
+        own[cell] = errors[np.uint32(labels[cell])]
+    for cell in range(len(labels)):
+        # A cell is there because its label comes somewhere. It must not learn that in advance.
+        is_met = (squares[cell] > 0) | (own[cell] < 0)
+        _descend(weights, squares, cell, value * own[cell] * np.float32(is_met), step)
+
+
+@kernel
 def visit(
     factors: Factors, weights: Singles, text: Text, events: Offsets, squares: Singles, step: float
 ) -> Floats:
@@ -144,7 +189,8 @@ def visit(
     factors, weights, text, squares = borrowed((factors, weights, text, squares))
     places, room = repeat_room(factors, text)
     scores, errors = np.empty(len(places), np.float32), np.empty(len(places), np.float32)
-    runs, logs = np.empty((_widest(text, events), 2), np.int64), np.zeros(len(events))
+    own_errors = np.empty_like(errors)
+    runs, logs = np.empty((3, _widest(text, events)), np.int64), np.zeros(len(events))
     for number, event in enumerate(events):
         repeats = room[: find_repeats(factors, text, event, places, room)]
         word, row = text.words[event], text.offsets[event]
@@ -160,11 +206,8 @@ def visit(
             errors[true] -= _ONE
             for at in range(text.offsets[event + 1] - row):
                 value = text.values[row + at] if len(text.values) else _ONE
-                for cell in range(np.uint64(runs[at, 0]), np.uint64(runs[at, 1])):
-                    error = errors[np.uint32(factors.labels[cell])]
-                    # A cell is there because its label comes somewhere. It must not learn that in advance.
-                    is_met = (squares[cell] > 0) | (error < 0)
-                    _descend(weights, squares, cell, value * error * np.float32(is_met), step)
+                cells = slice(runs[0, at], runs[1, at])
+                _learn(factors.labels[cells], weights[cells], squares[cells], errors, value, step, own_errors)
             for at in range(len(repeats)):
                 if low <= repeats[at, 0] < high:
                     _descend(weights, squares, repeats[at, 1], errors[repeats[at, 0]], step)
@@ -184,7 +227,7 @@ def distributions(factors: Factors, weights: Singles, text: Text, events: Offset
     """Events by words: the probability of each word."""
     places, room = repeat_room(factors, text)
     scores, powers = np.empty(len(places), np.float32), np.empty(len(places), np.float32)
-    runs, bounds = np.empty((_widest(text, events), 2), np.int64), factors.bounds
+    runs, bounds = np.empty((3, _widest(text, events)), np.int64), factors.bounds
     found = np.empty((len(events), len(places) - bounds[1]), np.float32)
     for number, event in enumerate(events):
         repeats = room[: find_repeats(factors, text, event, places, room)]
