@@ -14,7 +14,7 @@ from featurelang.model.recipe import Recipe
 from featurelang.plugin import LinearModel, Predictor, Request, Schema, read_all
 from featurelang.runtime import DataError, Floats, cached_property
 from featurelang.table import ATTRIBUTE, Table
-from featurelang.table.python.attribute_codes import AttributeCodes
+from featurelang.table.python.attributes import AttributeCodes
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Fitted:
     def spec(self) -> str:
         return self.recipe.document.source.text
 
-    @property
+    @cached_property
     def labels(self) -> Sequence[str]:
         return self.predictor.labels
 

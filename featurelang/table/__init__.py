@@ -11,7 +11,7 @@ from featurelang.table.column import (
 from featurelang.table.field_names import fold_name, match_fields
 from featurelang.table.normal_form import compose, normalised, without_blanks
 from featurelang.table.numbers import NumberColumn
-from featurelang.table.python.attributes import ATTRIBUTE, attribute_table, with_repeats_summed, without_zeros
+from featurelang.table.python.attributes import ATTRIBUTE, attribute_table, summed_attributes, without_zeros
 from featurelang.table.python.containers import Unpacker, listed
 from featurelang.table.python.frames import frame_columns, is_frame
 from featurelang.table.python.records import record_columns

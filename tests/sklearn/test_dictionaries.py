@@ -11,8 +11,7 @@ import pytest
 import featurelang
 from featurelang.runtime import DataError
 from featurelang.sklearn import InputError, Tagger
-from featurelang.table.python.attribute_codes import AttributeCodes
-from featurelang.table.python.attributes import attribute_column
+from featurelang.table.python.attributes import AttributeCodes, attribute_column
 
 KEYS = ["a", "a:b", "b", "c", "a:b:c"]
 VALUES = ["b", "b:c", "c", np.str_("d"), True, False, 0.5, -1, np.float32(2), np.bool_(True)]
@@ -74,7 +73,20 @@ def test_sentences_from_a_generator_are_all_tagged(model):
 
 def test_known_attributes_are_those_of_a_full_reading_that_fire():
     chance = random.Random(2)
-    parts = ["a", "b", "a:b", "a;", "", ":", "é", b"b", np.str_("a")]
+    parts = [
+        "a",
+        "b",
+        "a:b",
+        "a;",
+        "",
+        ":",
+        "é",
+        "\0",
+        "\ud800",
+        "of over sixteen bytes",
+        b"b",
+        np.str_("a"),
+    ]
     values = [*parts, True, False, 0, 1, 0.5, -0.5, np.float32(2), ["a", "a", "b:a"], {"a"}]
 
     def token(depth=0):
@@ -96,10 +108,9 @@ def test_known_attributes_are_those_of_a_full_reading_that_fire():
     assert firing(known) == firing(full)
 
 
-def test_unknown_keys_are_checked_and_not_remembered():
+def test_unknown_keys_are_checked_and_left_out():
     known = AttributeCodes(["a:x"])
     assert attribute_column([{f"k{n}": "x" for n in range(50)} | {"a": "x"}], str, known).decode() == ["a:x"]
-    assert list(known.root.below) == ["a"]
     for token, message in [({"b": None}, "None"), ({"b": {"c": np.nan}}, "'b:c'"), ({3: "x"}, "not text")]:
         with pytest.raises(DataError, match=message):
             attribute_column([token], str, known)

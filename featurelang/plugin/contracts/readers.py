@@ -7,7 +7,7 @@ from typing import Any, Protocol, TextIO, runtime_checkable
 from featurelang.labels import LabelSpans
 from featurelang.runtime import Array, Codes
 from featurelang.table import Column, Source, Table
-from featurelang.table.python.attribute_codes import AttributeCodes
+from featurelang.table.python.attributes import AttributeCodes
 
 DOCUMENT = "document"
 

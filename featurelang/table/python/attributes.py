@@ -3,25 +3,43 @@
 They mean what they do to python-crfsuite. Each becomes an element of one bag, with its value as its amount.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import repeat
 from typing import Any
 
 import numpy as np
 
-from featurelang.runtime import DataError, offsets_of, owners_of
+from featurelang.runtime import MISSING, Codes, DataError, Floats, Offsets, kernel, offsets_of
 from featurelang.table.column import Column
 from featurelang.table.normal_form import without_blanks
-from featurelang.table.python.attribute_codes import AttributeCodes, Scope, name_text
 from featurelang.table.python.containers import listed
 from featurelang.table.python.values import column_of_values
 from featurelang.table.sequences import Locate, joined_lists, sequence_locator
 from featurelang.table.table import Table, by_number
+from featurelang.table.text import Lexicon
+from featurelang.table.text.byte_spans import (
+    Coded,
+    bytes_of,
+    decoded,
+    encode_words,
+    intern_spans,
+    merge_coded,
+)
 
 ATTRIBUTE = "attribute"
 _NUMBERS = (float, int, np.number, np.bool_)
 _NESTED = (dict, list, tuple, set, frozenset, Mapping)
 _LARGEST = 1e18
+_TOKENS_AT_ONCE = 500
+"""So few that their names stay in the cache."""
+
+
+class AttributeCodes:
+    """A model's attributes, to be found with no Python dict, in which each would miss the cache."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = names
+        self.of = Lexicon.of(names, np.arange(len(names), dtype=np.int32)).codes
 
 
 def attribute_table(data: Any, labelled: bool, sequences: bool, known: AttributeCodes | None = None) -> Table:
@@ -65,20 +83,21 @@ def _is_token(item: Any) -> bool:
 
 
 def attribute_column(tokens: list[Any], locate: Locate, known: AttributeCodes | None = None) -> Column:
-    """Attributes whose value is 0 or False are listed too. Given the `known` ones, only those that fire are.
+    """Attributes whose value is 0 or False are listed too. Given the `known` ones, no others are.
 
     Where every value is 1 there are no amounts.
     """
-    known = known or AttributeCodes()
-    codes: list[int] = []
+    coded: list[Any] = []
     values: dict[int, float] = {}
-    ends, has_repeats = [0], False
+    ends = [0]
     try:
-        for token in tokens:
-            _add_attributes(token, known, known.root, codes, values)
-            own = codes[ends[-1] :]
-            has_repeats = has_repeats or len(set(own)) < len(own)
-            ends.append(len(codes))
+        for first in range(0, len(tokens) or 1, _TOKENS_AT_ONCE):
+            names: list[str] = []
+            done = ends[-1]
+            for token in tokens[first : first + _TOKENS_AT_ONCE]:
+                _add_attributes(token, "", names, values, done, known is None)
+                ends.append(done + len(names))
+            coded.append(known.of(names) if known else _interned(names))
     except (TypeError, OverflowError) as error:
         hint = (
             "With no spec, or under data: crfsuite, a token is a list of names, or a dict from names to "
@@ -87,22 +106,49 @@ def attribute_column(tokens: list[Any], locate: Locate, known: AttributeCodes | 
         raise DataError(str(error), locate(len(ends) - 1), hint) from None
     except DataError as error:
         raise DataError(error.message, locate(len(ends) - 1), error.hint) from None
-    amounts = None
+    column = Column(np.concatenate(coded), known.names) if known else decoded(merge_coded(coded))
+    amounts = np.ones(ends[-1])
     if values:
-        amounts = np.ones(len(codes))
-        amounts[np.fromiter(values, np.int64, len(values))] = np.fromiter(values.values(), float, len(values))
-    column = Column(np.fromiter(codes, np.int32, len(codes)), known.names, np.array(ends), amounts)
-    return with_repeats_summed(column) if has_repeats else column
+        amounts[np.fromiter(values, np.int64)] = np.fromiter(values.values(), float, len(values))
+    return summed_attributes(column.codes, column.values, np.array(ends), amounts)
 
 
-def with_repeats_summed(names: Column) -> Column:
-    """A name that a token has twice stands once, with the sum of its values."""
-    assert names.offsets is not None
-    keys = owners_of(names.offsets) * len(names.values) + names.codes
-    _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
-    kept = firsts[groups] == np.arange(len(keys))
-    sums = np.bincount(groups, names.amounts)[groups[kept]].astype(np.float64)
-    return Column(names.codes[kept], names.values, offsets_of(kept)[names.offsets], sums)
+def _interned(names: list[str]) -> Coded:
+    data, spans = encode_words(names)
+    return intern_spans(bytes_of(data), spans)
+
+
+def summed_attributes(codes: Codes, names: Sequence[str], offsets: Offsets, amounts: Floats) -> Column:
+    """A name that a token has twice stands once, with the sum of its values. It overwrites the arrays."""
+    count, is_valued = _sum_repeats(codes, offsets, amounts)
+    return Column(codes[:count], names, offsets, amounts[:count] if is_valued else None)
+
+
+@kernel
+def _sum_repeats(codes: Codes, offsets: Offsets, amounts: Floats) -> tuple[int, bool]:
+    """Leaves out MISSING too. Returns how many codes are left, and whether any amount is not 1."""
+    size = 2
+    for row in range(len(offsets) - 1):
+        while size < 8 * (offsets[row + 1] - offsets[row]):
+            size *= 2
+    places = np.zeros(size, np.int64)  # A hash table of the row's codes, by their places from 1.
+    count = start = 0
+    is_valued = False
+    for row in range(len(offsets) - 1):
+        for at in range(start, offsets[row + 1]):
+            code, amount = codes[at], amounts[at]
+            spot = code * 0x9E3779B1 >> 12 & size - 1
+            while places[spot] > offsets[row] and codes[places[spot] - 1] != code:
+                spot = spot + 1 & size - 1
+            if places[spot] > offsets[row]:
+                amounts[places[spot] - 1] += amount
+                is_valued = True
+            elif code != MISSING:
+                codes[count], amounts[count] = code, amount
+                places[spot] = count = count + 1
+                is_valued |= amount != 1
+        start, offsets[row + 1] = offsets[row + 1], count
+    return count, is_valued
 
 
 def without_zeros(column: Column) -> Column:
@@ -121,9 +167,9 @@ def firing_attributes(tokens: list[Any], locate: Locate, known: AttributeCodes |
 
 
 def _add_attributes(
-    token: Any, known: AttributeCodes, scope: Scope, codes: list[int], values: dict[int, float]
+    token: Any, prefix: str, names: list[str], values: dict[int, float], done: int, lists_zeros: bool
 ) -> None:
-    """`values` gets those that are not 1, by their place in `codes`."""
+    """`values` gets those that are not 1, by their place. So many were `done` before these `names`."""
     items: Iterable[tuple[Any, Any]]
     if isinstance(token, dict) or (type(token) is not list and isinstance(token, Mapping)):
         items = token.items()
@@ -131,38 +177,33 @@ def _add_attributes(
         items = zip(token, repeat(True))
     else:
         raise TypeError(f"the token is a {type(token).__name__}")
-    below, grows = scope.below, known.grows
     for key, value in items:
-        if type(value) is str:
-            try:
-                own = below[key]
-            except KeyError:
-                own = known.under(scope, key)
-            if (code := own.codes.get(value)) is not None:
-                codes.append(code)
-            elif grows:
-                codes.append(known.add(own, value))
-            continue
         if type(key) is not str:
-            key = name_text(key)
-        if value is True or value is False:
-            amount: float = value
+            key = _name_text(key)
+        if type(value) is str:
+            names.append(f"{prefix}{key}:{value}")
+        elif value is True:
+            names.append(prefix + key)
+        elif value is False and not lists_zeros:
+            pass
         elif type(value) is float or (type(value) is not dict and isinstance(value, _NUMBERS)):
             if not -_LARGEST < (amount := float(value)) < _LARGEST:
-                message = f"{scope.prefix + key!r} has the value {amount!r}"
+                message = f"{prefix + key!r} has the value {amount!r}"
                 raise DataError(message, hint="Keep values finite and below 1e18, or leave the key out.")
+            if amount != 1:
+                values[done + len(names)] = amount
+            names.append(prefix + key)
         elif isinstance(value, _NESTED):
-            _add_attributes(value, known, below.get(key) or known.under(scope, key), codes, values)
-            continue
+            _add_attributes(value, f"{prefix}{key}:", names, values, done, lists_zeros)
         elif isinstance(value, (str, bytes)):
-            _add_attributes({key: name_text(value)}, known, scope, codes, values)
-            continue
+            names.append(f"{prefix}{key}:{_name_text(value)}")
         else:
             raise TypeError(f"{key!r} has the value {value!r}")
-        if grows:
-            code = known.add(scope, key) if (code := scope.codes.get(key)) is None else code
-        elif not amount or (code := scope.codes.get(key)) is None:
-            continue
-        if amount != 1:
-            values[len(codes)] = amount
-        codes.append(code)
+
+
+def _name_text(name: Any) -> str:
+    if isinstance(name, str):
+        return str.__str__(name)
+    if not isinstance(name, bytes):
+        raise TypeError(f"the name {name!r} is not text")
+    return name.decode("utf-8", "backslashreplace")

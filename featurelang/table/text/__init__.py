@@ -11,6 +11,7 @@ from featurelang.table.text.byte_spans import (
     spans_between,
     splice,
 )
+from featurelang.table.text.lexicon import Lexicon, code_words, find_slot
 from featurelang.table.text.splitting import (
     find_runs,
     find_words,

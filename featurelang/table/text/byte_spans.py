@@ -19,7 +19,7 @@ from featurelang.runtime import (
 )
 from featurelang.table.column import Column
 from featurelang.table.normal_form import normalised
-from featurelang.table.text.byte_blocks import BLOCK, copy_span, word_at
+from featurelang.table.text.byte_blocks import BLOCK, copy_span, lowest_bit, mask_of, word_at
 
 Spans = Codes
 """A contiguous array of (start, end) rows, in bytes."""
@@ -30,6 +30,7 @@ Coded = tuple[Codes, Array, Spans]
 MOST_BYTES = 1 << 30
 _SPANS_FOR_A_THREAD = 80_000
 _MIXER, _OTHER_MIXER = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB4F)
+_NUL = (0,)
 _KEY = 16
 _KEY_MASKS = np.array([divmod(256**length - 1, 1 << 64)[::-1] for length in range(_KEY)], np.uint64)
 _FIRST_BITS = 14
@@ -51,6 +52,26 @@ def encode_texts(texts: Sequence[str]) -> tuple[bytes, Spans]:
         return encoded[0], np.array([[0, len(encoded[0])]], np.int32)
     bounds = offsets_of(np.fromiter(map(len, encoded), np.int64, len(encoded)))
     return b"".join(encoded), spans_between(bounds[:-1], bounds[1:])
+
+
+def encode_words(words: Sequence[str]) -> tuple[bytes, Spans]:
+    """As `encode_texts`, for texts so short that a step for each costs more than searching them all."""
+    data = "\0".join([*words, ""]).encode("utf-8", "surrogatepass")
+    spans = np.empty((len(words), 2), np.int32)
+    return (data, spans) if _find_nuls(bytes_of(data), spans) else encode_texts(words)
+
+
+@kernel
+def _find_nuls(text: Array, spans: Spans) -> bool:
+    """Fills `spans` with what the NULs end. False if there are more, as a text holds one of its own."""
+    count = start = 0
+    for block in range(0, len(text), BLOCK):
+        nuls = mask_of(text, block, _NUL)
+        while nuls and count < len(spans):
+            end = block + lowest_bit(nuls)
+            spans[count, 0], spans[count, 1] = start, end
+            count, start, nuls = count + 1, end + 1, nuls & nuls - 1
+    return start == len(text)
 
 
 def spans_between(starts: Array, ends: Array) -> Spans:

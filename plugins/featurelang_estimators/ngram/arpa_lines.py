@@ -7,7 +7,7 @@ import numpy as np
 
 from featurelang.runtime import Array, Codes, Offsets, Singles, kernel
 from featurelang.sparse import borrowed
-from featurelang_estimators.ngram.lexicon import Lexicon, find_slot
+from featurelang.table.text import Lexicon, find_slot
 
 _SPACE, _TAB, _RETURN, _NEWLINE = b" \t\r\n"
 _MINUS, _PLUS, _POINT, _ZERO, _E, _I, _N, _F = b"-+.0einf"

@@ -24,9 +24,9 @@ from featurelang.runtime import (
 )
 from featurelang.sparse import MOST_ORDER, BackoffModel, Trie, join_orders
 from featurelang.table import Source
+from featurelang.table.text import Lexicon
 from featurelang_estimators.ngram.arpa_lines import Fault, parse_lines
 from featurelang_estimators.ngram.arpa_writing import LOG_ZERO, START_OF_TEXT
-from featurelang_estimators.ngram.lexicon import Lexicon
 
 _HEAD = 2**16
 _PART = 2**22

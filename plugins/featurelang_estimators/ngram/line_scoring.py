@@ -9,8 +9,7 @@ import numpy as np
 from featurelang.runtime import Array, Floats, inline_kernel, kernel, parallel_map
 from featurelang.sparse import END_WORD, BackoffModel, borrowed, score_stream
 from featurelang.table import compose
-from featurelang.table.text import BLOCK, MOST_BYTES, Spans, encode_texts
-from featurelang_estimators.ngram.lexicon import Lexicon, code_words
+from featurelang.table.text import BLOCK, MOST_BYTES, Lexicon, Spans, code_words, encode_texts
 from featurelang_estimators.ngram.packing import Packed, carray, pointer, unpacked
 
 SLACK = bytes(BLOCK)

@@ -31,8 +31,8 @@ from featurelang.runtime import (
 )
 from featurelang.sparse import END_WORD, Automaton, BackoffModel, pad_sequences
 from featurelang.table import Column, Table
+from featurelang.table.text import Lexicon
 from featurelang_estimators.ngram.arpa_writing import START_OF_TEXT, write_arpa
-from featurelang_estimators.ngram.lexicon import Lexicon
 from featurelang_estimators.ngram.line_scoring import LineScorer
 from featurelang_estimators.ngram.steps import backoff_steps
 from featurelang_estimators.ngram.word_scoring import NgramWordScorer, Words

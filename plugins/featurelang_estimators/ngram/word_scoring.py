@@ -10,8 +10,8 @@ import numpy as np
 from featurelang.runtime import Codes, DataError, Deferred, FeaturelangError, Floats, Offsets, kernel
 from featurelang.sparse import NO_HISTORY, SEARCH_BLOCK, STEP_ROWS, Automaton, borrowed, step_states
 from featurelang.table import compose
+from featurelang.table.text import Lexicon, code_words
 from featurelang_estimators.ngram.arpa_writing import START_OF_TEXT
-from featurelang_estimators.ngram.lexicon import Lexicon, code_words
 from featurelang_estimators.ngram.line_scoring import SLACK, lexicon_at, spelt
 from featurelang_estimators.ngram.packing import Packed, carray, pointer, unpacked
 

@@ -18,7 +18,7 @@ from featurelang.table import (
     Source,
     Table,
     attribute_table,
-    with_repeats_summed,
+    summed_attributes,
     without_zeros,
 )
 
@@ -92,4 +92,4 @@ def _valued(written: Column) -> Column:
     pairs = list(map(_name_and_value, written.values))
     names = written.with_values(name for name, _ in pairs)
     amounts = np.array([value for _, value in pairs])[written.codes]
-    return without_zeros(with_repeats_summed(replace(names, amounts=amounts)))
+    return without_zeros(summed_attributes(names.codes, names.values, np.array(names.offsets), amounts))
