@@ -62,10 +62,11 @@ class Constrainer:
         self._labels = labels
         forbidden = None if scheme is None else forbidden_transitions(scheme, labels)
         self.default = Decoding(forbidden=forbidden, scheme=scheme)
+        self._with_probabilities = replace(self.default, probabilities=True)
 
     def decodings(self, probabilities: bool, fixed: Any, forbidden: Iterable[tuple[str, str]]) -> Decodings:
-        decoding = replace(self.default, probabilities=True) if probabilities else self.default
-        if pairs := list(forbidden or ()):
+        decoding = self._with_probabilities if probabilities else self.default
+        if forbidden and (pairs := list(forbidden)):
             if any(isinstance(pair, str) or len(pair) != 2 for pair in pairs):
                 raise DataError(
                     "forbidden is a list of pairs of labels", hint='Write forbidden=[("A", "B")].'

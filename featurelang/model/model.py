@@ -236,13 +236,13 @@ class Model(Fitted):
         return FeaturelangError(f"this {self.recipe.name_of('model')} model cannot {purpose}")
 
     def _named(self, found: Predictions) -> list[Any]:
-        names: list[Any] = self._label_names[found.best].tolist()
+        names: list[Any] = self._label_names.take(found.best).tolist()
         return names
 
     @cached_property
     def _label_names(self) -> Any:
         return np.array([*self.labels, None], object)
 
-    @property
+    @cached_property
     def _nests(self) -> bool:
         return self.request.whole_sequences

@@ -1,5 +1,6 @@
 """What the classifier and the tagger share: from parameters, X and y to a model, and back to labels."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -104,13 +105,13 @@ class Supervised(BaseEstimator):  # type: ignore[misc]
         self.n_iter_ = self.model_.summary.iterations
 
     def _predictions(self, table: Table, probabilities: bool = False) -> Predictions:
-        with using_threads(self.threads), input_errors():
+        with using_threads(self.threads) if self.threads else nullcontext(), input_errors():
             ((_, found),) = self.model_.predictions(table, probabilities=probabilities)
         return found
 
     def _best(self, table: Table) -> Codes:
         """Indices into `classes_`."""
-        best: Codes = self._places[self._predictions(table).best]
+        best: Codes = self._places.take(self._predictions(table).best)
         return best
 
     def _by_class(self, by_label: Any, dtype: type) -> Array:

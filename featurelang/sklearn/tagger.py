@@ -252,7 +252,7 @@ class Tagger(Supervised):
     def _best_labels(self, X: Any) -> tuple[Array, Offsets]:
         """The user's own label for each token, and where each sequence starts."""
         table = self._table(X)
-        return self.classes_.astype(object)[self._best(table)], _starts(table)
+        return self.classes_.astype(object).take(self._best(table)), _starts(table)
 
     def _table(self, X: Any) -> Table:
         self._require_fitted()

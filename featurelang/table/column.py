@@ -94,7 +94,7 @@ class Column:
 def bags_of(codes: Codes, bags: Column) -> Column:
     """The bag that each code numbers. A missing value or a marker is a bag of itself."""
     assert bags.offsets is not None
-    if len(codes) == len(bags) and (codes == np.arange(len(codes))).all():
+    if len(codes) == len(bags) and not np.count_nonzero(codes != np.arange(len(codes))):
         return bags
     absent = codes < 0
     spare = np.append(bags.offsets, len(bags.codes) + 1)

@@ -76,6 +76,8 @@ def ngrams(items: Texts, n: int) -> Texts:
 
 def _join_neighbours(bag: Column, n: int) -> Column:
     assert bag.offsets is not None
+    if n == 1:
+        return Column(bag.codes, bag.values, bag.offsets.copy())  # With other offsets it is another bag.
     firsts = bag.offsets[:-1]
     sizes = bag.offsets[1:] - firsts
     # A missing bag, or one past an end of the sequence, is a single negative code, and stays so.
@@ -88,10 +90,8 @@ def _join_neighbours(bag: Column, n: int) -> Column:
     parts = np.empty((n, len(begins)), np.int32)
     for place in range(n):
         known.take(begins + place, out=parts[place], mode="clip")
-    codes, keys = (parts[0], None) if n == 1 else index_rows(parts)
+    codes, keys = index_rows(parts)
     codes[offsets[absent]] = bag.codes[firsts[absent]]
-    if keys is None:
-        return Column(codes, bag.values, offsets)
     grams = map(" ".join, zip(*np.array(bag.values, dtype=object)[keys.T].tolist(), strict=True))
     if " " in "".join(bag.values):
         return Column(codes, (), offsets).with_values(grams)  # Different elements may spell the same.

@@ -34,8 +34,10 @@ def combined(columns: Sequence[Column]) -> tuple[Column, list[Sequence[Value]]]:
 
     Where any is missing so is the combination. Otherwise the first marker passes through.
     """
-    if len(columns) == 1:
-        return columns[0], [columns[0].values]
+    varying = [x for x in columns if len(columns) == 1 or len(x.values) != 1 or np.count_nonzero(x.codes)]
+    if len(varying) <= 1:
+        lead = (varying or columns)[0]
+        return lead, [x.values if x is lead else [*x.values] * len(lead.values) for x in columns]
     codes = np.array([column.codes for column in columns])
     ids, keys = index_rows(np.maximum(codes, MISSING))
     absent = np.flatnonzero(ids < 0)

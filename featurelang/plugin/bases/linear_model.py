@@ -1,6 +1,7 @@
 """A fitted log-linear model: a classifier, a MEMM or a CRF."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -50,7 +51,7 @@ class LinearModel:
         With a `threshold` it predicts the spans that are at least so likely, not the likeliest labelling.
         """
         self._threshold = threshold
-        self.features = features
+        self.features, self.labels = features, features.labels
         self.weights = weights
         self._chain, self._beam, self._dictionary = chain, beam, dictionary
 
@@ -71,10 +72,6 @@ class LinearModel:
         if dictionary is not None:
             restored = TagDictionary.restore(dictionary, state["dictionary"], len(features.labels))
         return LinearModel(features, weights, chain, beam, restored, threshold)
-
-    @property
-    def labels(self) -> Sequence[str]:
-        return self.features.labels
 
     @cached_property
     def scorer(self) -> Scorer:
@@ -176,7 +173,7 @@ class LinearModel:
         return {"features": features_state(self.features), "weights": self.weights, "dictionary": dictionary}
 
     def _matrix(self, examples: Examples) -> FeatureMatrix:
-        return examples.remember(self.features, lambda: self.features.matrix(examples))
+        return examples.remember(self.features, partial(self.features.matrix, examples))
 
     def _constraints(self, examples: Examples, decoding: Decoding) -> Constraints:
         allowed = None if self._dictionary is None else self._dictionary.allowed(examples, decoding)

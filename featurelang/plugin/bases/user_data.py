@@ -101,7 +101,7 @@ def _divides(offsets: Array, size: int) -> bool:
     if not isinstance(offsets, np.ndarray) or offsets.dtype.kind != "i" or not len(offsets):
         return False
     rising = len(offsets) < 3 or (offsets[:-1] <= offsets[1:]).all()
-    return bool(offsets[0] == 0 and offsets[-1] == size and rising)
+    return bool(offsets.item(0) == 0 and offsets.item(-1) == size and rising)
 
 
 def _faulty(reader: Reader, fault: str, hint: str | None = None) -> PluginError:
@@ -135,7 +135,7 @@ def _reads_python(kind: type) -> bool:
 
 def _table_of(reader: Reader, data: Any, request: Request) -> Table:
     if _reads_python(type(reader)):
-        table = cast(PythonReader, reader).table_of(data, request)
+        table: Table = reader.table_of(data, request)  # type: ignore[attr-defined]
         _check_shape(table, reader)
         return table
     return python_table(reader.schema, data, request)

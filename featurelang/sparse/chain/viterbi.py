@@ -21,12 +21,13 @@ def forbid(states: Singles, tables: Singles, starts: Offsets, forbidden: Bools) 
             for label in range(labels):
                 if forbidden[label, labels]:
                     states[starts[sequence + 1] - 1, label] = -np.inf
-    barred = tables.copy()
-    for pattern in range(len(tables)):
-        for previous in range(labels + 1):
-            for label in range(labels):
-                if forbidden[previous, label]:
-                    barred[pattern, previous, label] = -np.inf
+    barred, barriers = tables.copy(), np.empty(tables.shape[2], np.float32)
+    for previous in range(labels + 1):
+        for label in range(len(barriers)):
+            barriers[label] = -np.inf if label < labels and forbidden[previous, label] else 0
+        for pattern in range(len(tables)):
+            for label in range(len(barriers)):
+                barred[pattern, previous, label] += barriers[label]
     return barred
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -39,18 +39,21 @@ class Paths:
     log_probabilities: Floats
 
 
-class _Block(NamedTuple):
-    """Whole sequences, from the row `first` of a batch on. `starts` count from there."""
+@dataclass(slots=True)
+class _Block:
+    """Whole sequences, in the rows `first:end` of a batch. `starts` count from `first`."""
 
     first: int
+    end: int
     starts: Offsets
 
     @property
     def rows(self) -> slice:
-        return slice(self.first, self.first + self.starts[-1])
+        return slice(self.first, self.end)
 
 
-class _Lattice(NamedTuple):
+@dataclass(slots=True)
+class _Lattice:
     """A chain in which whatever is ruled out scores -inf."""
 
     states: Singles
@@ -91,16 +94,16 @@ class _Search(ABC, Generic[Input]):
         self, solve: Callable[[_Block], Result], x: Input, starts: Offsets, constraints: Constraints
     ) -> list[Result]:
         rows = len(x)
-        if starts[0] != 0 or starts[-1] != rows:
+        if starts.item(0) != 0 or starts.item(-1) != rows:
             raise ValueError("the sequences must cover the rows")
         constraints.check(rows, self._label_count)
         if rows <= self._block_rows:
-            return [solve(_Block(0, starts))]
+            return [solve(_Block(0, rows, starts))]
         cuts = np.unique(
             np.append(starts.searchsorted(np.arange(0, rows, self._block_rows)), len(starts) - 1)
         )
-        blocks = [_Block(int(starts[a]), starts[a : b + 1] - starts[a]) for a, b in pairwise(cuts.tolist())]
-        return parallel_map(solve, blocks)
+        runs = [starts[a : b + 1] for a, b in pairwise(cuts.tolist())]
+        return parallel_map(solve, [_Block(run.item(0), run.item(-1), run - run[0]) for run in runs])
 
     @staticmethod
     def _best(lattice: _Lattice, block: _Block, constraints: Constraints) -> Codes:
@@ -132,7 +135,7 @@ class _Search(ABC, Generic[Input]):
 
         def solve(block: _Block) -> list[Paths]:
             lattice = self._lattice(x, block, constraints, True)
-            states, edges, _, log_z = lattice
+            states, edges, log_z = lattice.states, lattice.edges, lattice.log_z
             paths = np.empty(count * len(states), np.int32)
             scores = np.full((len(block.starts) - 1, count), -np.inf)
             dead_end = find_ranked(_lanes_for(lattice.size), states, *edges, block.starts, paths, scores)
@@ -182,7 +185,7 @@ class _Search(ABC, Generic[Input]):
 
         def solve(block: _Block) -> ScoredSpans:
             lattice = self._lattice(x, block, constraints, True)
-            states, edges, labels, _ = lattice
+            states, edges, labels = lattice.states, lattice.edges, lattice.meanings
             if labels is None:
                 labels = np.tile(np.arange(lattice.size, dtype=np.int32), (len(states), 1))
             found = likely_spans(states, edges, labels, block.starts, rules, least, asked[block.rows])
@@ -229,8 +232,8 @@ class Decoder(_Search[FeatureMatrix]):
     def _lattice(
         self, x: FeatureMatrix, block: _Block, constraints: Constraints, normalised: bool
     ) -> _Lattice:
-        if block.starts[-1] < len(x):
-            x = x.between(block.rows.start, block.rows.stop)
+        if block.end - block.first < len(x):
+            x = x.between(block.first, block.end)
         if self._depth > 1:
             return self._beam_lattice(x, block, constraints, normalised)
         states = scores = self._scorer.state_scores(x)

@@ -19,7 +19,7 @@ from featurelang.sparse.loglinear.history import (
 from featurelang.sparse.loglinear.row_scores import blank_row, index_slots, score
 from featurelang.sparse.loglinear.weight_table import Units, UnitSlots, lay_out
 from featurelang.sparse.matrix import FeatureMatrix, Layout, arrays_of
-from featurelang.sparse.vectors import Lanes, exponentiate, lanes_for, padded
+from featurelang.sparse.vectors import Lanes, exponentiate, lanes_for, padded, prefetch
 
 # A model does not keep its attributes' counts.
 _ASSUMED_USES = 6
@@ -68,7 +68,7 @@ class Scorer:
     def state_scores(self, matrix: FeatureMatrix) -> Singles:
         """What the attributes that do not read the history give each label. Padding is -inf."""
         scores = np.empty((len(matrix), self.width), np.float32)
-        self._each_block(matrix, lambda first, last: self._score(matrix, first, scores[first:last]))
+        self._each_block(len(scores), lambda first, last: self._score(matrix, first, scores[first:last]))
         return scores
 
     def edge_scores(self, matrix: FeatureMatrix) -> Edges:
@@ -76,11 +76,11 @@ class Scorer:
 
         The tables may be shared between calls. Marked as read-only, they would need kernels of their own.
         """
-        if not (self.layout.plain_transitions and len(matrix)):
+        if not (self.layout.plain_transitions and (rows := len(matrix))):
             return self._edge_scores(matrix)
         if self._transitions is None:
             self._transitions = self._edge_scores(matrix.between(0, 1)).tables
-        return Edges(self._transitions, np.zeros(len(matrix), np.int32))
+        return Edges(self._transitions, np.zeros(rows, np.int32))
 
     def _edge_scores(self, matrix: FeatureMatrix) -> Edges:
         part, rows = arrays_of(self.history_part(matrix)), np.arange(len(matrix))
@@ -99,7 +99,7 @@ class Scorer:
         def fill(first: int, last: int) -> None:
             found[first:last] = self._normalised(units, first, last)[:, : self.layout.label_count]
 
-        self._each_block(units, fill)
+        self._each_block(len(found), fill)
         return found
 
     def label_log_probabilities(
@@ -114,7 +114,7 @@ class Scorer:
                 np.arange(last - first), labels[first:last]
             ]
 
-        self._each_block(units, fill)
+        self._each_block(len(found), fill)
         found[labels < 0] = np.nan
         return found
 
@@ -123,8 +123,8 @@ class Scorer:
             matrix, self._contexts, labels, np.array([0, len(matrix)]) if starts is None else starts
         )
 
-    def _each_block(self, matrix: FeatureMatrix, work: Callable[[int, int], None]) -> None:
-        rows, step = len(matrix), max(_BLOCK_SCORES // self.width, 1)
+    def _each_block(self, rows: int, work: Callable[[int, int], None]) -> None:
+        step = _BLOCK_SCORES // self.width or 1
         if rows <= step:
             work(0, rows)
         else:
@@ -133,7 +133,7 @@ class Scorer:
 
     def _score(self, units: FeatureMatrix, first: int, scores: Singles) -> None:
         rows = np.arange(first, first + len(scores))
-        score_rows(self.lanes, *self._states, *arrays_of(units), rows, scores.reshape(-1))
+        score_rows(self.lanes, *self._states, *arrays_of(units), rows, scores.ravel())
 
     def _normalised(self, units: FeatureMatrix, first: int, last: int) -> Singles:
         scores = np.empty((last - first, self.width), np.float32)
@@ -151,6 +151,9 @@ def score_rows(
     places = UnitSlots(width, slots, singles, columns, first_single)
     for first in range(0, len(rows), _INDEXED_ROWS):
         own = rows[first : first + _INDEXED_ROWS]
+        for row in own:
+            for entry in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+                prefetch(slots, units[entry])
         slot_index = index_slots(places, offsets, units, values, own)
         score(lanes, slot_index, 0, len(own), table, blank, scores[first * width :])
 
