@@ -114,13 +114,13 @@ def suggest(
 def _finish(search: Search, surveyed: Survey, budget: Budget) -> Found:
     """Trains the best draft on all the data, or on as much as there is time for."""
     budget.reserve = 0
-    units, affordable = search.splits.units, budget.left / (search.seconds_per_example or 1e-12)
+    units, affordable = search.division.units, budget.left / (search.seconds_per_example or 1e-12)
     # The estimate has a margin, and a fit that is cut short beats one on less data.
     partial = search.model is not None and 2 * affordable < units.table.size
-    if partial and affordable < 2 * search.bench.examples:
+    if partial and affordable < 2 * search.scores.examples:
         assert search.model is not None
         return _found(search, surveyed, search.model, _written(search), partial)
-    table = units.take(search.splits.sample(units, affordable)).table if partial else surveyed.table
+    table = units.take(search.division.sample(units, affordable)).table if partial else surveyed.table
     watch, recipe = Watch(budget, KeyboardInterrupt, is_trial=False), _written(search)
     watch.status = "" if search.model is None or recipe.name_of("optimizer") != "lbfgs" else search.status
     try:
@@ -147,9 +147,9 @@ def _written(search: Search) -> Recipe:
         return search.best.written(
             "Written by featurelang auto, untried: there was too little data to hold any out."
         )
-    name, splits = METRICS[search.outcome.metric].title, search.splits
-    folds = len(search.bench.trials)
-    where = "the development data" if splits.dev else f"{folds} folds" if folds > 1 else "a held-out part"
+    name, division = METRICS[search.outcome.metric].title, search.division
+    folds = search.scores.folds
+    where = "the development data" if division.dev else f"{folds} folds" if folds > 1 else "a held-out part"
     heading = f"Written by featurelang auto. Its {name} on {where} was {search.outcome.figures[0]:.2%}."
     remarks = {}
     for title, (gain, sampled) in search.gains.items():

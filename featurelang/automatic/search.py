@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
-from featurelang.automatic.benches import FOLDS, Bench, Splits
 from featurelang.automatic.budget import Budget, Spent, Watch
 from featurelang.automatic.drafts import Draft
 from featurelang.automatic.evidence import Evidence
 from featurelang.automatic.proposing import conjunctions, first_draft
+from featurelang.automatic.scoring import FOLDS, Scores, divided
 from featurelang.automatic.survey import Survey
 from featurelang.cluster import ClusterLike
 from featurelang.comparison.metrics import METRICS
@@ -79,7 +79,7 @@ class Search:
         self._job, self._watch = survey.outline.job, Watch(budget, Spent, is_trial=True)
         self.best, self._proposals = first_draft(survey, fixed)
         with listening(self._watch):
-            self.splits = Splits.of(self.best.recipe, survey.table, survey.dev, survey.group, seed)
+            self.division = divided(self.best.recipe, survey, seed)
         self.model: Model | None = None
         self.outcome: Outcome | None = None
         self.chance: Outcome | None = None
@@ -89,15 +89,15 @@ class Search:
         """What each group gained, and whether that was on the sample."""
         self.seconds_per_example = 0.0
         """Of an exact fit of the best draft."""
-        self._trial_seconds: dict[Bench, float] = {}
-        self._recorded: set[tuple[Bench, str, str]] = set()
+        self._trial_seconds: dict[Scores, float] = {}
+        self._recorded: set[tuple[Scores, str, str]] = set()
 
     @property
     def status(self) -> str:
         return self._watch.status
 
     def run(self) -> None:
-        if not self.splits.count:
+        if not self.division.count:
             return
         with listening(self._watch), suppress(Spent):
             if self._prepare():
@@ -112,18 +112,18 @@ class Search:
         if (sample := self._grow_sample()) is None:
             return False
         self._sample = self._whole = sample
-        budget, size, sequences = self._budget, self.splits.units.table.size, self.splits.units.sequences
-        most = size if self.splits.dev else size * (1 - 1 / self.splits.count)
-        most_folds = min(self.splits.count, math.ceil(_ENOUGH_HELD_OUT[sequences] * FOLDS / size))
+        budget, size, sequences = self._budget, self.division.units.table.size, self.division.units.sequences
+        most = size if self.division.dev else size * (1 - 1 / self.division.count)
+        most_folds = min(self.division.count, math.ceil(_ENOUGH_HELD_OUT[sequences] * FOLDS / size))
         for _ in range(2):  # A small sample overstates what an example costs, so look again.
             last, seconds = self._whole, budget.left if budget.steps is None else budget.seconds
-            had = last.examples * len(last.trials)
+            had = last.examples * last.folds
             affordable = had * seconds / _FEWEST_TRIALS / self._cost(last)
             folds = min(int(affordable / most), most_folds)
             examples = size if affordable > 0.7 * most else affordable
             if min(examples, most) * max(folds, 1) < 1.2 * had:
                 break
-            whole = self.splits.bench(examples, budget, max(folds, 1), self._cluster)
+            whole = Scores(self.division, examples, budget, max(folds, 1), self._cluster)
             if self._begin(whole, self.best):
                 self._whole = whole
         if self._cost(self._whole) < 2 * self._cost(sample):
@@ -131,18 +131,18 @@ class Search:
         self._mark_chance()
         return True
 
-    def _grow_sample(self) -> Bench | None:
+    def _grow_sample(self) -> Scores | None:
         """Fits ever larger samples, which gives a model at once and shows what a trial costs."""
         budget, best = self._budget, self.best
-        examples, found, before = _FIRST_SAMPLE[self.splits.units.sequences], None, 0.0
+        examples, found, before = _FIRST_SAMPLE[self.division.units.sequences], None, 0.0
         # The first fits are not timed, as they load kernels and learn from files.
         slow = [title for title in best.groups if best.without(title).recipe.files != best.recipe.files]
         for draft in [best.without(*slow), best][not slow :]:
-            self._begin(self.splits.bench(examples, budget), draft)
+            self._begin(Scores(self.division, examples, budget), draft)
             budget.reserve = self.seconds_per_example = 0
         while True:
             examples *= _GROWTH
-            sample, budget.reserve = self.splits.bench(examples, budget, cluster=self._cluster), 0
+            sample, budget.reserve = Scores(self.division, examples, budget, cluster=self._cluster), 0
             if self._begin(sample, best):
                 found, share = sample, self._cost(sample) / budget.seconds
                 # While a larger sample costs hardly more, it is the better buy.
@@ -157,33 +157,33 @@ class Search:
             if sample.examples < examples:
                 return found
 
-    def _cost(self, bench: Bench) -> float:
+    def _cost(self, scores: Scores) -> float:
         """The seconds of a trial. Where the clock must not decide, they are guessed from the size."""
-        nominal = bench.examples * len(bench.trials) * _NOMINAL_SECONDS[self.splits.units.sequences]
-        return max(self._trial_seconds[bench], 1e-6) if self._budget.steps is None else nominal
+        nominal = scores.examples * scores.folds * _NOMINAL_SECONDS[self.division.units.sequences]
+        return max(self._trial_seconds[scores], 1e-6) if self._budget.steps is None else nominal
 
-    def _begin(self, bench: Bench, draft: Draft) -> bool:
+    def _begin(self, scores: Scores, draft: Draft) -> bool:
         """A small sample may have one label, or no span. The last fit reports a fault that is the data's."""
         began = self._budget.elapsed
         try:
-            outcome = bench.outcome(draft)
+            outcome = scores.outcome(draft)
         except FeaturelangError:
             return False
-        self._trial_seconds[bench] = self._budget.elapsed - began
-        self._take(bench, draft, outcome)
-        self._record("start", f"{bench.examples:,} examples", False, outcome, True)
+        self._trial_seconds[scores] = self._budget.elapsed - began
+        self._take(scores, draft, outcome)
+        self._record("start", f"{scores.examples:,} examples", False, outcome, True)
         return True
 
-    def _take(self, bench: Bench, draft: Draft, outcome: Outcome) -> None:
-        self.outcome, self.model, self.bench = outcome, bench.model(draft) or self.model, bench
-        self.seconds_per_example = _LAST_FIT * outcome.seconds / len(bench.trials) / bench.examples
-        self._budget.reserve = self._reserve(outcome, bench)
+    def _take(self, scores: Scores, draft: Draft, outcome: Outcome) -> None:
+        self.outcome, self.model, self.scores = outcome, scores.model(draft) or self.model, scores
+        self.seconds_per_example = _LAST_FIT * outcome.seconds / scores.folds / scores.examples
+        self._budget.reserve = self._reserve(outcome, scores)
         self._watch.status = f"best {METRICS[outcome.metric].title} {outcome.figures[0]:.2%}"
         progress("searching", 0)
 
-    def _reserve(self, outcome: Outcome, bench: Bench) -> float:
-        per_example = _LAST_FIT * outcome.seconds / len(bench.trials) / bench.examples
-        return min(per_example * self.splits.units.table.size, 0.85 * self._budget.seconds)
+    def _reserve(self, outcome: Outcome, scores: Scores) -> float:
+        per_example = _LAST_FIT * outcome.seconds / scores.folds / scores.examples
+        return min(per_example * self.division.units.table.size, 0.85 * self._budget.seconds)
 
     # The search itself.
 
@@ -223,7 +223,7 @@ class Search:
             if conjoin and self._budget.left - floor > 5 * self._trial_seconds[self._sample]:
                 self._allow(0)
                 atoms = [x for x in self._proposals if x.role == "atoms"]
-                yield from map(self._addition, conjunctions(self.best, atoms, self._sample.trials[0]))
+                yield from map(self._addition, conjunctions(self.best, atoms, self._sample.bench.trial))
 
         for move in moves():
             if self._budget.left < floor:
@@ -235,10 +235,10 @@ class Search:
                     found.append((evidence.loss, move))
         return [move for _, move in sorted(found, key=lambda pair: -pair[0])]
 
-    def _spread(self, bench: Bench, moves: Sequence[_Move]) -> None:
-        if self._cluster is not None and not bench.knows(moves[0].apply(self.best)):
-            self._allow(self._trial_seconds[bench])
-            bench.spread([self.best, *(move.apply(self.best) for move in moves[:_SPREAD])])
+    def _spread(self, scores: Scores, moves: Sequence[_Move]) -> None:
+        if self._cluster is not None and not scores.knows(moves[0].apply(self.best)):
+            self._allow(self._trial_seconds[scores])
+            scores.spread([self.best, *(move.apply(self.best) for move in moves[:_SPREAD])])
 
     def _tune_penalty(self, factor: float) -> None:
         for step in () if "penalty" in self._fixed else (1 / factor, factor):
@@ -255,9 +255,9 @@ class Search:
 
     def _tune_threshold(self) -> None:
         """Downwards, until two values in a row do worse. One fit serves them all."""
-        if "model" in self._fixed or not (self._job == "multilabel" or takes_threshold(self.splits.corpus)):
+        if "model" in self._fixed or not (self._job == "multilabel" or takes_threshold(self.division.corpus)):
             return
-        scores: dict[float, float] = {}
+        gains: dict[float, float] = {}
         near = max(_THRESHOLDS.index(self.best.threshold) - 2, 0) if self.best.threshold else 0
         for value in _THRESHOLDS[near:]:
             move = _Move("set", f"threshold: {value}", partial(replace, threshold=value))
@@ -267,20 +267,20 @@ class Search:
                 break
             if evidence is None:
                 return
-            scores[value] = evidence.score
-            if len(scores) > 2 and max(list(scores.values())[-2:]) < max(scores.values()):
+            gains[value] = evidence.score
+            if len(gains) > 2 and max(list(gains.values())[-2:]) < max(gains.values()):
                 break
         # The curve is smooth and its points are noisy, so each borrows from its neighbours.
-        padded = [*list(scores.values())[:1], *scores.values(), *list(scores.values())[-1:]]
-        smoothed = {x: padded[at] + 2 * padded[at + 1] + padded[at + 2] for at, x in enumerate(scores)}
-        if smoothed and scores[value := max(smoothed, key=smoothed.__getitem__)] > 0:
+        padded = [*list(gains.values())[:1], *gains.values(), *list(gains.values())[-1:]]
+        smoothed = {x: padded[at] + 2 * padded[at + 1] + padded[at + 2] for at, x in enumerate(gains)}
+        if smoothed and gains[value := max(smoothed, key=smoothed.__getitem__)] > 0:
             self._keep(replace(self.best, threshold=value), f"threshold: {value}")
 
     def _try(self, move: _Move) -> bool:
         evidence = self._measure(move, self._whole)
         draft = move.apply(self.best)
         # What is of no use on a small part of the data may be of use on all of it.
-        is_enough = move.action == "drop" and 2 * self._whole.examples >= self.splits.units.table.size
+        is_enough = move.action == "drop" and 2 * self._whole.examples >= self.division.units.table.size
         kept = evidence is not None and (evidence.is_harmless if is_enough else evidence.is_gain)
         if kept and self._reserve(self._whole.outcome(draft), self._whole) <= self._budget.reserve + max(
             self._budget.left, 0
@@ -295,22 +295,22 @@ class Search:
         self.steps[last] = replace(self.steps[last], kept=True)
         self._take(self._whole, draft, self._whole.outcome(draft))
 
-    def _measure(self, move: _Move, bench: Bench) -> Evidence | None:
+    def _measure(self, move: _Move, scores: Scores) -> Evidence | None:
         """What the move would gain. None if it cannot be fitted, as when it has too many weights."""
         draft, began = move.apply(self.best), self._budget.elapsed
-        needs_fit = not bench.knows(draft) and not bench.has_weights(draft)
-        self._allow(self._trial_seconds[bench] * (needs_fit + (not bench.knows(self.best))))
-        is_sample = bench is not self._whole
+        needs_fit = scores.needs_fit(draft)
+        self._allow(self._trial_seconds[scores] * (needs_fit + (not scores.knows(self.best))))
+        is_sample = scores is not self._whole
         try:
-            old = bench.outcome(self.best)
+            old = scores.outcome(self.best)
             began = self._budget.elapsed
-            new = bench.outcome(draft)
+            new = scores.outcome(draft)
         except (FeaturelangError, MemoryError):
             self._record(move.action, move.title, is_sample, None, False)
             return None
         if needs_fit:
-            self._trial_seconds[bench] = (self._trial_seconds[bench] + self._budget.elapsed - began) / 2
-        if (trial := (bench, move.title, draft.recipe.document.source.text)) not in self._recorded:
+            self._trial_seconds[scores] = (self._trial_seconds[scores] + self._budget.elapsed - began) / 2
+        if (trial := (scores, move.title, draft.recipe.document.source.text)) not in self._recorded:
             self._recorded.add(trial)
             self._record(move.action, move.title, is_sample, new, False)
         evidence = Evidence.of(new, old, self._seed)

@@ -9,18 +9,19 @@ import numpy as np
 
 from featurelang.cluster import ClusterLike
 from featurelang.comparison.corpora import Corpora
+from featurelang.comparison.division import Division
 from featurelang.comparison.jobs import Job, Mapper, run_job
 from featurelang.comparison.metrics import check_metric
 from featurelang.comparison.repeats import input_fields
-from featurelang.comparison.results import Comparison, Contender, Outcome
-from featurelang.comparison.splits import Units
+from featurelang.comparison.results import Comparison, Outcome
 from featurelang.comparison.spreading import cluster_mapper
+from featurelang.comparison.summary import summarise
 from featurelang.comparison.thresholds import threshold_path
-from featurelang.comparison.variants import Variant, ablations, attempt, penalty_path
+from featurelang.comparison.variants import ablations, attempt, penalty_path
 from featurelang.model.corpus import read_labelled
 from featurelang.model.recipe import Recipe, SpecLike
 from featurelang.model.training import takes_threshold
-from featurelang.runtime import FeaturelangError, each_message_once, using_threads, warn
+from featurelang.runtime import FeaturelangError, each_message_once, using_threads
 
 
 def compare(
@@ -69,69 +70,23 @@ def compare(
         whole, units = Corpora(table).units(recipe, variants)
         if search_threshold and not takes_threshold(whole):
             raise FeaturelangError("only a tagger whose labels mark spans among O has a threshold to search")
-        held_out: list[Any]
         if folds is None:
             scored = read_labelled(recipe, dev, training=False, every_field=True)
-            held_out = [Units.of(scored, units.sequences)]
+            division = Division.by_dev(whole, units, scored)
         else:
-            if group is None:
-                documents = [recipe.document, *(variant.document for variant in variants)]
-                recipes = [replace(recipe, document=document).knowing(table) for document in documents]
-                groups = units.copies({name for one in recipes for name in input_fields(one)}, folds)
-            else:
-                groups = units.grouped_by(group, folds)
-            dealt = units.folds(folds, whole, seed, groups)
-            held_out = [dealt == fold for fold in range(folds)]
+            documents = [recipe.document, *(variant.document for variant in variants)]
+            recipes = [replace(recipe, document=document).knowing(table) for document in documents]
+            inputs = {name for one in recipes for name in input_fields(one)}
+            division = Division.by_folds(whole, units, folds, inputs, group, seed)
+        held_out: Sequence[Any] = division.folds if division.dev is None else [division.dev]
         shared = (recipe.document, recipe.folder, recipe.implied_reader, recipe.registry, variants, units)
         scoring = whole.task.labels.values, whole.scheme, score
         jobs = [
             Job(*shared, part, *scoring, f"fold {number}" if folds else None)
             for number, part in enumerate(held_out, 1)
         ]
-        base, *others = map(Outcome.pooled, zip(*map_jobs(run_job, jobs), strict=True))
-    if folds is not None:
-        in_order = np.concatenate([groups[part] for part in held_out])
-        base, *others = (outcome.by_group(in_order) for outcome in (base, *others))
+        by_spec = list(zip(*map_jobs(run_job, jobs), strict=True))
+    groups = division.groups
+    in_order = None if groups is None else np.concatenate([groups[part] for part in division.folds])
+    base, *others = (Outcome.pooled(outcomes, in_order) for outcomes in by_spec)
     return summarise(base, variants, others, folds, seed)
-
-
-def summarise(
-    base: Outcome, variants: Sequence[Variant], outcomes: Sequence[Outcome], folds: int | None, seed: int
-) -> Comparison:
-    def contender(kind: Any, statement: str, outcome: Outcome) -> Contender:
-        score, log_loss = outcome.figures.tolist()
-        features, cost = round(outcome.features), outcome.call_seconds
-        return Contender(kind, statement, score, log_loss, features, outcome.seconds, call_seconds=cost)
-
-    contenders = []
-    for variant, outcome in zip(variants, outcomes, strict=True):
-        own = replace(contender(variant.kind, variant.statement, outcome), quick=outcome.quick)
-        if _is_comparable(own.name, outcome, base):
-            change, log_loss_change = outcome.changes_from(base, seed)
-            own = replace(own, change=change, log_loss_change=log_loss_change)
-        contenders.append(own)
-    path = [place for place, variant in enumerate(variants) if variant.kind == "penalty"]
-    # The path was walked outwards, and is listed from the strongest penalty to the weakest.
-    if turns := [place for place in path if not variants[place].follows]:
-        contenders[turns[0] : turns[1]] = reversed(contenders[turns[0] : turns[1]])
-    return Comparison(
-        base.metric, base.examples, folds, contender("spec", "", base), contenders, base.repeated
-    )
-
-
-def _is_comparable(name: str, outcome: Outcome, base: Outcome) -> bool:
-    """Warns if not. Fewer fields or words lower a perplexity without making the model better."""
-    if outcome.metric != base.metric:
-        message = f"{name} is scored by {outcome.metric}, and the spec by {base.metric}"
-        raise FeaturelangError(message, hint="Train and score each on its own.")
-    if outcome.is_generative != base.is_generative:
-        raise FeaturelangError(f"{name} and the spec give probabilities to different things")
-    if not outcome.is_generative:
-        return True
-    if odd := sorted(outcome.fields ^ base.fields):
-        message = f"only one of the spec and the variant ({name}) has {', '.join(odd)} in its domain"
-        warn(message, hint="Their perplexities do not compare. List every field under domain:.")
-    elif outcome.unknown != base.unknown:
-        message = f"{name} has {outcome.unknown:,} unknown words, the spec {base.unknown:,}"
-        warn(message, hint="Perplexities over different vocabularies do not measure the same thing.")
-    return not odd and outcome.unknown == base.unknown

@@ -136,11 +136,17 @@ class Outcome:
         )
 
     @staticmethod
-    def pooled(folds: Sequence["Outcome"]) -> "Outcome":
+    def pooled(folds: Sequence["Outcome"], groups: Array | None) -> "Outcome":
+        """`groups` join those units of all the folds that are not independent, to be resampled as one."""
+        sums, losses = Sums.stacked([x.sums for x in folds]), Sums.stacked([x.losses for x in folds])
+        if groups is not None:
+            _, firsts, rows = np.unique(groups, return_index=True, return_inverse=True)
+            rows = np.argsort(np.argsort(firsts))[rows]
+            sums, losses = sums.grouped(rows), losses.grouped(rows)
         return Outcome(
             folds[0].metric,
-            Sums.stacked([fold.sums for fold in folds]),
-            Sums.stacked([fold.losses for fold in folds]),
+            sums,
+            losses,
             sum(fold.examples for fold in folds),
             sum(fold.unknown for fold in folds),
             sum(fold.features for fold in folds) / len(folds),
@@ -151,12 +157,6 @@ class Outcome:
             call_seconds=min((x.call_seconds for x in folds if x.call_seconds is not None), default=None),
             repeated=sum(fold.repeated for fold in folds),
         )
-
-    def by_group(self, groups: Array) -> "Outcome":
-        """With a row for each group of units. They are not independent, so they are resampled as one."""
-        _, firsts, rows = np.unique(groups, return_index=True, return_inverse=True)
-        rows = np.argsort(np.argsort(firsts))[rows]
-        return replace(self, sums=self.sums.grouped(rows), losses=self.losses.grouped(rows))
 
     @property
     def figures(self) -> Floats:

@@ -49,6 +49,8 @@ class Units:
         return "sequences" if self.sequences else "examples"
 
     def take(self, chosen: Bools) -> "Units":
+        if chosen.all():
+            return self
         take = self.table.take_sequences if self.sequences else self.table.take_rows
         return Units(take(np.flatnonzero(chosen)), self.sequences)
 

@@ -24,7 +24,7 @@ from featurelang.runtime import as_step
 
 _TIGHT_TOLERANCE = 1e-3
 _MANY_EXAMPLES = 50_000
-QUICK_OPTIMIZER = "optimizer: lbfgs(tolerance=0.02)"
+_ROUGH_OPTIMIZER = "optimizer: lbfgs(tolerance=0.02)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +71,7 @@ class Trial:
             and _is_large_and_smooth(corpus)
         ):
             return None
-        return Run(fit(self.corpus(recipe.amended(QUICK_OPTIMIZER)), base), time.perf_counter() - began)
+        return Run(fit(self.corpus(roughened(recipe)), base), time.perf_counter() - began)
 
     def outcome(self, run: Run, metric: str | None = None) -> Outcome:
         """By the named score, or else the model's default."""
@@ -100,6 +100,11 @@ class Trial:
                     run = self.run(recipe, last if variant.follows else base)
             last = run.model
             yield run
+
+
+def roughened(recipe: Recipe) -> Recipe:
+    """For a rough fit, unless the spec has an optimizer of its own."""
+    return recipe.amended(_ROUGH_OPTIMIZER) if recipe.name_of("optimizer") == "lbfgs" else recipe
 
 
 def fit_fairly(corpus: Corpus, start: Model | None) -> Model:

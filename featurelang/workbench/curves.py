@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from featurelang.comparison.bench import Bench
 from featurelang.comparison.results import Outcome
 from featurelang.comparison.trial import Trial
 from featurelang.model.recipe import Recipe
 from featurelang.runtime import DataError, SpecError, as_step, notice
-from featurelang.workbench.bench import Bench
 from featurelang.workbench.results import Curve, Point
 
 _PARTS = (1, 2, 4, 8, 16)

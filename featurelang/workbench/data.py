@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-
+from featurelang.comparison.bench import Bench
 from featurelang.comparison.corpora import Corpora
+from featurelang.comparison.division import Division
 from featurelang.comparison.repeats import input_fields, repeating_fields
 from featurelang.comparison.splits import Units
-from featurelang.comparison.trial import Trial
 from featurelang.comparison.variants import Variant
 from featurelang.labels import find_spans
 from featurelang.language import fields_of
@@ -17,7 +16,6 @@ from featurelang.model.corpus import Corpus, read_labelled
 from featurelang.model.recipe import Recipe
 from featurelang.runtime import FeaturelangError, cached_property, notice
 from featurelang.table import Table
-from featurelang.workbench.bench import Bench, Split
 
 _HELD_OUT_ONE_IN = 5
 _ENOUGH_TO_SCORE = 10_000
@@ -84,25 +82,18 @@ class Data:
         return Corpora(self.training.table)
 
     def _divided(self, units: Units, whole: Corpus) -> Bench:
-        def split(training: Units, held_out: Units) -> Split:
-            return Split(Trial(training, held_out, whole.task.labels.values, whole.scheme))
-
         if self.dev is not None:
-            return Bench([split(units, Units.of(self.dev.table, units.sequences))], whole)
-        if self.group is not None:
-            groups = units.grouped_by(self.group, _HELD_OUT_ONE_IN)
-        else:  # The split outlasts changes to the templates, so it cannot go by the fields that they read.
-            inputs = repeating_fields(units.table).difference(fields_of(whole.recipe.spec.label))
-            groups = units.copies(inputs or input_fields(whole.recipe), _HELD_OUT_ONE_IN)
-        folds = units.folds(_HELD_OUT_ONE_IN, whole, groups=groups)
-        held = [folds == fold for fold in range(_HELD_OUT_ONE_IN if _is_small(whole) else 1)]
-        notice(
-            f"With no development data, {held[0].sum():,} of the {len(units):,} {units.noun} are held out."
-        )
-        if held[1:]:
-            notice(f"That is few, so comparisons hold out each of {len(held)} folds in turn.")
-        splits = [split(units.take(~part), units.take(part)) for part in held]
-        return Bench(splits, whole, np.concatenate([groups[part] for part in held]))
+            return Division.by_dev(whole, units, self.dev.table).bench()
+        # The split outlasts changes to the templates, so it cannot go by the fields that they read.
+        inputs = repeating_fields(units.table).difference(fields_of(whole.recipe.spec.label))
+        inputs = inputs or input_fields(whole.recipe)
+        division = Division.by_folds(whole, units, _HELD_OUT_ONE_IN, inputs, self.group)
+        held = division.folds[0].sum()
+        notice(f"With no development data, {held:,} of the {len(units):,} {units.noun} are held out.")
+        if not _is_small(whole):
+            return division.bench(folds=1)
+        notice(f"That is few, so comparisons hold out each of {division.count} folds in turn.")
+        return division.bench()
 
 
 def _is_small(corpus: Corpus) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 
 from featurelang.automatic import suggest
 from featurelang.comparison import Comparison
+from featurelang.comparison.bench import Bench
 from featurelang.comparison.metrics import check_metric
 from featurelang.comparison.thresholds import threshold_path
 from featurelang.comparison.trial import fit_fairly
@@ -37,7 +38,6 @@ from featurelang.plugin.contracts.span_readers import EntityFinder, WordSplitter
 from featurelang.runtime import DataError, FeaturelangError, Span, SpecError, notice, warn
 from featurelang.table import Table
 from featurelang.workbench import editing, queries
-from featurelang.workbench.bench import Bench
 from featurelang.workbench.counting import Counts, count_values
 from featurelang.workbench.curves import learning_curve
 from featurelang.workbench.data import Data, Reading

@@ -1,12 +1,11 @@
-"""The splits that the workbench scores on, and the models fitted on them."""
+"""The splits that the workbench and `auto` score on, and the models fitted on them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
-from featurelang.comparison import Comparison
-from featurelang.comparison.comparing import summarise
-from featurelang.comparison.results import Outcome
+from featurelang.comparison.results import Comparison, Outcome
+from featurelang.comparison.summary import summarise
 from featurelang.comparison.trial import Run, Trial
 from featurelang.comparison.variants import Variant
 from featurelang.model.corpus import Corpus
@@ -26,10 +25,16 @@ class Split:
     def run(self, recipe: Recipe) -> Run:
         """The spec's model. A new one may start from the last."""
         last = next((run.model for run in reversed(self._runs.values())), None)
-        run = self._runs.get(recipe.document.source.text) or self.trial.run(recipe, last)
+        run = self.kept(recipe) or self.trial.run(recipe, last)
         others = [item for item in self._runs.items() if item[0] != run.model.spec]
         self._runs = dict([*others, (run.model.spec, run)][-_MODELS_KEPT:])
         return run
+
+    def kept(self, recipe: Recipe) -> Run | None:
+        return self._runs.get(recipe.document.source.text)
+
+    def forget_all_but(self, recipe: Recipe) -> None:
+        self._runs = {text: run for text, run in self._runs.items() if text == recipe.document.source.text}
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +76,6 @@ class Bench:
 
     def _pooled(self, variants: Sequence[Variant], outcomes: Callable[[Split], list[Outcome]]) -> Comparison:
         with each_message_once():
-            pooled = [Outcome.pooled(own) for own in zip(*map(outcomes, self.splits), strict=True)]
-        base, *others = pooled if self.groups is None else (one.by_group(self.groups) for one in pooled)
+            by_spec = list(zip(*map(outcomes, self.splits), strict=True))
+        base, *others = (Outcome.pooled(own, self.groups) for own in by_spec)
         return summarise(base, variants, others, len(self.splits) if self.splits[1:] else None, seed=0)
