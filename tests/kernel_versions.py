@@ -48,7 +48,10 @@ MODELS = [
     Case(TABLE + "model: knn(k=3)\nreal(size)\n", TICKETS),
 ]
 FILES = {"vectors.txt": "card 1 2\nrefund 0 1\n", "phrases.txt": "old dog\ncat\n"}
+DICTS = [[({"word": x["word"], "size": len(x["word"])}, x["chunk"]) for x in one] for one in SENTENCES]
 READERS_AND_FUNCTIONS = [
+    # Tokens are read some hundreds at a time, and then merged.
+    *(Case(CASES["attributes"].spec, data) for data in (DICTS, DICTS * 40)),
     Case("data: boundaries\nlabel: b\npref\nnext\n", "Mr. Li is here.\n« He is not. »\n"),
     Case("data: tagged\nlabel: tag\nword\n", "the/D dog/N\na/D cat/N\n"),
     Case(

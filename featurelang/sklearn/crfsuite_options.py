@@ -51,5 +51,9 @@ def _optimizer(given: dict[str, Any]) -> str:
         if name not in takes:
             raise SpecError(f"{algorithm} would ignore {name}", hint=f"It takes {', '.join(takes)}.")
         value = np.asarray(given[name]).item()  # A search draws NumPy's numbers.
+        if name in ("averaging", "error_sensitive"):
+            value = bool(value)
+        elif (algorithm, name, value) == ("lbfgs", "max_iterations", 0):  # To CRFsuite that is no limit.
+            continue
         options[takes[name]] = min(value, options.get(takes[name], value))
     return f"{optimizer}({', '.join(f'{name}={value!r}'.lower() for name, value in options.items())})"

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -95,7 +95,7 @@ def _sequences(sequences: Any, name: str) -> list[Any]:
         raise InputError(f"{name} is a {type(sequences).__name__}", hint=hint)
     own = list(map(unwrapped, listed(sequences)))
     for number, sequence in enumerate(own):
-        if isinstance(sequence, str | Mapping) or not hasattr(sequence, "__len__"):
+        if isinstance(sequence, str | Mapping) or not isinstance(sequence, Iterable | Sized):
             raise InputError(f"sequence {number + 1} of {name} is a {type(sequence).__name__}", hint=hint)
     return own
 

@@ -2,19 +2,20 @@
 
 import os
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from sklearn.exceptions import NotFittedError
 
 from featurelang.model import Recipe, load
 from featurelang.model.exporting import wants_export
 from featurelang.model.recipe import SpecLike
 from featurelang.plugin import AttributeWeights, LinearModel
-from featurelang.runtime import Array, Offsets, SpecError, listening, take_runs
+from featurelang.runtime import Array, ModelFileError, Offsets, SpecError, listening, take_runs
 from featurelang.sklearn import dictionaries
 from featurelang.sklearn.crfsuite_options import ALGORITHMS, settings_of
 from featurelang.sklearn.inputs import InputError, Inputs, flattened, input_errors, token_locator
@@ -208,10 +209,17 @@ class Tagger(Supervised):
         return len(bytes(self.model_))
 
     def __getattr__(self, name: str) -> Any:
-        """Before `fit`, the model is that of `model_filename`."""
-        if name in ("model_", "classes_") and (path := vars(self).get("model_filename")) is not None:
-            self._load(path)
+        if name in ("model_", "classes_"):
+            with suppress(ModelFileError, NotFittedError):  # `fit` may be yet to write the file.
+                self._require_fitted()
         return object.__getattribute__(self, name)
+
+    def _require_fitted(self) -> None:
+        """Before `fit`, the model is that of `model_filename`."""
+        if "model_" not in vars(self):
+            if (path := vars(self).get("model_filename")) is None:
+                raise NotFittedError("This Tagger is not fitted yet. Call 'fit', or give model_filename.")
+            self._load(path)
 
     def _load(self, path: str | os.PathLike[str]) -> None:
         model = load(path)

@@ -1,6 +1,8 @@
 """Programs written for sklearn-crfsuite, run on both it and the tagger."""
 
 import pickle
+from decimal import Decimal
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -15,7 +17,7 @@ from sklearn.model_selection import RandomizedSearchCV, cross_val_predict, cross
 import featurelang
 import featurelang.sklearn
 from featurelang.comparison.repeats import repeats_earlier
-from featurelang.runtime import DataError, SpecError
+from featurelang.runtime import DataError, ModelFileError, SpecError
 from featurelang.sklearn import Tagger, metrics
 from featurelang.table import attribute_table
 from featurelang.testing import samples
@@ -56,6 +58,8 @@ def test_item_sequences_train_the_same_model():
     ("options", "optimizer"),
     [
         ({"num_memories": np.int64(4), "delta": 1e-4}, "lbfgs(tolerance=0.0001, memory=4)"),
+        ({"max_iterations": 0}, "lbfgs()"),
+        ({"algorithm": "pa", "averaging": 1}, "passive_aggressive(averaged=true)"),
         ({"algorithm": "l2sgd", "c2": 0.5}, "sgd()"),
         ({"algorithm": "ap", "max_iterations": 9}, "perceptron(iterations=9)"),
         ({"algorithm": "pa", "c": np.float64(0.5), "pa_type": 2}, "passive_aggressive(c=0.5, variant=2)"),
@@ -186,3 +190,19 @@ def test_model_filename_passes_models_both_ways(tmp_path):
 def test_development_data_in_the_place_of_weights_is_refused():
     with pytest.raises(DataError, match="the third argument of fit"):
         Tagger().fit(X, Y, X)
+
+
+def test_a_tagger_whose_file_is_yet_to_be_written_is_only_unfitted(tmp_path):
+    tagger = Tagger(model_filename=tmp_path / "new.crfsuite")
+    assert not hasattr(tagger, "classes_") and "Not fitted" in tagger._repr_html_()
+    with pytest.raises(ModelFileError, match="No such file"):
+        tagger.predict(X)
+
+
+def test_any_iterable_and_any_number_that_crfsuite_takes():
+    tokens = [{"a": Fraction(1, 2), "b": {"c": Decimal(2)}}, np.array(["a", "d"]), {"e": 1}.keys()]
+    ours, theirs = (
+        kind(**EXACT).fit([iter(tokens)], [map(str, range(3))]) for kind in (Tagger, sklearn_crfsuite.CRF)
+    )
+    assert ours.state_features_ == pytest.approx(theirs.state_features_, abs=1e-3)
+    assert ours.predict_single(iter(tokens)) == theirs.predict_single(iter(tokens))

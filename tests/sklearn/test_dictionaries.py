@@ -137,3 +137,9 @@ def test_attributes_are_skipped_only_where_they_cannot_matter(lines, skips):
     assert (model.bare_request.attributes is not None) == skips
     (whole,) = model.tables(X)
     assert model.predict_proba(X) == model.predict_proba(whole)
+
+
+def test_odd_names_stay_apart_in_a_saved_model():
+    names = ["", "\0", "a\0", "a", "\xe9", "e\u0301", "\ud83d", "\ud83d\ude00", "\U0001f600"]
+    X, y = [[[name]] for name in names], [[str(number)] for number in range(len(names))]
+    assert pickle.loads(pickle.dumps(Tagger().fit(X, y))).predict(X) == y

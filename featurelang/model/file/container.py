@@ -69,7 +69,9 @@ def write_state(state: State, file: BinaryIO) -> None:
         for path, array in found
     ]
     try:
-        header = json.dumps({"tree": tree, "arrays": entries}, separators=(",", ":")).encode()
+        # Escaped, two surrogates side by side would be read back as one character.
+        text = json.dumps({"tree": tree, "arrays": entries}, separators=(",", ":"), ensure_ascii=False)
+        header = text.encode("utf-8", "surrogatepass")
     except TypeError as error:
         hint = "A plugin's state may hold only JSON values and NumPy arrays of numbers."
         raise PluginError(f"the model cannot be saved: {error}", hint=hint) from None

@@ -5,6 +5,7 @@ They mean what they do to python-crfsuite. Each becomes an element of one bag, w
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import repeat
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -173,7 +174,7 @@ def _add_attributes(
     items: Iterable[tuple[Any, Any]]
     if isinstance(token, dict) or (type(token) is not list and isinstance(token, Mapping)):
         items = token.items()
-    elif isinstance(token, _NESTED):
+    elif isinstance(token, _NESTED) or _lists_names(token):
         items = zip(token, repeat(True))
     else:
         raise TypeError(f"the token is a {type(token).__name__}")
@@ -197,8 +198,15 @@ def _add_attributes(
             _add_attributes(value, f"{prefix}{key}:", names, values, done, lists_zeros)
         elif isinstance(value, (str, bytes)):
             names.append(f"{prefix}{key}:{_name_text(value)}")
+        elif isinstance(value, Number):  # Such as a Decimal. The test is too slow to come earlier.
+            _add_attributes({key: float(value)}, prefix, names, values, done, lists_zeros)  # type: ignore[arg-type]
         else:
             raise TypeError(f"{key!r} has the value {value!r}")
+
+
+def _lists_names(token: Any) -> bool:
+    """A frame's row has `items`, and iterating over it would drop the keys."""
+    return isinstance(token, Iterable) and not isinstance(token, str | bytes) and not hasattr(token, "items")
 
 
 def _name_text(name: Any) -> str:
