@@ -105,7 +105,9 @@ def _outline(table: Table) -> Table:
     """Its fields, without any rows or values."""
     starts = None if table.starts is None else np.zeros(1, np.int64)
     columns = {name: missing_column(0) for name in table.columns}
-    return Table(columns, 0, starts, fields=table.fields, decimal_marks=table.decimal_marks)
+    return Table(
+        columns, 0, starts, fields=table.fields, decimal_marks=table.decimal_marks, tag_names=table.tag_names
+    )
 
 
 def _task(sent: SentRecipe, outline: Table, table: Table) -> Task:

@@ -1,19 +1,13 @@
 """Blank and padded cells, which a CSV reader cleans and a data frame keeps, read alike from both."""
 
-from itertools import repeat
-
-from featurelang.table import Column, NumberColumn
-from featurelang.table.numbers import Numerals
+from featurelang.table import Column, without_blanks
+from featurelang.table.numbers import holds_numbers
 from featurelang.table.spellings import PADDING, Spellings
 
 
 def blanked(column: Column, blanks: str) -> Column:
     """A text of nothing but these characters becomes missing. It is the same column if none does."""
-    if isinstance(column, NumberColumn) or isinstance(column.values, Numerals) or column.offsets is not None:
-        return column
-    if all(map(str.strip, column.values, repeat(blanks))):
-        return column
-    return column.with_values([value if value.strip(blanks) else None for value in column.values])
+    return column if holds_numbers(column) or column.offsets is not None else without_blanks(column, blanks)
 
 
 class Categories(Spellings):

@@ -22,8 +22,6 @@ def is_balanced(document: Document) -> bool:
 
 def balanced(task: Task) -> Task:
     """Scales each label's examples so that the labels share the total weight equally."""
-    if task.labels.offsets is not None:
-        raise SpecError("class weights need one label for each example", task.plan.spans["class_weight"])
     totals = label_totals(task)
     share = totals.sum() / np.count_nonzero(totals)
     return map_task(task, partial(_scaled, share / np.where(totals > 0, totals, np.inf)))

@@ -103,7 +103,7 @@ class Corpus:
         plan = recipe.plan()
         task = _whole_task(plan, table, retain, shards)
         values = _known_values(recipe, task)
-        if values.spellings or values.categories or values.blanks:
+        if values.spellings or values.categories or values.blanks or values.tag_names:
             shards = shards and shards.map(partial(_respelt, values))
             task = _whole_task(plan, values.respelt(table), retain, shards)
         if plan.spec.label is None:

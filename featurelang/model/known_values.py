@@ -27,7 +27,14 @@ from featurelang.model.cells import Categories, blanked
 from featurelang.plugin import Task, reduce_task
 from featurelang.runtime import State, cached_property, require, warn
 from featurelang.table import Column, NumberColumn, Table
-from featurelang.table.spellings import PADDING, Spellings, typed_texts
+from featurelang.table.spellings import (
+    PADDING,
+    Spellings,
+    tag_number,
+    typed_texts,
+    with_tag_names,
+    with_tag_numbers,
+)
 
 _SIZEABLE = 30
 """From so many examples on, a field with no known value is no accident."""
@@ -50,6 +57,8 @@ class KnownValues:
     """For each field of a table that has few values and is read whole or compared, all of them."""
     blanks: Mapping[str, str] = field(default_factory=dict)
     """For each input of a table: a text of nothing but these characters is missing, as in a CSV file."""
+    tag_names: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The training data's `Table.tag_names`, for data that has only the numbers."""
 
     @staticmethod
     def of_training(task: Task, names: Sequence[str], is_table: bool = True) -> "KnownValues":
@@ -81,7 +90,10 @@ class KnownValues:
                 common[name] = list(map(spelling.of, commonest))
         single_words = [name for name, own in counts.items() if _are_single_words(own)]
         single_valued = [name for name in names if name not in bags]
-        return KnownValues(spellings, common, single_valued, single_words, categories, blanks)
+        # A name that is a number itself could not be told from the number of another.
+        listed = task.examples.table.tag_names.items()
+        tag_names = {name: own for name, own in listed if all(tag_number(tag) is None for tag in own)}
+        return KnownValues(spellings, common, single_valued, single_words, categories, blanks, tag_names)
 
     @staticmethod
     def of_features(learnt: Learnt, labels: Sequence[str]) -> "KnownValues":
@@ -116,6 +128,7 @@ class KnownValues:
             *known.spellings.values(),
             *known.common.values(),
             *known.categories.values(),
+            *known.tag_names.values(),
             known.single_valued,
             known.single_words,
         ):
@@ -137,11 +150,19 @@ class KnownValues:
         changed = {}
         for name, given in table.columns.items():
             column = blanked(given, self.blanks[name]) if name in self.blanks else given
+            if name in self.tag_names:
+                column = with_tag_names(column, self.tag_names[name])
+            elif name in table.tag_names and self._has_bare_numbers(name, table.tag_names[name]):
+                column = with_tag_numbers(column, table.tag_names[name])
             if name in self._spellings:
                 column = self._spellings[name].respelt(column)
             if column is not given:
                 changed[name] = column
         return replace(table, columns={**table.columns, **changed}) if changed else table
+
+    def _has_bare_numbers(self, name: str, tag_names: Sequence[str]) -> bool:
+        """Whether training had this field as numbers, where these names would all be unknown."""
+        return name in self.spellings and set(tag_names).isdisjoint(self.spellings[name])
 
     def spelling(self, name: str, text: str) -> str:
         """One value of a field in the model's spelling."""

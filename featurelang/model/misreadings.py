@@ -18,7 +18,7 @@ def check_last_column(
         features = [value for name in table.field_names[1:] for value in known.common.get(name, ())]
         _refuse_sentence_as_line(data.strip(), [*labels, *features])
     if label and label in table.columns and (isinstance(data, str) or table.single):
-        given = [known.spelling(label, value) for value in table.columns[label].values]
+        given = known.respelt(Table({label: table.columns[label]}, table.size)).columns[label].values
         if not given or not set(labels).isdisjoint(given) or (len(given) == 1 and table.size > 1):
             return  # One value on every row holds the label's place.
         are_tokens = any(not set(values).isdisjoint(given) for values in known.common.values())

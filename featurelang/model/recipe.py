@@ -39,6 +39,7 @@ from featurelang.plugin.contracts.capabilities import (
     ListLabelling,
     Offering,
     SequenceReading,
+    reads_probabilities,
 )
 from featurelang.runtime import FeaturelangError, SourceText, SpecError, State, cached_property, read_text
 from featurelang.table import Table
@@ -249,6 +250,9 @@ class Recipe:
         if is_balanced(self.document) and ("weight" not in uses or "domain" in uses or self.spec.sequential):
             message = "class weights are for a classifier of independent examples that takes weights"
             raise SpecError(message, settings["class_weight"].span, "Remove this line.")
+        if is_balanced(self.document) and self.spec.label_lists:
+            message = "class weights need one label for each example"
+            raise SpecError(message, settings["class_weight"].span, "Remove this line.")
         if self.spec.label is None and "domain" not in uses and self._knows_the_label_is_unset:
             raise SpecError(
                 "the spec does not say what to predict", self.spec.source.name, "Add a line: label: FIELD"
@@ -262,6 +266,11 @@ class Recipe:
             part: self._build(key, self._default(key)) for key, part in _PLAN_PARTS.items() if key in uses
         }
         plan = replace(self.prediction_plan(states), **built)
+        if self.spec.label_lists and reads_probabilities(plan.selector):
+            message = f"{self.name_of('select')} takes one label for each example"
+            raise SpecError(
+                message, plan.spans.get("select"), "Write select: cutoff(2), or penalty: l1(0.1)."
+            )
         if plan.optimizer is not None and (reason := self._unsuitable(plan.optimizer, plan)):
             raise self._mismatch(plan, reason)
         self.estimator.check(plan)
@@ -296,6 +305,8 @@ class Recipe:
         offers = self.estimator.offers if isinstance(self.estimator, Offering) else frozenset()
         if lacking := optimizer.requires - offers:
             return f"needs {' and '.join(sorted(lacking))}, which {self.name_of('model')} cannot give"
+        if is_online(optimizer) and reads_probabilities(plan.selector):
+            return f"fits only the labels, and {self.name_of('select')} goes by fitted probabilities"
         if plan.penalty is not None and (unmet := plan.penalty.needs - optimizer.handles):
             needs = " and ".join(_NEEDS.get(need, need) for need in sorted(unmet))
             return f"cannot minimise {self.name_of('penalty')}, which has {needs}"

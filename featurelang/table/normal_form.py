@@ -1,7 +1,7 @@
 """A table's text is in Unicode's normal form C, whichever way it came."""
 
 import unicodedata
-from itertools import chain, filterfalse, groupby
+from itertools import chain, filterfalse, groupby, repeat
 
 from featurelang.table.column import Column
 
@@ -24,8 +24,8 @@ def normalised(column: Column) -> Column:
     return column.with_values(map(compose, column.values))
 
 
-def without_blanks(column: Column) -> Column:
-    """For labels: blank text is no label, never a class."""
-    if all(map(str.strip, column.values)):
+def without_blanks(column: Column, blanks: str | None = None) -> Column:
+    """A text of nothing but white space, or these `blanks`, becomes missing. So a blank label is no class."""
+    if all(map(str.strip, column.values, repeat(blanks))):
         return column
-    return column.with_values([value if value.strip() else None for value in column.values])
+    return column.with_values([value if value.strip(blanks) else None for value in column.values])

@@ -124,6 +124,11 @@ class NumberColumn(Column):
         return NumberColumn(np.concatenate([part.view for part in parts]), code)
 
 
+def holds_numbers(column: Column) -> bool:
+    """Whether it came as numbers, so that there is no need to spell and search its texts."""
+    return isinstance(column, NumberColumn) or isinstance(column.values, Numerals)
+
+
 def number_in(text: str) -> float:
     """NaN if the text spells none."""
     try:

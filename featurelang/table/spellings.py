@@ -1,7 +1,7 @@
 """Telling when two texts spell one number, boolean, date or time, as `3.0` and `3` do."""
 
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from itertools import filterfalse
 
@@ -54,6 +54,25 @@ def typed_texts(texts: Iterable[str]) -> list[str]:
     return [text for text in texts if _TYPED.fullmatch(text.strip(PADDING))]
 
 
+def tag_number(text: str) -> int | None:
+    return int(text) if text.removeprefix("-").isdecimal() else None
+
+
+def with_tag_names(tags: Column, names: Sequence[str]) -> Column:
+    """Numbers become the names that they have, from 0, and a negative one is missing. Text stays as it is."""
+    numbers = zip(tags.values, map(tag_number, tags.values), strict=True)
+    changes = {tag: None if n < 0 else names[n] for tag, n in numbers if n is not None and n < len(names)}
+    return _changed(tags, changes)
+
+
+def with_tag_numbers(tags: Column, names: Sequence[str]) -> Column:
+    return _changed(tags, {name: str(number) for number, name in enumerate(names)})
+
+
+def _changed(column: Column, changes: Mapping[str, str | None]) -> Column:
+    return column.with_values(map(changes.get, column.values, column.values)) if changes else column
+
+
 class Spellings:
     """The way that one field spells its numbers, booleans, dates and times."""
 
@@ -80,5 +99,4 @@ class Spellings:
     def respelt(self, column: Column) -> Column:
         """The column itself, if nothing changes."""
         doubtful = filterfalse(self._is_settled, column.values)
-        changes = {text: spelt for text in doubtful if (spelt := self.of(text)) != text}
-        return column.with_values(map(changes.get, column.values, column.values)) if changes else column
+        return _changed(column, {text: spelt for text in doubtful if (spelt := self.of(text)) != text})

@@ -19,6 +19,7 @@ class Table:
     """Examples as columns of NFC text. Never changed once made."""
 
     columns: Mapping[str, Column]
+    """One whose name starts with # and is not among `fields` is the reader's note for scoring a row."""
     size: int
     starts: Offsets | None = None
     """Sequence i is the rows `starts[i]:starts[i + 1]`, which may be none. None: independent rows."""
@@ -35,10 +36,13 @@ class Table:
     unmarked: Column | None = None
     """Where BIO labels were made from offsets: for each sequence, a bag of the types of the true spans that
     they could not mark."""
+    tag_names: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For fields whose numbers have been replaced by names that the file itself lists: those, from 0."""
 
     @property
     def field_names(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys((*self.columns, *self.fields)))
+        read = [name for name in self.columns if name[:1] != "#" or name in self.fields]
+        return tuple(dict.fromkeys((*read, *self.fields)))
 
     def take_rows(self, rows: Array, starts: Offsets | None = None) -> "Table":
         """The given rows, as independent examples or cut into sequences at `starts`."""
@@ -80,7 +84,9 @@ class Table:
         marks = {name: mark for table in tables for name, mark in table.decimal_marks.items()}
         bags = [table.unmarked for table in tables if table.unmarked is not None]
         unmarked = concatenate_columns(bags) if len(bags) == len(tables) else None
-        return Table(columns, int(firsts[-1]), starts, locate, fields, decimal_marks=marks, unmarked=unmarked)
+        tag_names = {name: own for table in tables for name, own in table.tag_names.items()}
+        whole = Table(columns, int(firsts[-1]), starts, locate, fields)
+        return replace(whole, decimal_marks=marks, unmarked=unmarked, tag_names=tag_names)
 
 
 def _column_or_missing(table: Table, name: str) -> Column:

@@ -32,6 +32,7 @@ class Gain:
     history: float = 0.1
 
     induces: ClassVar = True
+    reads_probabilities: ClassVar = True
 
     def __post_init__(self) -> None:
         if self.budget < 1 or (self.batch is not None and self.batch < 1):

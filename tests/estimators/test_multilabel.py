@@ -206,6 +206,12 @@ def test_what_does_not_apply_is_refused(setting, message):
         featurelang.train(SPEC, RECORDS, settings=[setting])
 
 
+@pytest.mark.parametrize("setting", ["select: gain", "class_weight: balanced"])
+def test_check_refuses_without_data(setting):
+    with pytest.raises(FeaturelangError, match="one label for each example"):
+        featurelang.check(SPEC, settings=[setting])
+
+
 def test_lists_that_are_all_empty_are_refused_only_in_training(model):
     with pytest.raises(FeaturelangError, match="empty in every example"):
         featurelang.train(SPEC, [("a", []), ("b", [])])

@@ -48,7 +48,8 @@ def must_work(model, settings):
     if optimizer == "lbfgs":
         return True
     if optimizer in ONLINE:
-        return model != "joint" and settings.get("penalty", "none") == "none"
+        suits = model != "joint" and settings.get("select") != "gain"
+        return suits and settings.get("penalty", "none") == "none"
     suited = ["gradient", "sgd"] if model == "crf" else ["gradient", "sgd", "gis", "iis"]
     return optimizer in suited and penalty in ("none", "l2")
 
@@ -80,10 +81,6 @@ def test_each_pairing_works_or_is_refused_before_training(model):
                     featurelang.check(spec, settings=[*lines, f"optimizer: {optimizer}"])
             continue
         online = settings.get("optimizer") in ONLINE
-        if (online or model == "multilabel") and settings.get("select") == "gain":
-            with pytest.raises(SpecError, match="fitted probabilities" if online else "one label for each"):
-                featurelang.train(spec, data, settings=lines)
-            continue
         fitted = featurelang.train(spec, data, settings=lines)
         if online:  # It fits the labels, and not their probabilities. Guessing gets a third right.
             assert fitted.evaluate(data).accuracy > 0.45, lines

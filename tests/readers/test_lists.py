@@ -61,6 +61,27 @@ def test_a_tagger_scores_spans_only_with_names(parquet):
     assert featurelang.compare(named.spec, lines(RECORDS), dev=lines(RECORDS)).base.score == 1
 
 
+def test_numbers_and_stored_names_are_the_same_tags(parquet, tmp_path):
+    spec, bare = "data: parquet(lists=true)\n" + TAGGER, tmp_path / "bare.parquet"
+    pq.write_table(pa.Table.from_pylist(RECORDS), bare)
+    featurelang.train(spec, parquet).save(tmp_path / "m.flm")
+    model = featurelang.load(tmp_path / "m.flm")
+    for data in (bare, RECORDS, pq.read_table(parquet).to_pandas()):
+        assert model.evaluate(data).f1 == 1
+    assert model.predict({"tokens": ["see", "Bo"], "tags": [1, -100]}, fixed=True)[0] == "B-PER"
+    for files in ([bare, parquet], [parquet, bare], [parquet, *[bare] * 3]):
+        assert featurelang.train(spec, files).labels == sorted(NAMES)
+    assert featurelang.train(spec, bare).evaluate(parquet).accuracy == 1
+    assert featurelang.compare(spec, parquet, dev=bare).base.score == 1
+
+
+def test_a_tagger_of_tokens_finds_entities_in_raw_text(parquet):
+    model = featurelang.train("data: parquet(lists=true)\n" + TAGGER, parquet)
+    assert [one[:4] for one in model.entities("Ana Li left")] == [("Ana Li", 0, 6, "PER")]
+    with pytest.raises(DataError, match="reads id, and raw text"):
+        featurelang.train(model.spec + "id", parquet).entities("Ana Li left")
+
+
 def test_a_negative_tag_is_no_label():
     assert read(Jsonl(lists=True, names=NAMES), '{"tags": [-100, 0]}', ("tags",), "tags") == [
         [(None,), ("O",)]

@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 import featurelang
-from featurelang_readers import Boundaries
+from featurelang.plugin import Request
+from featurelang.table import Source
+from featurelang_readers import Boundaries, Csv
 from reader_support import read, written
 
 EXAMPLE = Path(__file__).parents[2] / "examples/sentences/any_script.fl"
@@ -80,3 +82,10 @@ def test_an_end_with_no_sign_counts_as_missed(chunk, monkeypatch):
 def test_hindi_and_chinese(corpora, language):
     model = featurelang.train(EXAMPLE, corpora / f"sentences/{language}.train.txt")
     assert model.evaluate(corpora / f"sentences/{language}.test.txt").f1 >= 0.97
+
+
+def test_notes_for_scoring_are_no_fields():
+    (table,) = Boundaries().read(Source.of_text("It is No. 1.\nSo it is.\n"), Request(label="b"))
+    assert set(table.columns) > set(table.field_names) == set(Boundaries.schema.fields)
+    (table,) = Csv().read(Source.of_text("#id,y\n1,a\n"), Request())
+    assert table.field_names == ("#id", "y")

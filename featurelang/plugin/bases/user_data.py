@@ -14,7 +14,7 @@ import numpy as np
 from featurelang.plugin.contracts.readers import PythonReader, Reader, Request, Schema
 from featurelang.runtime import Array, DataError, PluginError, notice, warn
 from featurelang.table import NumberColumn, Source, Table, table_from_python
-from featurelang.table.numbers import Numerals
+from featurelang.table.numbers import holds_numbers
 
 _MOST_WARNINGS = 5
 NO_NUMBER = frozenset({"NA", "NaN", "nan", "#N/A"})
@@ -44,8 +44,7 @@ def _with_missing_numbers(table: Table, request: Request, gaps: Counter[str]) ->
     """It adds the number of cells that it empties in each field to `gaps`."""
     for name in request.numbers & table.columns.keys():
         column = table.columns[name]
-        are_numbers = isinstance(column, NumberColumn) or isinstance(column.values, Numerals)
-        if not are_numbers and not NO_NUMBER.isdisjoint(column.values):
+        if not holds_numbers(column) and not NO_NUMBER.isdisjoint(column.values):
             known = column.with_values([None if value in NO_NUMBER else value for value in column.values])
             gaps[name] += int(((known.codes < 0) & (column.codes >= 0)).sum())
             table = replace(table, columns={**table.columns, name: known})

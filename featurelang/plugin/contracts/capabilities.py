@@ -58,6 +58,13 @@ class Inducing(Protocol):
 
 
 @runtime_checkable
+class ProbabilityReading(Protocol):
+    """A selector that may call `events` or `hold_out`, which not every model and optimizer allow."""
+
+    reads_probabilities: bool
+
+
+@runtime_checkable
 class Tolerant(Protocol):
     """An optimizer that stops within a share of the least loss."""
 
@@ -89,6 +96,10 @@ class PinsDefaults(Protocol):
 
 def is_shardable(plugin: object) -> bool:
     return isinstance(plugin, Shardable) and plugin.shardable
+
+
+def reads_probabilities(selector: object) -> bool:
+    return isinstance(selector, ProbabilityReading) and selector.reads_probabilities
 
 
 def is_idle(optimizer: object) -> bool:

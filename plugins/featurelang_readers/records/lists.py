@@ -19,6 +19,7 @@ from featurelang.table import (
     record_columns,
     without_blanks,
 )
+from featurelang.table.spellings import tag_number, with_tag_names
 
 
 class ListReader(RecordReader):
@@ -94,14 +95,8 @@ def _tokens(record: Mapping[str, Any], used: set[str], locate: Locate, number: i
 
 
 def _named(tags: Column, names: Sequence[str], locate: Locate) -> Column:
-    """A negative number marks a token with no label. Tags that are text stay as they are."""
-
-    def name(code: int, tag: str) -> str | None:
-        if not tag.removeprefix("-").isdecimal():
-            return tag
-        if int(tag) >= len(names):
+    for code, tag in enumerate(tags.values):
+        if (number := tag_number(tag)) is not None and number >= len(names):
             message = f"the tag {tag} has no name: those given are for 0 to {len(names) - 1}"
             raise DataError(message, locate(int(np.argmax(tags.codes == code))))
-        return None if int(tag) < 0 else names[int(tag)]
-
-    return tags.with_values([name(code, str(tag)) for code, tag in enumerate(tags.values)])
+    return with_tag_names(tags, names)

@@ -51,9 +51,10 @@ class Parquet(ListReader):
                 return f"{source.name}, row {first + row + 1}"
 
             if self.lists:
-                names = self.names or _stored_names(frame.schema.metadata, request.label)
-                table = token_table(frame.to_pylist(), request, locate, names)
-                return replace(table, fields=tuple(fields), original=frame)
+                stored = None if self.names else _stored_names(frame.schema.metadata, request.label)
+                table = token_table(frame.to_pylist(), request, locate, self.names or stored)
+                tag_names = {request.label: stored} if request.label and stored else {}
+                return replace(table, fields=tuple(fields), original=frame, tag_names=tag_names)
             columns, _ = frame_columns(frame, self.wanted(request), locate)
             if request.label in columns:
                 columns[request.label] = without_blanks(columns[request.label])

@@ -24,6 +24,8 @@ _PATTERN = (
     r"(?V1)[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]]+|(?![\s\u200b\ufeff])\X"
 )
 _INPUTS = ("word", "space")
+_WORD_FIELDS = ("word", "words", "token", "tokens", "form")
+"""What the words may be called in a tagger that was trained on other data."""
 _JSON_START = re.compile(rb'[\s\[]*\{\s*"|[\s\[]*\[\s*"(?:[^"\\]|\\.)*"\s*,\s*[{\[]')
 _TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
 _FILES_AT_ONCE = 200
@@ -87,7 +89,7 @@ class Entities(BaseReader):
     def _tables(
         self, batches: Iterable[list[Document]], request: Request, name: str | None
     ) -> Iterator[Table]:
-        for field in set(request.fields or ()) - {*_INPUTS, request.label}:
+        for field in set(request.fields or ()) - {*_INPUTS, _word_field(request), request.label}:
             raise DataError(f"the model reads {field}, and raw text has only the fields word and space", name)
         left_out, annotated, size = 0, False, 0
         for documents in batches:
@@ -106,7 +108,8 @@ class Entities(BaseReader):
     def _table(self, documents: list[Document], request: Request) -> Table:
         texts = [document.text for document in documents]
         tokens, unmarked = Tokens.of(texts, self._pattern, self._pattern.pattern != _PATTERN), None
-        columns, places, starts = {"word": tokens.words}, [x.where for x in documents], tokens.starts
+        columns = dict.fromkeys(("word", _word_field(request)), tokens.words)
+        places, starts = [x.where for x in documents], tokens.starts
         if request.fields is None or "space" in request.fields:
             columns["space"] = _spaces(texts, tokens)
         if request.labelled:
@@ -154,6 +157,12 @@ class Entities(BaseReader):
             sink.write(_encode(document.record | added).encode(errors="backslashreplace").decode() + "\n")
 
     write_json = write
+
+
+def _word_field(request: Request) -> str:
+    inputs = (name for name in sorted(request.texts) if name != request.label)
+    found = (name for name in inputs if name.casefold() in _WORD_FIELDS)
+    return "word" if "word" in request.texts else next(found, "word")
 
 
 def _is_document(item: Any) -> bool:
