@@ -9,7 +9,7 @@ import numpy as np
 from featurelang.runtime import Array, Floats, inline_kernel, kernel, parallel_map
 from featurelang.sparse import END_WORD, BackoffModel, borrowed, score_stream
 from featurelang.table import compose
-from featurelang.table.text import BLOCK, MOST_BYTES, Lexicon, Spans, code_words, encode_texts
+from featurelang.table.text import BLOCK, MOST_BYTES, Lexicon, code_words, encode_texts
 from featurelang_estimators.ngram.packing import Packed, carray, pointer, unpacked
 
 SLACK = bytes(BLOCK)
@@ -35,15 +35,15 @@ class LineScorer:
         """None if any has no score."""
         if max(map(len, lines)) > _LONGEST:
             return None
-        totals = np.empty(len(lines))
 
-        def score(first: int) -> bool:
+        def score(first: int) -> Floats:
             own = lines[first : first + _LINES]
             if not all(map(str.isascii, own)):
                 own = [line if line.isascii() else compose(line) for line in own]
-            return _score_lines(self._packed.address, *encode_texts(own), totals[first:])
+            return _score_lines(self._packed.address, *encode_texts(own)).copy()
 
-        return totals.tolist() if all(parallel_map(score, range(0, len(lines), _LINES))) else None
+        totals = np.concatenate(parallel_map(score, range(0, len(lines), _LINES)))
+        return None if np.isnan(totals).any() else totals.tolist()
 
 
 def spelt(line: str) -> bytes:
@@ -60,38 +60,26 @@ def lexicon_at(packed: Array) -> Any:
 
 @kernel
 def _score_line(packed: int, data: bytes) -> float:
-    (words, starts, bins, order, log_probs, backoffs), rest = unpacked(packed, 5)
-    slots, spelling, unknown = lexicon_at(rest)
-    stream, text = np.empty(len(data) // 2 + 3, np.int32), borrowed(np.frombuffer(data, np.uint8))
-    end = code_words(slots, spelling, text, len(data) - BLOCK, unknown, borrowed(stream), 1)
-    stream[0], stream[end] = bins, END_WORD
-    scores = np.empty(end)
-    score_stream(words, starts, bins, order, log_probs, backoffs, stream, np.int64(1), scores)  # type: ignore[arg-type]
-    total, least = 0.0, 0
-    for at in range(end):
-        total, least = total + scores[at], min(least, stream[at])
-    return total if least == 0 else math.nan
+    return _score_lines(packed, data, ((0, len(data) - BLOCK),))[0]  # type: ignore[no-any-return]
 
 
 @kernel
-def _score_lines(packed: int, data: bytes, lines: Spans, totals: Floats) -> bool:
-    """As one stream, so that more searches advance together."""
+def _score_lines(packed: int, data: bytes, spans: Any) -> Floats:
+    """Each line's log-probability, or NaN. They make one stream, so that more searches advance together."""
     (words, starts, bins, order, log_probs, backoffs), rest = unpacked(packed, 5)
     slots, spelling, unknown = lexicon_at(rest)
-    stream, text = (
-        np.empty(len(data) // 2 + 3 * len(lines), np.int32),
-        borrowed(np.frombuffer(data, np.uint8)),
-    )
-    size = 0
-    for line in range(len(lines)):
-        own, length = text[lines[line, 0] :], np.int64(lines[line, 1] - lines[line, 0])
+    stream, size = np.empty(len(data) // 2 + 3 * len(spans), np.int32), 0
+    text = borrowed(np.frombuffer(data, np.uint8))
+    for line in range(len(spans)):
+        own, length = text[spans[line][0] :], np.int64(spans[line][1] - spans[line][0])
         end = code_words(slots, spelling, own, int(length), unknown, borrowed(stream), size + 1)
         stream[size], stream[end], size = bins, END_WORD, end + 1
-    if stream[:size].min() < 0:
-        return False
-    scores, line = np.empty(size), -1
-    score_stream(words, starts, bins, order, log_probs, backoffs, stream, np.int64(0), scores)  # type: ignore[arg-type]
-    for at in range(size):
-        line += stream[at] == bins
-        totals[line] = 0.0 if stream[at] == bins else totals[line] + scores[at]
-    return True
+    scores = np.empty(size - 1)
+    score_stream(words, starts, bins, order, log_probs, backoffs, stream, np.int64(1), scores)  # type: ignore[arg-type]
+    at = 0
+    for line in range(len(spans)):
+        total, least = 0.0, 0
+        while at < len(scores) and stream[at + 1] != bins:
+            total, least, at = total + scores[at], min(least, stream[at + 1]), at + 1
+        scores[line], at = total if least == 0 else math.nan, at + 1  # That score has been read.
+    return scores[: len(spans)]
