@@ -12,8 +12,9 @@ import pytest
 
 import featurelang
 from featurelang.model.evaluation import explanation
-from featurelang.runtime import SpecError
+from featurelang.runtime import FeaturelangError, LimitError, SpecError
 from featurelang_estimators.factored import model as fitted
+from featurelang_estimators.ngram import model as counted
 from featurelang_readers.text import running_text
 
 WORDS = [f"w{number}" for number in range(14)]
@@ -164,6 +165,17 @@ def test_predictions_and_errors_are_those_of_the_probabilities(model, monkeypatc
     assert model.predict(text) == best
     pairs = zip(" ".join(text).split(), chain(*best), strict=True)
     assert [(x.true, x.label) for x in model.explain(text, errors=True)] == [x for x in pairs if x[0] != x[1]]
+
+
+@pytest.mark.parametrize("statements", ["model: ngram", "model: loglinear\nbias"])
+def test_models_of_words_refuse_constraints_and_too_many_probabilities(statements, monkeypatch):
+    model = featurelang.train(f"data: tokens\n{statements}", ["a b"])
+    with pytest.raises(FeaturelangError, match="takes no fixed labels"):
+        model.predict(["a b"], forbidden=[("a", "b")])
+    monkeypatch.setattr(counted, "_MOST_PROBABILITIES", 7)
+    with pytest.raises(LimitError, match="2 tokens by 4 words"):
+        model.predict_proba(["a b"])
+    assert len(model.predict(["a b"])[0]) == 2
 
 
 def test_every_weight_has_a_name_of_its_own(model):

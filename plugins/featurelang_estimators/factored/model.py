@@ -19,9 +19,7 @@ from featurelang.plugin import (
 from featurelang.runtime import (
     Array,
     Codes,
-    FeaturelangError,
     Floats,
-    LimitError,
     Offsets,
     State,
     checked_array,
@@ -35,10 +33,10 @@ from featurelang_estimators.factored import passes
 from featurelang_estimators.factored.history import as_input, event_table, split_templates
 from featurelang_estimators.factored.passes import MOST_OFTEN, Factors, Text
 from featurelang_estimators.factored.vocabulary import ClassedWords
+from featurelang_estimators.ngram.model import check_decoding
 
 _NOTHING = np.empty(0, np.float32)
 _CELLS_AT_ONCE = 1 << 22
-_MOST_PROBABILITIES = 1 << 30
 _TOPICAL_SHARE = 0.001
 """A commoner word says nothing about its class by being in the cache."""
 _TIMES = ("once", "twice", "3+ times")
@@ -120,13 +118,9 @@ class FactoredModel:
 
     def predict(self, examples: Examples, decoding: Decoding) -> Predictions:
         """The likeliest event at each row, given the true text before it."""
-        if decoding.fixed is not None or decoding.forbidden is not None:
-            raise FeaturelangError("a language model takes no fixed labels or forbidden pairs")
         rows, words = np.arange(examples.size), len(self.labels)
+        check_decoding(decoding, len(rows), words)
         if decoding.probabilities:
-            if len(rows) * words > _MOST_PROBABILITIES:
-                message = f"{len(rows):,} tokens by {words:,} words are too many probabilities to hold"
-                raise LimitError(message, hint="Ask for fewer lines at a time.")
             return self.predict_rows(examples, rows)
         kept = Examples(examples.table, self._learnt, retain=True)
         parts = np.array_split(rows, len(rows) * words // _CELLS_AT_ONCE + 1)

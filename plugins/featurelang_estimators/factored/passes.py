@@ -165,7 +165,7 @@ def _learn(
     weights: Singles,
     squares: Singles,
     errors: Singles,
-    value: float,
+    value: np.float32,
     step: float,
     own: Singles,
 ) -> None:

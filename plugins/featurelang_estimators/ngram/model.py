@@ -48,6 +48,15 @@ def refuse_markers(tokens: Column, table: Table) -> None:
                 raise DataError(message, table.locate(int(row)), "Rename or remove it.")
 
 
+def check_decoding(decoding: Decoding, tokens: int, words: int) -> None:
+    """Refuses what a model of words cannot give."""
+    if decoding.fixed is not None or decoding.forbidden is not None:
+        raise FeaturelangError("a language model takes no fixed labels or forbidden pairs")
+    if decoding.probabilities and tokens * words > _MOST_PROBABILITIES:
+        message = f"{tokens:,} tokens by {words:,} words are too many probabilities to hold"
+        raise LimitError(message, hint="Ask for fewer lines at a time.")
+
+
 def _positions(examples: Examples) -> Array:
     """Where each row is in the stream."""
     lengths = np.diff(examples.starts)
@@ -143,14 +152,7 @@ class NgramModel:
 
     def predict(self, examples: Examples, decoding: Decoding) -> Predictions:
         """The likeliest token at each row, given the true tokens before it."""
-        if decoding.fixed is not None or decoding.forbidden is not None:
-            raise FeaturelangError(
-                "an n-gram model predicts from the true history, so it takes no constraints"
-            )
-        table = examples.table
-        if decoding.probabilities and table.size * self._start > _MOST_PROBABILITIES:
-            message = f"{table.size:,} rows by {self._start:,} words are too many probabilities to hold"
-            raise LimitError(message, hint="Ask for fewer rows at a time.")
+        check_decoding(decoding, examples.table.size, self._start)
         stream, positions = self._text(examples)
         histories = self._model.histories(stream)[positions - 1]
         probabilities = self._model.distributions(histories) if decoding.probabilities else None
