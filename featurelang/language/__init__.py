@@ -17,7 +17,6 @@ from featurelang.language.expressions import (
     fields_of,
     operands_of,
 )
-from featurelang.language.limits import collector_paused
 from featurelang.language.literals import render_field, render_label_value, render_literal
 from featurelang.language.rendering import render
 from featurelang.language.signatures import Kind, Parameter, Signature
@@ -31,6 +30,6 @@ from featurelang.language.syntax import (
     Statement,
     TemplateStatement,
 )
-from featurelang.language.tokens import is_incomplete
+from featurelang.language.tokens import comma_separated, is_incomplete
 
 __all__: list[str] = []  # All of it is internal.

@@ -24,14 +24,14 @@ from featurelang.language.expressions import (
     fields_of,
     walk,
 )
-from featurelang.language.limits import check_shift, collector_paused
+from featurelang.language.limits import check_shift
 from featurelang.language.literals import quote, render_field, render_label_value
 from featurelang.language.rendering import render
 from featurelang.language.signatures import Kind, Signature
 from featurelang.language.sizes import Sizes
 from featurelang.language.spec import Constraint, Spec, Template
 from featurelang.language.syntax import ConstraintStatement, Node, Setting, TemplateStatement
-from featurelang.runtime import SourceText, Span, SpecError, nearest
+from featurelang.runtime import SourceText, Span, SpecError, collector_paused, nearest
 
 Domain = dict[str, tuple[str, ...]]
 

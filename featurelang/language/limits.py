@@ -1,9 +1,6 @@
 """The limits of the language."""
 
-import gc
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from featurelang.runtime import LimitError, Span, SpecError
 
@@ -18,18 +15,6 @@ _PATTERN_PART = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\\\]])*+\]|\{(?P<least>[0-9]+)
 
 class SpecLimitError(SpecError, LimitError):
     """A spec past one of the limits."""
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """For making many small objects, where Python's search for cycles can take more time than the work."""
-    if was_running := gc.isenabled():  # If another thread paused it, that one may restart it at any time.
-        gc.disable()
-    try:
-        yield
-    finally:
-        if was_running:
-            gc.enable()
 
 
 def too_deep(span: Span | None) -> SpecLimitError:

@@ -2,11 +2,11 @@
 
 from featurelang.language.constraints import OR_HINT, template_or_constraint
 from featurelang.language.grammar import LEAVES, Shape, shape_of
-from featurelang.language.limits import SpecLimitError, collector_paused, too_deep
+from featurelang.language.limits import SpecLimitError, too_deep
 from featurelang.language.literals import is_number, normalised, unquote
 from featurelang.language.syntax import RESERVED, SETTINGS, Definition, Node, Setting, Statement
 from featurelang.language.tokens import QUOTING_HINT, Token, statements
-from featurelang.runtime import SourceText, Span, SpecError, nearest
+from featurelang.runtime import SourceText, Span, SpecError, collector_paused, nearest
 
 _COMPARISONS = ("=", "!=", "<", "<=", ">", ">=", "in", "~")
 _IN_WORDS = {"and": "&", "or": "|", "not": "!"}

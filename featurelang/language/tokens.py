@@ -90,6 +90,18 @@ def is_incomplete(text: str) -> bool:
     return False
 
 
+def comma_separated(text: str) -> list[str]:
+    """The parts between the commas that stand outside all brackets and quotes."""
+    parts, first, depth = [], 0, 0
+    for tokens in statements(SourceText("<expression>", text)):
+        for kind, start, end in tokens:
+            depth += (kind in _CLOSERS) - (kind in _CLOSERS.values())
+            if kind == "," and not depth:
+                parts.append(text[first:start])
+                first = end
+    return [*parts, text[first:]]
+
+
 def _check_letters(source: SourceText, start: int, end: int) -> None:
     for at in range(start, end):
         if not is_word_character(source.text[at]):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from featurelang.extract import Examples, Learnt
-from featurelang.language import Expr, Kind, Or, render
+from featurelang.language import Expr, Kind, Or, comma_separated, conjunction_of, operands_of, render
 from featurelang.model.evaluation.judgement import spelled
 from featurelang.plugin import Domain
 from featurelang.runtime import Array, FeaturelangError, Floats, SpecError
@@ -88,6 +88,11 @@ class Distribution:
         return min(float(self.probabilities @ self.domain.measure(test, self.learnt)), 1.0)
 
     def _expression(self, text: str) -> Expr:
+        """Commas stand for `&`, as they do in a constraint."""
+        parts = list(map(self._part, comma_separated(text)))
+        return conjunction_of([x for part in parts for x in operands_of(part)]) if parts[1:] else parts[0]
+
+    def _part(self, text: str) -> Expr:
         first, *others = self.learnt.spec.expressions(text)
         if others or first.valued:
             raise SpecError("a query is one expression, with no range and no real values", first.span)

@@ -12,7 +12,6 @@ import numpy as np
 
 from featurelang.extract import Examples
 from featurelang.language import render
-from featurelang.language.limits import collector_paused
 from featurelang.model import markup, weights
 from featurelang.model.abstaining import abstaining
 from featurelang.model.answers import Answers
@@ -36,7 +35,14 @@ from featurelang.plugin import (
     Weighted,
     default_registry,
 )
-from featurelang.runtime import FeaturelangError, State, cached_property, replacing, through_packing
+from featurelang.runtime import (
+    FeaturelangError,
+    State,
+    cached_property,
+    collector_paused,
+    replacing,
+    through_packing,
+)
 from featurelang.table import Table
 
 LabelPairs = Iterable[tuple[str, str]]

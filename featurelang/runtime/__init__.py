@@ -38,7 +38,7 @@ from featurelang.runtime.events import (
 )
 from featurelang.runtime.files import replacing
 from featurelang.runtime.kernels import Deferred, inline_kernel, intrinsic, kernel
-from featurelang.runtime.memory import memory_limit
+from featurelang.runtime.memory import collector_paused, memory_limit
 from featurelang.runtime.scratch import Spool, pieces_of, release_pages
 from featurelang.runtime.state import State, checked_array, require
 from featurelang.runtime.text_files import (

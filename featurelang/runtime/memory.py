@@ -1,8 +1,10 @@
-"""How much memory a job may plan on."""
+"""How much memory a job may plan on, and sparing it the garbage collector."""
 
+import gc
 import os
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -21,3 +23,15 @@ def memory_limit() -> int:
     with suppress(OSError, ValueError):
         limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
     return min(limit for limit in limits if limit > 0)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """For making many small objects, where Python's search for cycles can take more time than the work."""
+    if was_running := gc.isenabled():  # If another thread paused it, that one may restart it at any time.
+        gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()

@@ -111,6 +111,18 @@ def test_conditional_entropy_and_mutual_information():
     assert model.mutual_information("x", "y", given="x=in") == pytest.approx(0)
 
 
+def test_commas_in_a_query_are_those_of_a_constraint():
+    model = joint("P(x=in, y=en) = 0.4", "P(y=en ∨ y=à, x=on) = 0.3")
+    assert model.probability("x=in, y=en") == pytest.approx(0.4, abs=1e-4)
+    assert model.probability("y=en ∨ y=à, x=on") == pytest.approx(0.3, abs=1e-4)
+    assert model.probability('y in {en, à}, x ~ "^o|,"') == pytest.approx(0.3, abs=1e-4)
+    assert model.probability("y=en", given="x=on, y=en") == 1
+    assert model.distribution().query("x, y") == model.distribution().query("x & y")
+    for wrong in ("x=in,", "x=in, y", "y=en | x=in, x=on", "x=in)"):
+        with pytest.raises(featurelang.FeaturelangError):
+            model.probability(wrong)
+
+
 def test_a_constraint_that_forces_an_infinite_weight_says_so():
     with pytest.warns(featurelang.FeaturelangWarning, match='run to infinity:\n +y="en"\n'):
         model = joint("a := y=en", "E(a) = 1", "P(x=in) = 0.3")

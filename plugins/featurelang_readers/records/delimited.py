@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from featurelang.language import collector_paused
 from featurelang.plugin import Batch, Request
-from featurelang.runtime import Array, DataError, fork_safe_lock
+from featurelang.runtime import Array, DataError, collector_paused, fork_safe_lock
 from featurelang.table import MOST_BYTES, Chunks, Source, Table
 from featurelang_readers.records.decimals import Decimals
 from featurelang_readers.records.sheet import HEADER_WITHIN, Row, Sheet, SheetReader, filled, find_header

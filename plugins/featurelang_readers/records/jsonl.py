@@ -8,9 +8,8 @@ from typing import Any, TextIO, cast
 
 import numpy as np
 
-from featurelang.language import collector_paused
 from featurelang.plugin import Batch, Predictions, Request, result_name
-from featurelang.runtime import DataError, nearest, warn
+from featurelang.runtime import DataError, collector_paused, nearest, warn
 from featurelang.table import (
     Chunk,
     Chunks,

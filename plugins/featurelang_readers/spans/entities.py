@@ -10,9 +10,8 @@ from typing import Any, ClassVar, TextIO, cast
 import numpy as np
 
 from featurelang.labels import Entity, Scheme, TextEntities, find_spans
-from featurelang.language import collector_paused
 from featurelang.plugin import BaseReader, Predictions, Request, Schema, chunk_size, result_name
-from featurelang.runtime import DataError, notice, offsets_of, owners_of
+from featurelang.runtime import DataError, collector_paused, notice, offsets_of, owners_of
 from featurelang.table import Chunk, Chunks, Column, Source, Table, Unpacker, run_locator
 from featurelang_readers.records.jsonl import Jsonl, json_batches
 from featurelang_readers.spans.alignment import Fault, bio_labels, report
