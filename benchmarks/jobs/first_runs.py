@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import ROOT, Job, Place, Side, Sides, call
-from benchmarks.jobs.taggers import CHUNKING, NAMES, Tagger
+from benchmarks.jobs.taggers import CHUNKING, Tagger, on_corpora
 
 
 def _training(spec: Path, train: Path, test: Path) -> list[str]:
@@ -23,9 +23,6 @@ def _example(folder: str, spec: str | Path) -> list[str]:
 def jobs(place: Place) -> Iterator[Job]:
     def first(tagger: Tagger) -> list[str]:
         return _training(place.written(f"{tagger.name}.fl", tagger.spec), tagger.train, tagger.test)
-
-    def tagger(name: str, spec: str, train: str, test: str, **penalty: float) -> Tagger:
-        return Tagger(place, name, spec, name, place.corpora / train, place.corpora / test, penalty)
 
     def beside_crfsuite() -> Sides:
         parameters = chunking.penalty | {"max_iterations": chunking.converged()[1]}
@@ -43,8 +40,7 @@ def jobs(place: Place) -> Iterator[Job]:
     def beside_release(arguments: list[str], release: str) -> Sides:
         return Side(call("first_run.ours", [arguments])), Side(call("first_run.ours", [arguments], release))
 
-    chunking = tagger("chunking", CHUNKING, "conll2000/train.txt", "conll2000/test.txt", c2=1)
-    names = tagger("names", NAMES, "conll2002/esp.train", "conll2002/esp.testb", c1=0.1, c2=0.1)
+    chunking, names, _ = on_corpora(place)
     what = "Train and score the chunker, compiling all"
     yield Job("first-chunking", what, "CRFsuite", beside_crfsuite)
     for name, then, second in (

@@ -1,7 +1,7 @@
 """Training and running taggers beside python-crfsuite, with equal features and penalty."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -52,7 +52,7 @@ class Tagger:
     features: str
     train: Path
     test: Path
-    penalty: dict[str, float] = field(default_factory=lambda: {"c2": 1})
+    penalty: dict[str, float]
 
     def peer(self, saved: Path, algorithm: str, parameters: dict[str, float]) -> Side:
         return Side(
@@ -106,18 +106,24 @@ def _on_dictionaries(chunking: Tagger, lap: str, features: str = "dictionaries")
     return ours, tagger.peer_tagging()
 
 
-def jobs(place: Place) -> Iterator[Job]:
-    def tagger(name: str, spec: str, train: str, test: str) -> Tagger:
-        return Tagger(place, name, spec, name, place.corpora / train, place.corpora / test)
+def on_corpora(place: Place) -> tuple[Tagger, Tagger, Tagger]:
+    """The chunker, and the taggers of Spanish names and of parts of speech."""
 
+    def tagger(name: str, spec: str, train: str, test: str, **penalty: float) -> Tagger:
+        return Tagger(place, name, spec, name, place.corpora / train, place.corpora / test, penalty)
+
+    return (
+        tagger("chunking", CHUNKING, "conll2000/train.txt", "conll2000/test.txt", c2=1),
+        tagger("names", NAMES, "conll2002/esp.train", "conll2002/esp.testb", c1=0.1, c2=0.1),
+        tagger("xpos", XPOS, "ewt/train.conllu.gz", "ewt/test.conllu.gz", c2=1),
+    )
+
+
+def jobs(place: Place) -> Iterator[Job]:
     def job(name: str, what: str, sides: Callable[[], Sides]) -> Job:
         return Job(name, what, "CRFsuite", sides)
 
-    chunking = tagger("chunking", CHUNKING, "conll2000/train.txt", "conll2000/test.txt")
-    names = tagger("names", NAMES, "conll2002/esp.train", "conll2002/esp.testb")
-    names = replace(names, penalty={"c1": 0.1, "c2": 0.1})
-    xpos = tagger("xpos", XPOS, "ewt/train.conllu.gz", "ewt/test.conllu.gz")
-
+    chunking, names, xpos = on_corpora(place)
     yield job("crf-chunking", "Train a chunker, 19 templates", chunking.training)
     yield job(
         "crf-chunking-one-thread", "The same on one thread", partial(chunking.training, "--threads", "1")

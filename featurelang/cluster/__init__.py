@@ -5,13 +5,4 @@ from featurelang.cluster.files import sharded_corpus
 from featurelang.cluster.futures import ClusterShards, Place, in_turn
 from featurelang.cluster.shipping import SentRecipe
 
-__all__ = [
-    "Cluster",
-    "ClusterLike",
-    "ClusterShards",
-    "Place",
-    "SentRecipe",
-    "connected",
-    "in_turn",
-    "sharded_corpus",
-]
+__all__: list[str] = []  # All of it is internal.

@@ -39,6 +39,19 @@ def check_output(path: Path, inputs: Iterable[Path]) -> None:
         raise FeaturelangError(f"cannot write the file: {error.strerror}", str(path), hint) from None
 
 
+def check_model_output(path: Path, inputs: Iterable[Path]) -> None:
+    check_output(path, inputs)
+    refuse_extensions(path, NOT_MODELS, "a model")
+
+
+def check_spec_output(path: Path, model: Path, inputs: Iterable[Path]) -> None:
+    """For a spec that is written beside a model."""
+    check_output(path, inputs)
+    if path.resolve() == model.resolve():
+        raise FeaturelangError("--write-spec and the model need files of their own")
+    refuse_extensions(path, NOT_MODELS - {".fl"} | {".flm"}, "a spec")
+
+
 def is_device(path: Path) -> bool:
     """Such as /dev/null or a named pipe, which is written to and never replaced."""
     return path.exists() and not path.is_file() and not path.is_dir()

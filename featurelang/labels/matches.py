@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from featurelang.runtime import Array, Offsets
+from featurelang.labels.schemes import Scheme
+from featurelang.labels.spans import LabelSpans, find_spans
+from featurelang.runtime import MISSING, Array, Offsets, owners_of
+from featurelang.table import Column
 
 Occurrences = tuple[Array, Array]
 """For each thing, the number of its sequence or independent example, and the number of its type."""
@@ -52,3 +56,43 @@ def macro_f1(by_type: Array) -> Array:
     """The mean F1 of the types that are predicted or true somewhere. The counts are the last two axes."""
     occurring = by_type.any(axis=-1).sum(axis=-1)
     return np.asarray(precision_recall_f1(by_type)[..., 2].sum(axis=-1) / np.maximum(occurring, 1))
+
+
+def spans_to_compare(
+    scheme: Scheme, true: Column, predicted: Column, starts: Offsets, unmarked: Column | None = None
+) -> tuple[LabelSpans, LabelSpans]:
+    """The true spans and the predicted ones. Rows with no true label are in no span."""
+    predicted = Column(np.where(true.codes < 0, MISSING, predicted.codes), predicted.values)
+    true_scheme = scheme if unmarked is None else Scheme.BIO
+    return find_spans(true_scheme, true, starts), find_spans(scheme, predicted, starts)
+
+
+def count_spans(
+    scheme: Scheme, true: Column, predicted: Column, starts: Offsets, unmarked: Column | None = None
+) -> Matches:
+    """Compares two labellings, each with values of its own.
+
+    `unmarked` is as in a `Table`: further true spans, all of them missed.
+    """
+    return match_spans(*spans_to_compare(scheme, true, predicted, starts, unmarked), starts, unmarked)
+
+
+def match_spans(
+    true: LabelSpans, predicted: LabelSpans, starts: Offsets, unmarked: Column | None = None
+) -> Matches:
+    """Each span counts for the stretch between two of `starts` in which it begins."""
+    both = [predicted, true]
+    missed: list[Any] = [] if unmarked is None else unmarked.decode()
+    names = sorted(
+        {spans.type_names[code] for spans in both for code in np.unique(spans.types)}.union(missed)
+    )
+    number = {name: code for code, name in enumerate(names)}
+    types = [np.array([number.get(name, -1) for name in s.type_names], np.int64)[s.types] for s in both]
+    _, ours, theirs = np.intersect1d(both[0].begins, both[1].begins, assume_unique=True, return_indices=True)
+    correct = ours[(both[0].ends[ours] == both[1].ends[theirs]) & (types[0][ours] == types[1][theirs])]
+    sequences = [starts.searchsorted(spans.begins, side="right") - 1 for spans in both]
+    if missed and unmarked is not None and unmarked.offsets is not None:
+        types[1] = np.append(types[1], [number[name] for name in missed])
+        sequences[1] = np.append(sequences[1], owners_of(unmarked.offsets))
+    found, real = zip(sequences, types, strict=True)
+    return Matches(names, len(starts) - 1, (found[0][correct], found[1][correct]), found, real)

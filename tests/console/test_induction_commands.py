@@ -29,3 +29,8 @@ def test_the_repl_induces(run):
     assert "induced feature" in run("repl", "tagger.fl", "tagged.txt", input=script).stdout
     assert Path("found.fl").read_text().count("# gain") == 6
     assert "select: gain(6, order=2)" in Path("kept.fl").read_text()
+
+
+def test_a_name_that_promises_another_format_is_refused(run):
+    assert "would hold a spec" in run.error(*INDUCE, "--write-spec", "topics.csv")
+    assert "would hold a featurelang model" in run.error("auto", "tagged.txt", "-o", "tagger.crfsuite")

@@ -52,7 +52,7 @@ def auto(
     """
     began = perf_counter()
     from featurelang import automatic
-    from featurelang.console.outputs import NOT_MODELS, check_output, refuse_extensions
+    from featurelang.console.outputs import check_model_output, check_spec_output, refuse_extensions
     from featurelang.console.text import percent
     from featurelang.console.views import facts
     from featurelang.model import Recipe
@@ -60,12 +60,10 @@ def auto(
     training, development, testing = sources(data), sources(dev), sources(test)
     recipe = Recipe.of(start or "")
     output, write_spec = _names(data[0], output, write_spec)
-    for path in (output, write_spec):
-        check_output(path, [*data, *dev, *test, *unlabelled, *job.plugins, *filter(None, [start])])
-    refuse_extensions(output, NOT_MODELS, "a model")
-    refuse_extensions(write_spec, NOT_MODELS - {".fl"} | {".flm"}, "a spec")
-    if write_spec.resolve() == output.resolve():
-        raise click.UsageError("--write-spec and the model need files of their own.")
+    inputs = [*data, *dev, *test, *unlabelled, *job.plugins, *filter(None, [start])]
+    check_model_output(output, inputs)
+    refuse_extensions(output, {".arpa", ".crfsuite"}, "a featurelang model")
+    check_spec_output(write_spec, output, inputs)
     try:
         stopped = False
         found = automatic.auto(
@@ -86,9 +84,7 @@ def auto(
     found.save_spec(write_spec)
     taken = perf_counter() - began
     if job.as_json:
-        result = facts.training_json(model) | {"output": str(output), "seconds": round(taken, 3)}
-        result["trace"] = [{"seconds": round(time, 4), "loss": loss} for time, loss in model.trace]
-        result |= found.as_json() | {"spec_file": str(write_spec)}
+        result = facts.run_json(model, output, taken) | found.as_json() | {"spec_file": str(write_spec)}
         job.write_json(result | ({"test": model.evaluate(testing).as_json()} if testing else {}))
     else:
         summary = facts.training_facts(model)
@@ -98,8 +94,7 @@ def auto(
         summary |= {"trials": f"{len(found.steps):,}", "time": f"{taken:.1f} s"}
         job.write(f"{found.spec}\n" + facts.lines(summary | {"saved to": f"{output} and {write_spec}"}))
         if testing:
-            scores = facts.evaluation_facts(model.evaluate(testing))
-            job.write("\n" + facts.lines({"test": ", ".join(source.name for source in testing), **scores}))
+            job.write("\n" + facts.held_out_lines(model.evaluate(testing), testing))
     if stopped:
         sys.exit(INTERRUPTED)
 

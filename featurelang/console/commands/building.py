@@ -88,7 +88,7 @@ def train(
     """
     began = perf_counter()
     from featurelang import model
-    from featurelang.console.outputs import NOT_MODELS, check_output, is_device, refuse_extensions
+    from featurelang.console.outputs import check_model_output, check_spec_output, is_device
     from featurelang.console.views import facts
     from featurelang.model.compiling import expect
     from featurelang.model.exporting import wants_export
@@ -100,12 +100,9 @@ def train(
     output = output or default
     # The start model may be replaced: it is read first, and gives way only to a whole new one.
     inputs = [spec, *data, *test, *job.plugins, *recipe.files]
-    check_output(output, inputs)
-    refuse_extensions(output, NOT_MODELS, "a model")
+    check_model_output(output, inputs)
     if write_spec is not None:
-        check_output(write_spec, [*inputs, *filter(None, [start])])
-        if write_spec.resolve() == output.resolve():
-            raise click.UsageError("--write-spec and the model need files of their own.")
+        check_spec_output(write_spec, output, [*inputs, *filter(None, [start])])
         from featurelang.plugin.contracts.capabilities import Inducing
 
         if not (isinstance(selector := recipe.plan().selector, Inducing) and selector.induces):
@@ -124,8 +121,7 @@ def train(
         fitted.induction().save_spec(write_spec)
     seconds = perf_counter() - began
     if job.as_json:
-        result = facts.training_json(fitted) | {"output": str(output), "seconds": round(seconds, 3)}
-        result["trace"] = [{"seconds": round(time, 4), "loss": loss} for time, loss in fitted.trace]
+        result = facts.run_json(fitted, output, seconds)
         if fitted.gains is not None:
             result["induction"] = fitted.induction().as_json()
         job.write_json(result | ({"test": fitted.evaluate(held_out).as_json()} if testing else {}))
@@ -139,8 +135,7 @@ def train(
         job.write("")
         job.draw(induction(fitted.induction()))
     if testing:
-        scores = facts.evaluation_facts(fitted.evaluate(held_out))
-        job.write("\n" + facts.lines({"test": ", ".join(source.name for source in testing), **scores}))
+        job.write("\n" + facts.held_out_lines(fitted.evaluate(held_out), testing))
 
 
 def _keep(job: Job, unfinished: "Model", output: Path) -> NoReturn:

@@ -70,12 +70,11 @@ def prune(job: Job, path: Path, output: Path, size: int | None, threshold: list[
 
 
 def _save(job: Job, output: Path, inputs: Sequence[Path], make: Callable[[], "Model"]) -> None:
-    from featurelang.console.outputs import NOT_MODELS, check_output, refuse_extensions
+    from featurelang.console.outputs import check_model_output
     from featurelang.console.views import facts
     from featurelang.model.exporting import wants_export
 
-    check_output(output, [*inputs, *job.plugins])
-    refuse_extensions(output, NOT_MODELS, "a model")
+    check_model_output(output, [*inputs, *job.plugins])
     made = make()
     (made.export if wants_export(output, made.recipe) else made.save)(output)
     if job.as_json:

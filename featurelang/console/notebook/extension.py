@@ -9,9 +9,9 @@ from typing import Any
 
 from featurelang.comparison import Comparison
 from featurelang.console.notebook import html
-from featurelang.console.repl import views
 from featurelang.console.text import safe_text
 from featurelang.console.views import comparisons, distributions, induction, render
+from featurelang.console.views import workbench as views
 from featurelang.labels import TextEntities
 from featurelang.model import Distribution, Induction, SpecReport, check, markup
 from featurelang.model.answers import EntitiesByText

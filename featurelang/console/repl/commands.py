@@ -19,9 +19,9 @@ from featurelang.console.outputs import (
     check_output,
     refuse_extensions,
 )
-from featurelang.console.repl import views
 from featurelang.console.text import safe_text
 from featurelang.console.views import render
+from featurelang.console.views import workbench as views
 from featurelang.console.views.comparisons import comparison
 from featurelang.console.views.induction import induction
 from featurelang.model.exporting import wants_export

@@ -10,9 +10,9 @@ from rich.console import RenderableType
 
 from featurelang.console.job import MISTAKE, Job
 from featurelang.console.listener import reporting, say
-from featurelang.console.repl import views
 from featurelang.console.repl.commands import COMMANDS, Quit, find_command, load_data, split_command
 from featurelang.console.repl.entries import entries
+from featurelang.console.views import workbench as views
 from featurelang.runtime import FeaturelangError, Span, SpecError, decode
 from featurelang.workbench import Workbench
 

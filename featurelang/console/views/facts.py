@@ -1,6 +1,7 @@
 """The few figures that sum up a result, as aligned lines. Nothing here needs rich."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from featurelang.console.text import counted, number, percent, safe_line
@@ -8,6 +9,7 @@ from featurelang.console.text import counted, number, percent, safe_line
 if TYPE_CHECKING:
     from featurelang.model import Evaluation, Model
     from featurelang.runtime import FeaturelangError
+    from featurelang.table import Source
 
 Facts = dict[str, str]
 
@@ -44,6 +46,16 @@ def _detail(name: str, value: Any) -> Facts:
 
 def training_json(model: "Model") -> dict[str, Any]:
     return {"model": model.recipe.name_of("model"), **vars(model.summary)}
+
+
+def run_json(model: "Model", output: Path, seconds: float) -> dict[str, Any]:
+    """For a model that has just been trained and saved."""
+    trace = [{"seconds": round(time, 4), "loss": loss} for time, loss in model.trace]
+    return training_json(model) | {"output": str(output), "seconds": round(seconds, 3), "trace": trace}
+
+
+def held_out_lines(found: "Evaluation", sources: Iterable["Source"]) -> str:
+    return lines({"test": ", ".join(source.name for source in sources), **evaluation_facts(found)})
 
 
 def problem_json(error: "FeaturelangError") -> dict[str, Any]:

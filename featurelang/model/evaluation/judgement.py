@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from featurelang.extract import Examples, codes_by_value, recoded
-from featurelang.labels import Matches, Scheme, count_spans, macro_f1, scheme_fit, warn_of_strays
-from featurelang.labels.spans import LabelSpans, match_spans, spans_to_compare
+from featurelang.labels import LabelSpans, Matches, Scheme, count_spans, macro_f1, scheme_fit, warn_of_strays
+from featurelang.labels.matches import match_spans, spans_to_compare
 from featurelang.language import Expr, Kind, render_literal
 from featurelang.model.abstaining import confidence_of, coverage_curve
 from featurelang.model.corpus import labels_of

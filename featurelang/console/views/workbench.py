@@ -1,4 +1,4 @@
-"""The workbench's results as rich renderables."""
+"""The workbench's results as rich renderables, for the REPL and for notebooks."""
 
 from collections.abc import Sequence
 
