@@ -10,7 +10,7 @@ from featurelang.console.text import to_json
 from featurelang.model import LabelModel, Model, TextModel
 from featurelang.model.label_lists import separator_of
 from featurelang.plugin import JsonWriter, Predictions, SentenceSplitter, for_writing, label_as_json
-from featurelang.plugin.bases.records import json_line
+from featurelang.plugin.bases.json_lines import json_line
 from featurelang.plugin.contracts.span_readers import EntityFinder
 from featurelang.runtime import DataError, FeaturelangError, Offsets, owners_of
 

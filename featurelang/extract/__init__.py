@@ -12,7 +12,7 @@ from featurelang.extract.evaluate.shards import Shards, joined, summed
 from featurelang.extract.evaluate.training_examples import TrainingExamples
 from featurelang.extract.families import group_templates, has_values
 from featurelang.extract.match.blocks import Block
-from featurelang.extract.match.factors import codes_by_value, line_up, recoded
+from featurelang.extract.match.factors import codes_by_value, recoded
 from featurelang.extract.match.features import FeatureSet
 from featurelang.extract.match.storage import features_state, restore_features
 

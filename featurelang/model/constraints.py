@@ -83,7 +83,7 @@ class Constrainer:
 
     def _codes(self, names: Sequence[str | None]) -> Codes:
         """None is -1: a free label, or in a pair the start or the end."""
-        codes: dict[str | None, int] = {None: -1, **{label: code for code, label in enumerate(self._labels)}}
+        codes = {None: -1, **codes_by_value(self._labels)}
         for name in set(names) - codes.keys():
             raise DataError(f"the model has no label {name!r}", hint=nearest(str(name), self._labels))
         return np.array([codes[name] for name in names], np.int32)

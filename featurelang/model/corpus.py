@@ -21,7 +21,8 @@ from featurelang.labels import Scheme, SchemeFit, detect_scheme, scheme_fits, wa
 from featurelang.language import Expr, render
 from featurelang.model.class_weights import balanced, is_balanced
 from featurelang.model.known_values import KnownValues
-from featurelang.model.label_lists import as_label_lists, labelled_rows, warn_of_joined_labels
+from featurelang.model.label_lists import as_label_lists, labelled_rows
+from featurelang.model.label_warnings import warn_of_joined_labels, warn_of_similar_labels
 from featurelang.model.recipe import Recipe
 from featurelang.plugin import (
     END_OF_TEXT,
@@ -32,7 +33,6 @@ from featurelang.plugin import (
     map_task,
     read_all,
     reduce_task,
-    warn_of_similar_labels,
 )
 from featurelang.runtime import DataError, Floats, notice, progress, warn
 from featurelang.table import Column, Table, merge_values, missing_column
@@ -260,8 +260,8 @@ def weights_of(examples: Examples) -> Floats | None:
     column = examples.column(weight)
     if column.offsets is not None:
         raise DataError("an example has one weight, not a list of them", weight.span)
-    weights = np.array([*column.values, -1.0])[np.maximum(column.codes, -1)]
-    for row in np.flatnonzero((weights < 0) | (weights > 1e12))[:1].tolist():
+    weights = column.numbers()
+    for row in np.flatnonzero(~((weights >= 0) & (weights <= 1e12)))[:1].tolist():
         problem = "missing" if column.codes[row] < 0 else f"{weights[row]:g}"
         raise DataError(
             f"the weight {render(weight)} is {problem}",

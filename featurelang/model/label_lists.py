@@ -1,11 +1,9 @@
 """Labels that are lists. An example with no labels has an empty bag, and an unlabelled one a lone MISSING."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from featurelang.language import Call, Constant, Expr, Field, fields_of, render
-from featurelang.runtime import MISSING, Bools, offsets_of, owners_of, warn
+from featurelang.language import Call, Constant, Expr, fields_of
+from featurelang.runtime import MISSING, Bools, offsets_of, owners_of
 from featurelang.table import Column, Table, without_blanks
 
 
@@ -29,16 +27,6 @@ def labelled_rows(labels: Column) -> Bools:
     if labels.offsets is None:
         return labels.codes >= 0
     return np.asarray(np.diff(offsets_of(labels.codes < 0)[labels.offsets]) == 0)
-
-
-def warn_of_joined_labels(label: Expr, labels: Sequence[str], table: Table) -> None:
-    """Cells such as `a,b` would be learnt as one label each."""
-    if isinstance(label, Field) and table.size and table.columns[label.name].offsets is None:
-        for mark in [mark for mark in ",;| " if any(mark in name for name in labels)][:1]:
-            message = f"{render(label)} holds no lists, so each example has one label"
-            warn(
-                message, label.span, f'To cut it into several, write label: split({render(label)}, "{mark}").'
-            )
 
 
 def separator_of(label: Expr | None) -> str:

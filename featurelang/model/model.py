@@ -18,7 +18,8 @@ from featurelang.model.answers import Answers
 from featurelang.model.corpus import read_labelled
 from featurelang.model.evaluation.evaluating import evaluate
 from featurelang.model.evaluation.expectations import Expectation, expectations
-from featurelang.model.evaluation.explanation import Explanation, Explanations, explain
+from featurelang.model.evaluation.explaining import explain
+from featurelang.model.evaluation.explanation import Explanation, Explanations
 from featurelang.model.evaluation.judgement import Judgement, judge
 from featurelang.model.evaluation.scores import Evaluation
 from featurelang.model.exporting import wants_export

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from featurelang.model.evaluation.explanation import Explanation, Explanations, explain_lists
+from featurelang.model.evaluation.explaining import explain_lists
+from featurelang.model.evaluation.explanation import Explanation, Explanations
 from featurelang.model.model import Model
 from featurelang.plugin import ListPredictions, Predictions
 from featurelang.runtime import DataError, nearest, offsets_of

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from featurelang.extract import codes_by_value
 from featurelang.language import render
 from featurelang.model.corpus import labels_of, read_labelled
 from featurelang.model.fitted import Summary
@@ -14,7 +15,7 @@ from featurelang.model.loading import load
 from featurelang.model.model import Model
 from featurelang.model.text_model import TextModel
 from featurelang.plugin import UNKNOWN_WORD
-from featurelang.plugin.contracts.estimators import BackingOff
+from featurelang.plugin.contracts.language_models import BackingOff
 from featurelang.runtime import FeaturelangError
 from featurelang.sparse import BackoffModel, Component, fit_mixture, mix_models, pad_sequences, prune_model
 
@@ -39,7 +40,7 @@ def mix(models: Sequence[ModelLike], *, dev: Any = None, weights: Sequence[float
     if len(kinds := dict.fromkeys(render(model.recipe.spec.label) for model in opened)) > 1:
         raise FeaturelangError(f"the models predict different things: {' and '.join(kinds)}")
     vocabulary = list(dict.fromkeys(word for model in opened for word in model.labels))
-    numbers = {word: number for number, word in enumerate(vocabulary)}
+    numbers = codes_by_value(vocabulary)
     components = [
         Component(
             predictor.backoff_model,

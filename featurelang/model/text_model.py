@@ -1,6 +1,5 @@
 """Language models."""
 
-import unicodedata
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
@@ -233,7 +232,7 @@ class TextModel(Model):
             return text.split() if isinstance(text, str) else list(text)
         data: Any = [text if isinstance(text, str) else list(text)]
         if isinstance(text, str) and not separator:  # Read as a line, it would lose a final space.
-            characters = Column.of(list(unicodedata.normalize("NFC", text)))
+            characters = Column.of(list(compose(text)))
             columns = dict.fromkeys(self.recipe.spec.fields, characters)
             data = Table(columns, len(characters), np.array([0, len(characters)]))
         tables = self.tables(data) if text else ()

@@ -2,7 +2,9 @@
 
 from featurelang.extract import Tally
 from featurelang.plugin.bases.attribute_weights import AttributeWeights
+from featurelang.plugin.bases.candidates import find_candidates
 from featurelang.plugin.bases.infinite_weights import report_infinite
+from featurelang.plugin.bases.json_lines import write_records
 from featurelang.plugin.bases.linear_explainer import evidence_by_name
 from featurelang.plugin.bases.linear_fitter import LinearFitter, fit_of, negative_feature
 from featurelang.plugin.bases.linear_model import LinearModel
@@ -10,15 +12,13 @@ from featurelang.plugin.bases.lines import Example, LineReader
 from featurelang.plugin.bases.map_reduce import ShardedObjective, map_task, reduce_task
 from featurelang.plugin.bases.minimizing import Trained, minimize_objective
 from featurelang.plugin.bases.reader import BaseReader, chunk_size
-from featurelang.plugin.bases.records import Batch, RecordReader, result_name, write_records
+from featurelang.plugin.bases.records import Batch, RecordReader, result_name
 from featurelang.plugin.bases.refitter import Refitter
 from featurelang.plugin.bases.smoothing import Smoothed, apply_smoother, smooth_counts
 from featurelang.plugin.bases.tag_dictionary import TagDictionary
-from featurelang.plugin.bases.tasks import find_candidates, history_depth, require_classes, require_templates
-from featurelang.plugin.bases.user_data import python_table, read_all, warn_of_similar_labels
+from featurelang.plugin.bases.tasks import history_depth, require_classes, require_templates
+from featurelang.plugin.bases.user_data import python_table, read_all
 from featurelang.plugin.contracts.estimators import (
-    END_OF_TEXT,
-    UNKNOWN_WORD,
     Decoding,
     Estimator,
     Evidence,
@@ -29,20 +29,14 @@ from featurelang.plugin.contracts.estimators import (
     Featured,
     Fit,
     Labelling,
-    LanguageModel,
-    LineScorer,
     MultilabelPredictor,
     PathRanker,
     Plan,
     Predictor,
     Ranked,
-    ScoresLines,
-    ScoresWords,
     SparingExplainer,
     Task,
-    TextScores,
     Weighted,
-    WordScorer,
 )
 from featurelang.plugin.contracts.functions import (
     Amounts,
@@ -67,6 +61,16 @@ from featurelang.plugin.contracts.label_lists import (
     distinct_lists,
     for_writing,
     label_as_json,
+)
+from featurelang.plugin.contracts.language_models import (
+    END_OF_TEXT,
+    UNKNOWN_WORD,
+    LanguageModel,
+    LineScorer,
+    ScoresLines,
+    ScoresWords,
+    TextScores,
+    WordScorer,
 )
 from featurelang.plugin.contracts.online import Decodable, is_online
 from featurelang.plugin.contracts.optimizers import (
@@ -95,9 +99,10 @@ from featurelang.plugin.contracts.readers import (
 )
 from featurelang.plugin.contracts.selectors import Refit, Selector
 from featurelang.plugin.contracts.smoothers import Smoother, TableKind, check_smoother
+from featurelang.plugin.loading.entries import Entry
 from featurelang.plugin.loading.hooks import Named, hookimpl
 from featurelang.plugin.loading.options import Templates
-from featurelang.plugin.loading.registry import KINDS, Entry, Registry, default_registry, register_function
+from featurelang.plugin.loading.registry import KINDS, Registry, default_registry, register_function
 from featurelang.sparse import Mistake, OnlineModel
 
 # The stable plugin API, which docs/reference.md describes. The other names are internal.

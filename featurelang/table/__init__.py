@@ -19,6 +19,7 @@ from featurelang.table.python.shapes import SKIPPED, table_from_python
 from featurelang.table.python.values import column_of_values, text_of, well_formed
 from featurelang.table.sequences import Locate, run_locator, starts_by
 from featurelang.table.source import Source
+from featurelang.table.spellings import tag_number, with_tag_names
 from featurelang.table.spreadsheets import delimited_text, is_formula
 from featurelang.table.table import Table, concatenate_columns, merge_values
 from featurelang.table.text import MOST_BYTES

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from featurelang.plugin import Predictions, Reader, Request
-from featurelang.plugin.bases.user_data import check_table
+from featurelang.plugin.bases.table_checks import check_table
 from featurelang.runtime import FeaturelangError, PluginError
 from featurelang.table import Column, Source, Table
 from featurelang.testing.subject import Subject

@@ -3,7 +3,18 @@
 from collections.abc import Iterable
 
 from featurelang.plugin import Named, Outline, Proposal, hookimpl
-from featurelang_functions import amounts, bags, classes, files, learnt, lists, rewriting, sequences, text
+from featurelang_functions import (
+    amounts,
+    bags,
+    classes,
+    learnt,
+    lists,
+    lookup,
+    rewriting,
+    sequences,
+    text,
+    vectors,
+)
 from featurelang_functions.proposals import propose
 
 
@@ -27,7 +38,7 @@ def featurelang_functions() -> Named:
         "stem": rewriting.stem,
         "length": text.length,
         "text": text.text,
-        "lookup": files.Lookup,
+        "lookup": lookup.Lookup,
         "capitalized": text.capitalized,
         "missing": text.missing,
         "bias": text.bias,
@@ -41,7 +52,7 @@ def featurelang_functions() -> Named:
         "count": amounts.count,
         "share": amounts.share,
         "tfidf": learnt.Tfidf,
-        "vector": files.Vector,
+        "vector": vectors.Vector,
         "dense": lists.Dense,
         "split": lists.split,
         "frequency": learnt.Frequency,

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import featurelang
-from featurelang.model.evaluation import explanation
+from featurelang.model.evaluation import explaining
 from featurelang.runtime import FeaturelangError, LimitError, SpecError
 from featurelang_estimators.factored import model as fitted
 from featurelang_estimators.ngram import model as counted
@@ -146,7 +146,7 @@ def test_a_cache_learns_that_documents_keep_to_their_words():
 
 
 def test_explanations_add_up_to_the_odds(model, monkeypatch):
-    monkeypatch.setattr(explanation, "_ROWS_AT_ONCE", 2)
+    monkeypatch.setattr(explaining, "_ROWS_AT_ONCE", 2)
     words = ["w3", "w1", "w3", "new", "w1"]
     for at, why in enumerate(model.explain([" ".join(words)])):
         odds = following(model, words[:at])

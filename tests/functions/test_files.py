@@ -5,7 +5,8 @@ import pytest
 
 from featurelang.runtime import DataError, FeaturelangWarning, ModelFileError
 from featurelang.table import Column
-from featurelang_functions.files import Lookup, Vector
+from featurelang_functions.lookup import Lookup
+from featurelang_functions.vectors import Vector
 
 
 @pytest.fixture

@@ -8,7 +8,8 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from featurelang.plugin import Request, read_all, warn_of_similar_labels
+from featurelang.model.label_warnings import warn_of_similar_labels
+from featurelang.plugin import Request, read_all
 from featurelang.runtime import DataError, FeaturelangWarning
 from featurelang.table import Source
 from featurelang_readers import Columns, Conllu, Csv

@@ -8,14 +8,15 @@ import numpy as np
 
 from featurelang.extract import codes_by_value, recoded
 from featurelang.language import fields_of
+from featurelang.model.abstaining import confidence_of
 from featurelang.model.evaluation.decisions import Decisions
-from featurelang.model.evaluation.explanation import (
-    Explanation,
+from featurelang.model.evaluation.explaining import (
     RowPredictor,
     explain_decisions,
     explain_in_parts,
     explain_rows,
 )
+from featurelang.model.evaluation.explanation import Explanation
 from featurelang.model.evaluation.judgement import Judgement, judge
 from featurelang.model.evaluation.span_errors import SpanError, span_errors
 from featurelang.model.fitted import Fitted
@@ -127,7 +128,7 @@ class Diagnosis:
 
     @cached_property
     def _confidence(self) -> Array:
-        return self._probabilities[np.arange(self.table.size), self._predictions.best]
+        return confidence_of(self._predictions)
 
     def _mistake(self, row: int) -> Mistake:
         true, probability = self.judgement.true, float(self._confidence[row])

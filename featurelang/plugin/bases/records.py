@@ -1,11 +1,9 @@
-"""The base class of readers whose data names its own fields, and writing records back."""
+"""The base class of readers whose data names its own fields."""
 
-import json
-import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import compress, count, pairwise
-from typing import Any, NamedTuple, TextIO
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +17,6 @@ Tabulate = Callable[[list[Any], Callable[[int], str]], Table]
 """Makes a table of some examples, given a function that says where each came from."""
 
 _LONG_SEQUENCE = 10_000
-_encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
 class Batch(NamedTuple):
@@ -106,30 +103,3 @@ def result_name(label: str | None, fields: Iterable[str]) -> str:
     taken = set(map(fold_name, fields))
     names = (f"predicted_{n}" if n > 1 else "predicted" if n else label for n in count())
     return next(name for name in names if name and fold_name(name) not in taken)
-
-
-def write_records(
-    records: Iterable[dict[str, Any]],
-    name: str,
-    predictions: Predictions,
-    sink: TextIO,
-    starts: Offsets | None = None,
-) -> None:
-    """JSON Lines, with the predictions in the field `name`. With `starts`, each record is a sequence."""
-    for record, result in zip(records, RecordReader.results_of(predictions, starts), strict=True):
-        sink.write(json_line(record | {name: result}))
-
-
-def json_line(record: dict[str, Any]) -> str:
-    return _encode(_for_json(record)) + "\n"
-
-
-def _for_json(value: Any) -> Any:
-    """JSON has no NaN, no infinity and no bytes."""
-    if isinstance(value, float) and not math.isfinite(value):
-        return None if math.isnan(value) else str(value)
-    if isinstance(value, bytes):
-        return value.hex()
-    if isinstance(value, dict):
-        return {key: _for_json(item) for key, item in value.items()}
-    return list(map(_for_json, value)) if isinstance(value, list | tuple) else value

@@ -2,24 +2,20 @@
 
 import io
 import os
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 from typing import Any, BinaryIO, cast
 
-import numpy as np
-
+from featurelang.plugin.bases.table_checks import check_shape, check_table
 from featurelang.plugin.contracts.readers import PythonReader, Reader, Request, Schema
-from featurelang.runtime import Array, DataError, PluginError, notice, warn
-from featurelang.table import NumberColumn, Source, Table, table_from_python
+from featurelang.runtime import DataError, notice
+from featurelang.table import Source, Table, table_from_python
 from featurelang.table.numbers import holds_numbers
 
-_MOST_WARNINGS = 5
 NO_NUMBER = frozenset({"NA", "NaN", "nan", "#N/A"})
 """How R, pandas, NumPy and Excel write a missing number."""
-_OFFSETS = "Give an array of integers: where each run starts, in order, and then where the last one ends."
 
 
 def read_all(reader: Reader, data: Any, request: Request) -> Iterator[Table]:
@@ -71,42 +67,6 @@ def _tables(reader: Reader, data: Any, request: Request) -> Iterator[Table]:
             raise DataError("the data is empty: it has no examples", source.name, hint)
 
 
-def check_table(table: Table, reader: Reader) -> None:
-    """Refuses a table that would be misread. Nothing after `read_all` looks for such faults."""
-    _check_shape(table, reader)
-    for name, column in table.columns.items():
-        if isinstance(column, NumberColumn):  # Its codes are made only on demand.
-            continue
-        codes = column.codes
-        if (
-            codes.dtype != np.int32
-            or codes.min(initial=0) < -1
-            or codes.max(initial=-1) >= len(column.values)
-        ):
-            raise _faulty(reader, f"{name} has bad codes", "Use Column.of().")
-        if column.offsets is not None and not _divides(column.offsets, len(codes)):
-            raise _faulty(reader, f"the offsets of {name} must run from 0 to its number of codes", _OFFSETS)
-
-
-def _check_shape(table: Table, reader: Reader) -> None:
-    for name, column in table.columns.items():
-        if len(column) != table.size:
-            raise _faulty(reader, f"{name} has {len(column)} of the {table.size} rows")
-    if table.starts is not None and not _divides(table.starts, table.size):
-        raise _faulty(reader, f"starts must run from 0 to size, which is {table.size}", _OFFSETS)
-
-
-def _divides(offsets: Array, size: int) -> bool:
-    if not isinstance(offsets, np.ndarray) or offsets.dtype.kind != "i" or not len(offsets):
-        return False
-    rising = len(offsets) < 3 or (offsets[:-1] <= offsets[1:]).all()
-    return bool(offsets.item(0) == 0 and offsets.item(-1) == size and rising)
-
-
-def _faulty(reader: Reader, fault: str, hint: str | None = None) -> PluginError:
-    return PluginError(f"the reader {type(reader).__name__} made a faulty table: {fault}", hint=hint)
-
-
 def sources_of(data: Any) -> list[Source] | None:
     if isinstance(data, (list, tuple)):
         if (
@@ -135,7 +95,7 @@ def _reads_python(kind: type) -> bool:
 def _table_of(reader: Reader, data: Any, request: Request) -> Table:
     if _reads_python(type(reader)):
         table: Table = reader.table_of(data, request)  # type: ignore[attr-defined]
-        _check_shape(table, reader)
+        check_shape(table, reader)
         return table
     return python_table(reader.schema, data, request)
 
@@ -155,15 +115,3 @@ def python_table(schema: Schema, data: Any, request: Request, by: str | None = N
         request.single_valued,
         request.label_lists,
     )
-
-
-def warn_of_similar_labels(labels: Iterable[str]) -> None:
-    """Warns of labels that differ only in letter case or trailing punctuation. Not for running text."""
-    spellings: dict[str, list[str]] = {}
-    for label in labels:
-        # Only sentence punctuation: `PRP$`, `C#` and `A-` are labels of their own.
-        stem = unicodedata.normalize("NFKC", label).strip().rstrip(".,;:!?。、 ")
-        spellings.setdefault(stem.casefold() if stem[-1:].isalnum() else label, []).append(label)
-    for alike in [group for group in spellings.values() if len(group) > 1][:_MOST_WARNINGS]:
-        message = f"the labels {' and '.join(map(repr, alike))} differ only in letter case or punctuation"
-        warn(message, hint="They are learnt as different labels. If they are one, spell it one way.")

@@ -1,6 +1,6 @@
 """The contracts of an estimator and of what it fits."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO, NamedTuple, Protocol, runtime_checkable
 
@@ -12,7 +12,6 @@ from featurelang.plugin.contracts.readers import Predictions, Schema
 from featurelang.plugin.contracts.selectors import Selector
 from featurelang.plugin.contracts.smoothers import Smoother
 from featurelang.runtime import Array, Bools, Codes, Floats, Span, State
-from featurelang.sparse import BackoffModel
 from featurelang.table import Column
 
 
@@ -194,73 +193,6 @@ class Labelling:
 class PathRanker(Protocol):
     def best_paths(self, examples: Examples, decoding: Decoding, count: int) -> list[list[Labelling]]:
         """For each sequence, its likeliest labellings, best first."""
-
-
-@dataclass(frozen=True, eq=False)
-class TextScores:
-    """A language model's view of some sequences. Each has an event a row, and then one for its end."""
-
-    log_probs: Array
-    """Natural logs."""
-    unknown: Array
-    """Whether each event is the unknown word."""
-
-
-@runtime_checkable
-class LanguageModel(Protocol):
-    def score_text(self, examples: Examples, tokens: Column) -> TextScores: ...
-
-    def next_tokens(self, history: Sequence[str]) -> tuple[Sequence[str], Floats]:
-        """Every event that may follow the start of a sequence and `history`, and its probability."""
-
-
-class LineScorer(Protocol):
-    """Gives lines of blank-separated tokens their log-probabilities, with no table made of them."""
-
-    def one(self, line: str) -> float:
-        """NaN leaves the line to the reader."""
-
-    def each(self, lines: Sequence[str]) -> list[float] | None:
-        """None leaves them all to the reader."""
-
-
-@runtime_checkable
-class ScoresLines(Protocol):
-    def line_scorer(self) -> LineScorer: ...
-
-
-class WordScorer(Protocol):
-    """Scores a token from a state, which is all that the model needs of the history."""
-
-    def start(self, marker: bool) -> Hashable:
-        """The state after the start marker, or else that of no history."""
-
-    def one(self, state: Any, token: str) -> tuple[float, Hashable]:
-        """The token's log-probability, and the next state."""
-
-    def each(self, states: Any, tokens: Sequence[str]) -> tuple[Floats, Any]: ...
-
-    def orders(self, states: Sequence[Any], tokens: Sequence[str]) -> Sequence[int | None]:
-        """The length of the n-gram that scores each token."""
-
-
-@runtime_checkable
-class ScoresWords(Protocol):
-    def word_scorer(self) -> WordScorer: ...
-
-
-@runtime_checkable
-class BackingOff(Protocol):
-    """A language model that is a back-off model of its labels, so that it can be mixed and pruned."""
-
-    @property
-    def backoff_model(self) -> BackoffModel: ...
-
-    def remade(self, model: BackoffModel, vocabulary: list[str]) -> Predictor: ...
-
-
-END_OF_TEXT = "</s>"
-UNKNOWN_WORD = "<unk>"
 
 
 @runtime_checkable

@@ -14,7 +14,7 @@ class Normalising(Protocol):
 
 
 @runtime_checkable
-class BackingOff(Protocol):
+class ExplainingBySteps(Protocol):
     backs_off: bool
     """Whether its evidence for a word is the steps that sum to the word's log-probability, in order."""
 

@@ -1,37 +1,29 @@
 """Finding plugins, and building them from the settings of a spec."""
 
 import importlib.util
-import inspect
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import pluggy
 
 from featurelang.extract import Function
-from featurelang.language import Node, Parameter, Setting, Signature, parse, render_field
-from featurelang.language.syntax import RESERVED
+from featurelang.language import Node, Setting, Signature, parse
 from featurelang.language.textbook import NAME_HINTS
 from featurelang.plugin.contracts.optimizers import PenaltySum
 from featurelang.plugin.contracts.proposals import Outline, Proposal
-from featurelang.plugin.loading.annotations import describe_function
+from featurelang.plugin.loading.entries import Entry, entry_of, origin_of
 from featurelang.plugin.loading.hooks import Hooks
-from featurelang.plugin.loading.introspection import InvalidPluginError, summary_of
+from featurelang.plugin.loading.introspection import InvalidPluginError
 from featurelang.plugin.loading.options import (
     NOUNS,
-    TYPE_NAMES,
     Expressions,
-    OptionInfo,
     OptionReader,
-    describe_option,
-    options_of,
-    written,
 )
 from featurelang.runtime import (
     FeaturelangError,
@@ -63,42 +55,6 @@ KINDS = tuple(_HOOKS)
 _PROPOSALS = "featurelang_proposals"
 _lock = fork_safe_lock()
 _PROJECT = "featurelang"
-
-
-@dataclass(frozen=True, eq=False)
-class Entry:
-    """One registered thing."""
-
-    kind: str
-    name: str
-    factory: Callable[..., Any]
-    provider: str
-    """The distribution, file or module that it comes from."""
-    summary: str
-    parameters: tuple[inspect.Parameter, ...] = ()
-    function: Function | None = None
-
-    @property
-    def options(self) -> tuple[OptionInfo, ...]:
-        if self.function:
-            return tuple(map(_describe_parameter, self.function.signature.parameters))
-        return tuple(map(describe_option, self.parameters))
-
-    def with_defaults(self, values: Mapping[str, Any]) -> "Entry":
-        if self.function is None:
-            return replace(self, factory=partial(self.factory, **values))
-        old = self.function.signature
-        parameters = tuple(replace(x, default=values.get(x.name, x.default)) for x in old.parameters)
-        return replace(self, function=replace(self.function, signature=replace(old, parameters=parameters)))
-
-
-def _describe_parameter(parameter: Parameter) -> OptionInfo:
-    if parameter.option:
-        type_name = "pattern" if parameter.option is re.Pattern else TYPE_NAMES[parameter.option]
-    else:
-        type_name = parameter.kind.value if parameter.kind else "value"
-    default = None if parameter.required else written(parameter.default)
-    return OptionInfo(parameter.name, type_name, default, parameter.variadic)
 
 
 _loading: ContextVar[tuple["Registry", str] | None] = ContextVar("loading", default=None)
@@ -186,13 +142,13 @@ class Registry:
         self._offers += 1
         provider = provider or str(getattr(factory, "__module__", "Python"))
         try:
-            entry = _entry(kind, name, factory, provider)
+            entry = entry_of(kind, name, factory, provider)
         except (InvalidPluginError, TypeError) as error:  # TypeError is for an annotation that is no type.
             self._report(f"the {NOUNS[kind]} {name} of the plugin {provider} is left out: {error}")
             return
         with _lock:
             first = self.entry(kind, name)
-            if first is None or _origin(first) == _origin(entry):
+            if first is None or origin_of(first) == origin_of(entry):
                 self._entries[kind] = {**self._entries[kind], name: entry}
                 return
         self._report(
@@ -347,20 +303,6 @@ class Registry:
 
 def _cause(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"
-
-
-def _origin(entry: Entry) -> tuple[Any, ...]:
-    factory = entry.factory
-    return entry.provider, getattr(factory, "__module__", None), getattr(factory, "__qualname__", id(factory))
-
-
-def _entry(kind: str, name: str, factory: Callable[..., Any], provider: str) -> Entry:
-    if not isinstance(name, str) or render_field(name) != name or name in RESERVED:
-        raise InvalidPluginError("a spec cannot use that name")
-    if kind == "function":
-        function = describe_function(name, factory)
-        return Entry(kind, name, factory, provider, function.signature.summary, function=function)
-    return Entry(kind, name, factory, provider, summary_of(factory), tuple(options_of(factory)))
 
 
 _default: Registry | None = None

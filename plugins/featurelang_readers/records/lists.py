@@ -17,9 +17,10 @@ from featurelang.table import (
     is_frame,
     missing_column,
     record_columns,
+    tag_number,
+    with_tag_names,
     without_blanks,
 )
-from featurelang.table.spellings import tag_number, with_tag_names
 
 
 class ListReader(RecordReader):

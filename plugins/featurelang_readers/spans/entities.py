@@ -13,7 +13,8 @@ from featurelang.labels import Entity, Scheme, TextEntities, find_spans
 from featurelang.plugin import BaseReader, Predictions, Request, Schema, chunk_size, result_name
 from featurelang.runtime import DataError, collector_paused, notice, offsets_of, owners_of
 from featurelang.table import Chunk, Chunks, Column, Source, Table, Unpacker, run_locator
-from featurelang_readers.records.jsonl import Jsonl, json_batches
+from featurelang_readers.records.json_text import json_batches
+from featurelang_readers.records.jsonl import Jsonl
 from featurelang_readers.spans.alignment import Fault, bio_labels, report
 from featurelang_readers.spans.documents import Document, brat_documents, document_of
 from featurelang_readers.spans.tokens import Tokens

@@ -26,7 +26,7 @@ from featurelang.table import (
     run_locator,
 )
 from featurelang.table.text import split_characters, split_lines, split_runs
-from featurelang_readers.records.jsonl import raise_error
+from featurelang_readers.records.json_text import raise_error
 from featurelang_readers.text.text_fields import EXTENSIONS, RecordLines, record_lines
 
 _RECORD_BYTES = 1 << 20

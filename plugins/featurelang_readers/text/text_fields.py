@@ -9,7 +9,8 @@ import numpy as np
 from featurelang.plugin import Request
 from featurelang.runtime import DataError, Offsets, nearest, offsets_of
 from featurelang.table import Chunks, Locate, Source, run_locator
-from featurelang_readers.records.jsonl import Jsonl, json_batches
+from featurelang_readers.records.json_text import json_batches
+from featurelang_readers.records.jsonl import Jsonl
 from featurelang_readers.records.parquet import Parquet
 
 EXTENSIONS = (*Jsonl.extensions, *Parquet.extensions)
