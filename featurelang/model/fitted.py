@@ -61,7 +61,7 @@ class Fitted:
         reader = self.recipe.reading(data).reader
         for table in read_all(reader, data, request or self.request):
             if self._is_tagger(reader.schema):
-                refuse_sentences_as_tokens(data, table, self._inputs, self.values)
+                refuse_sentences_as_tokens(data, table, self.inputs, self.values)
                 if reader.schema.label is None:  # Column files. The other readers may take raw text.
                     check_last_column(data, table, self.request.label, self.labels, self.values)
             yield table
@@ -71,7 +71,7 @@ class Fitted:
             hint = "Give a list of sequences, or name the field that marks them: data: csv(by=sentence)"
             raise DataError("the model reads sequences, and this data has none", table.locate(0), hint)
         table = self.values.respelt(table)
-        self.values.warn_of_unknown(table, self._inputs)
+        self.values.warn_of_unknown(table, self.inputs)
         return Examples(table, self.learnt, retain=retain)
 
     @cached_property
@@ -82,16 +82,15 @@ class Fitted:
         return KnownValues() if is_text else KnownValues.of_features(self.learnt, self.labels)
 
     @cached_property
-    def _inputs(self) -> list[str]:
+    def inputs(self) -> list[str]:
+        """The fields that it reads to predict."""
         labels = fields_of(self.recipe.spec.label)
         return [name for name in self.request.fields or () if name not in labels]
 
     def _is_tagger(self, schema: Schema) -> bool:
         """Whether it takes tokens, and not lines of text or rows of several fields."""
         return (
-            schema.sequences
-            and not schema.is_text
-            and (self.recipe.spec.sequential or len(self._inputs) == 1)
+            schema.sequences and not schema.is_text and (self.recipe.spec.sequential or len(self.inputs) == 1)
         )
 
     @cached_property
@@ -105,7 +104,7 @@ class Fitted:
     def bare_request(self) -> Request:
         """For where the data is not shown again, so that attributes with no weight need not be read."""
         is_respelt = ATTRIBUTE in self.values.spellings or ATTRIBUTE in self.values.categories
-        if is_respelt or ATTRIBUTE not in self._inputs or not isinstance(self.predictor, LinearModel):
+        if is_respelt or ATTRIBUTE not in self.inputs or not isinstance(self.predictor, LinearModel):
             return self.request
         names = self.predictor.values_that_matter(ATTRIBUTE)
         return self.request if names is None else replace(self.request, attributes=AttributeCodes(names))

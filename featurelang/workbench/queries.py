@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from featurelang.model.evaluation.diagnosis import input_fields
+from featurelang.model.evaluation.diagnosis import inputs_in_data_order
 from featurelang.model.joint_model import JointModel
 from featurelang.model.model import Model
 from featurelang.plugin import ListPredictions
@@ -18,7 +18,7 @@ _OTHERS_SHOWN = 3
 
 def typed_data(model: Model, text: str, sequences: bool) -> tuple[Any, list[str]]:
     """The data that a line stands for, and how to show each of its examples."""
-    fields = input_fields(model)
+    fields = inputs_in_data_order(model)
     if not sequences:
         return [_record(text, fields)], [text]
     tokens = text.split()

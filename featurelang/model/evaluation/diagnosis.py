@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from featurelang.extract import codes_by_value, recoded
-from featurelang.language import fields_of
 from featurelang.model.abstaining import confidence_of
 from featurelang.model.evaluation.decisions import Decisions
 from featurelang.model.evaluation.explaining import (
@@ -57,11 +56,8 @@ class Bin:
     accuracy: float
 
 
-def input_fields(model: Fitted) -> list[str]:
-    """What the model reads to predict, in the order of the data."""
-    hidden = fields_of(model.recipe.spec.label)
-    read = [name for name in model.request.fields or () if name not in hidden]
-    return [name for name in model.recipe.fields or read if name in read]
+def inputs_in_data_order(model: Fitted) -> list[str]:
+    return [name for name in model.recipe.fields or model.inputs if name in model.inputs]
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,7 +163,7 @@ class Diagnosis:
 
     @cached_property
     def _fields(self) -> list[str]:
-        return [name for name in input_fields(self.model) if name in self.table.columns]
+        return [name for name in inputs_in_data_order(self.model) if name in self.table.columns]
 
     def _spelled(self, fields: Sequence[str], row: int) -> str:
         values = {name: _text(self.table.columns[name], row, row + 1) for name in fields}
@@ -177,7 +173,7 @@ class Diagnosis:
         tokens, starts = self.judgement.true, self.judgement.examples.starts
         probability = float(np.exp(np.float64(self.judgement.log_probs[event])))
         if len(self.judgement.log_probs) == self.table.size:  # A joint model's events are whole examples.
-            cell = self._spelled(input_fields(self.model), event)
+            cell = self._spelled(inputs_in_data_order(self.model), event)
             return Mistake(event, self.table.locate(event), "", cell, "", cell, None, probability)
         sequence = int(np.searchsorted(starts + np.arange(len(starts)), event, side="right")) - 1
         row, (first, end) = event - sequence, starts[sequence : sequence + 2].tolist()
