@@ -5,10 +5,13 @@ from dataclasses import dataclass
 
 from featurelang.comparison.results import Change, Outcome
 
+SURE = 3
+"""In standard errors."""
 _INTERVAL_WIDTH = 3.92
 """That of a 95% interval, in standard errors."""
 _LEAST_GAIN = 0.002
 """A smaller share of the log loss is not worth more templates."""
+_GAIN_OF_CAUTION = 0.08
 
 
 @dataclass(frozen=True)
@@ -38,13 +41,22 @@ class Evidence:
         return by_loss or (self.score_errors > 1 and self.strength > 2.5) or self.score_errors > 2.5
 
     @property
+    def is_more_than_caution(self) -> bool:
+        """A stronger penalty cuts the log loss a little merely by making the model less sure."""
+        return self.is_gain and (self.score_errors > 0.5 or self.loss > _GAIN_OF_CAUTION)
+
+    @property
+    def is_promising(self) -> bool:
+        return self.is_gain or (self.strength > 1 and self.loss > 0)
+
+    @property
     def is_harmless(self) -> bool:
         return self.score >= 0 and (self.loss > -_LEAST_GAIN / 2 or self.is_gain)
 
     @property
     def is_sure(self) -> bool:
         """Even for the best of many tries."""
-        return max(self.score_errors, self.loss_errors) > 3
+        return max(self.score_errors, self.loss_errors) > SURE
 
     def reversed(self) -> "Evidence":
         return Evidence(-self.score, 1 - 1 / max(1 - self.loss, 1e-9), -self.score_errors, -self.loss_errors)

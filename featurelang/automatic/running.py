@@ -14,11 +14,20 @@ from featurelang.cluster import ClusterLike, connected
 from featurelang.comparison.metrics import METRICS
 from featurelang.model.compiling import expect
 from featurelang.model.corpus import Corpus
+from featurelang.model.evaluation.scores import Evaluation
 from featurelang.model.model import Model
 from featurelang.model.recipe import Recipe, SpecLike
 from featurelang.model.spec_files import write_spec
 from featurelang.model.training import Interrupted, fit
-from featurelang.runtime import DataError, each_message_once, listening, notice, using_threads, warn
+from featurelang.runtime import (
+    DataError,
+    FeaturelangError,
+    each_message_once,
+    listening,
+    notice,
+    using_threads,
+    warn,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,13 +50,15 @@ class Found:
     """The kind of each input."""
     left_out: Mapping[str, str]
     steps: Sequence[Step]
+    test: Evaluation | None = None
 
     def save_spec(self, path: str | os.PathLike[str]) -> None:
         write_spec(self.spec, self.model.recipe.spec, path)
 
     def as_json(self) -> dict[str, Any]:
-        own = {name: value for name, value in vars(self).items() if name != "model"}
-        return own | {"steps": list(map(asdict, self.steps))}
+        own = {name: value for name, value in vars(self).items() if name not in ("model", "test")}
+        own["steps"] = list(map(asdict, self.steps))
+        return own if self.test is None else own | {"test": self.test.as_json()}
 
 
 class Stopped(Interrupted):
@@ -64,6 +75,7 @@ def auto(
     spec: SpecLike | Recipe = "",
     settings: Iterable[str] = (),
     dev: Any = None,
+    test: Any = None,
     seconds: float | None = None,
     steps: int | None = None,
     unlabelled: Iterable[str | os.PathLike[str]] | str | os.PathLike[str] = (),
@@ -76,6 +88,7 @@ def auto(
     It searches for `seconds`, by default 60, or else for a number of `steps`, which with one `seed` gives
     the same result every time. `spec` is one to start from. `settings` are statements that must stay, such
     as `label: topic`. Trials are scored on `dev`, or else on folds. `unlabelled` names files of further text.
+    `test` is read last, to score the model. If it cannot be, that is a warning, so as not to lose the model.
     """
     budget = Budget.of(seconds, steps)
     settings = [settings] if isinstance(settings, str) else list(settings)
@@ -96,7 +109,12 @@ def auto(
                 raise
             notice("Stopped. Training the best spec so far; Ctrl-C again keeps the model of a trial.")
             raise Stopped(_finish(search, surveyed, budget)) from None
-        return _finish(search, surveyed, budget)
+        found = _finish(search, surveyed, budget)
+        try:
+            return found if test is None else replace(found, test=found.model.evaluate(test))
+        except FeaturelangError as error:
+            warn(f"the test data was not scored: {error.message}", error.where, error.hint)
+            return found
 
 
 def suggest(

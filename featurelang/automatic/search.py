@@ -4,12 +4,13 @@ import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
+from itertools import count
 from typing import Literal
 
 from featurelang.automatic.budget import Budget, Spent, Watch
 from featurelang.automatic.drafts import Draft
-from featurelang.automatic.evidence import Evidence
+from featurelang.automatic.evidence import SURE, Evidence
 from featurelang.automatic.proposing import conjunctions, first_draft
 from featurelang.automatic.scoring import FOLDS, Scores, divided
 from featurelang.automatic.survey import Survey
@@ -34,7 +35,13 @@ _FEWEST_TRIALS = 10
 _LAST_FIT = 2.2
 """How much longer an exact fit takes than a rough one, with a margin."""
 _SPREAD = 8
+_THRIFT = 0.1
+"""Ranks a shorter proposal before a longer one that gains about as much."""
+_LEAP = 0.2
+"""After such a fall in the log loss the penalty is stale, and redundant templates would seem to help."""
 _ENOUGH_TO_TELL = 100
+_FEWEST_MISTAKES = 10
+"""With fewer held-out mistakes left to mend, the best of many additions is the luckiest."""
 _THRESHOLDS = (0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.1, 0.05, 0.03, 0.02, 0.01)
 
 Action = Literal["start", "add", "drop", "set"]
@@ -61,6 +68,7 @@ class _Move:
     action: Action
     title: str
     apply: Callable[[Draft], Draft]
+    statements: int = 1
 
 
 class Search:
@@ -126,7 +134,7 @@ class Search:
             whole = Scores(self.division, examples, budget, max(folds, 1), self._cluster)
             if self._begin(whole, self.best):
                 self._whole = whole
-        if self._cost(self._whole) < 2 * self._cost(sample):
+        if self._cost(self._whole) < 2 * max(self._cost(sample), _RANKING_SHARE * budget.seconds):
             self._sample = self._whole
         self._mark_chance()
         return True
@@ -188,33 +196,55 @@ class Search:
     # The search itself.
 
     def _improve(self) -> None:
+        self._tune_threshold()  # It needs no fit, so it comes first.
         self._tune_penalty(4)
-        self._tune_threshold()
         waiting = [self._addition(x) for x in self._proposals if x.role == "candidate"]
-        is_first = True
-        while True:
-            before = self.best
+        for round_ in count():
+            before, can_tell = self.best, self._mistakes >= _FEWEST_MISTAKES
             drops = [_Move("drop", x, partial(_without, x)) for x in self.best.groups if x]
-            ranked = self._rank(drops, waiting, is_first)
-            waiting = [move for move in ranked if move.action != "drop"]
-            for number, move in enumerate(ranked):
-                self._spread(self._whole, ranked[number:])
-                if self._try(move) and move in waiting:
-                    waiting.remove(move)
-            if self.best is not before or is_first:
+            ranked = self._rank(drops, waiting * can_tell, conjoin=can_tell and not round_)
+            waiting, has_grown = self._try_each(ranked)
+            if not can_tell:
+                return
+            if self.best is not before or not round_:
                 self._tune_penalty(2)
                 self._tune_threshold()
-            if self.best is before:
+            if not has_grown:
                 return
-            is_first = False
+
+    @property
+    def _mistakes(self) -> float:
+        """About how many held-out labels or spans the best draft gets wrong."""
+        assert self.outcome is not None
+        return float((1 - self.outcome.figures[0]) * self.outcome.sums.totals().max())
+
+    def _try_each(self, ranked: Sequence[_Move]) -> tuple[list[_Move], bool]:
+        """The additions that may yet help, and whether any was kept."""
+        near_misses, has_grown = [], False
+        for number, move in enumerate(ranked):
+            self._spread(self._whole, ranked[number:])
+            kept = self._try(move)
+            if move.action == "add":
+                has_grown |= kept
+                gain, sampled = self.gains[move.title]
+                near_misses += [move] * (not kept and not sampled and gain.is_promising)
+                if kept and gain.loss > _LEAP:
+                    self._tune_penalty(4)
+        # Gains that are each lost in the noise may be clear together.
+        if len(near_misses) > 1:
+            title = " + ".join(move.title for move in near_misses)
+            together = _Move("add", title, lambda x: reduce(lambda y, move: move.apply(y), near_misses, x))
+            if self._try(together, lambda gain: gain.is_gain and gain.is_sure):
+                return [], True
+        return near_misses, has_grown
 
     def _addition(self, proposal: Proposal) -> _Move:
-        return _Move("add", proposal.title, lambda draft: draft.adding(proposal))
+        return _Move("add", proposal.title, lambda draft: draft.adding(proposal), len(proposal.statements))
 
     def _rank(self, drops: Sequence[_Move], additions: Sequence[_Move], conjoin: bool) -> list[_Move]:
-        """The moves that may help, the likeliest first. It takes up to half of the time that is left."""
-        is_timed = self._budget.steps is None and self._sample is not self._whole
-        floor, found = self._budget.left / 2 if is_timed else 0, []
+        """The moves that may help, the likeliest first. It leaves time to try them."""
+        is_final, found = self._sample is self._whole, []
+        floor = self._left / (4 if is_final else 2)
 
         def moves() -> Iterator[_Move]:
             for number, move in enumerate(listed := [*drops, *additions]):
@@ -226,13 +256,14 @@ class Search:
                 yield from map(self._addition, conjunctions(self.best, atoms, self._sample.bench.trial))
 
         for move in moves():
-            if self._budget.left < floor:
+            if self._left < floor:
                 break
             if (evidence := self._measure(move, self._sample)) is not None:
                 self._sample.forget_all_but(self.best)
                 # A sample is unkind to templates with many values, so it rules out only the clear losers.
-                if evidence.is_harmless if move.action == "drop" else evidence.strength > -1.5:
-                    found.append((evidence.loss, move))
+                may_help = evidence.is_promising if is_final else evidence.strength > -1.5
+                if evidence.is_harmless if move.action == "drop" else may_help:
+                    found.append((evidence.loss / move.statements**_THRIFT, move))
         return [move for _, move in sorted(found, key=lambda pair: -pair[0])]
 
     def _spread(self, scores: Scores, moves: Sequence[_Move]) -> None:
@@ -248,7 +279,8 @@ class Search:
                     value = scaled_penalty(self.best.recipe, step).removeprefix("penalty: ")
                 except FeaturelangError:  # The model has none.
                     return
-                if not self._try(_Move("set", f"penalty: {value}", partial(_with_penalty, value))):
+                move = _Move("set", f"penalty: {value}", partial(_with_penalty, value))
+                if not self._try(move, (lambda gain: gain.is_more_than_caution) if step > 1 else None):
                     break
             if self.best is not before:
                 return
@@ -276,12 +308,13 @@ class Search:
         if smoothed and gains[value := max(smoothed, key=smoothed.__getitem__)] > 0:
             self._keep(replace(self.best, threshold=value), f"threshold: {value}")
 
-    def _try(self, move: _Move) -> bool:
+    def _try(self, move: _Move, suffices: Callable[[Evidence], bool] | None = None) -> bool:
         evidence = self._measure(move, self._whole)
         draft = move.apply(self.best)
         # What is of no use on a small part of the data may be of use on all of it.
         is_enough = move.action == "drop" and 2 * self._whole.examples >= self.division.units.table.size
-        kept = evidence is not None and (evidence.is_harmless if is_enough else evidence.is_gain)
+        suffices = suffices or (lambda gain: gain.is_harmless if is_enough else gain.is_gain)
+        kept = evidence is not None and suffices(evidence)
         if kept and self._reserve(self._whole.outcome(draft), self._whole) <= self._budget.reserve + max(
             self._budget.left, 0
         ):
@@ -318,6 +351,11 @@ class Search:
             self.gains[move.title] = evidence.reversed() if move.action == "drop" else evidence, is_sample
         return evidence
 
+    @property
+    def _left(self) -> float:
+        """Seconds, or steps."""
+        return self._budget.left if self._budget.steps is None else self._budget.steps - self._watch.done
+
     def _allow(self, seconds: float) -> None:
         if self._budget.left < seconds or self._watch.done == self._budget.steps:
             raise Spent
@@ -339,6 +377,11 @@ class Search:
     def _test_against_chance(self) -> None:
         if self.chance is None or self.outcome is None:
             return
+        if self.best.threshold and Evidence.of(self.outcome, self.chance, self._seed).loss_errors <= SURE:
+            # Bold guesses earn some F1 with no skill at all.
+            for blind in [replace(self._blind, threshold=value) for value in _THRESHOLDS]:
+                if (outcome := self._whole.outcome(blind)).figures[0] > self.chance.figures[0]:
+                    self._blind, self.chance = blind, outcome
         self.found_nothing = not Evidence.of(self.outcome, self.chance, self._seed).is_sure
         if (
             self.found_nothing

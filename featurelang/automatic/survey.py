@@ -1,5 +1,6 @@
 """Reading data of an unknown kind, and working out what job it is for."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,7 +8,16 @@ from typing import Any, Literal
 
 import numpy as np
 
-from featurelang.automatic.fields import described, gives_away, is_identifier, label_field, listed
+from featurelang.automatic.fields import (
+    described,
+    gives_away,
+    is_identifier,
+    label_field,
+    label_separator,
+    listed,
+    require_repeats,
+    sequence_field,
+)
 from featurelang.automatic.formats import column_names, format_settings, tuple_settings
 from featurelang.comparison.splits import keeps_sequences
 from featurelang.extract import TrainingExamples
@@ -24,7 +34,7 @@ from featurelang.plugin import (
     require_classes,
 )
 from featurelang.plugin.bases.user_data import sources_of
-from featurelang.runtime import DataError, SpecError, listening, notice
+from featurelang.runtime import DataError, SpecError, listening, notice, warn
 from featurelang.runtime.events import Silence
 from featurelang.table import Chunks, Column, Source, Table
 
@@ -88,39 +98,61 @@ def survey(
         reading, table = _first_look(reading, data, bool(sources) and "data" not in stated)
         commas = reading.name_of("data").startswith("csv")
         shown = [x for x in table.columns if x in (reading.reader.schema.fields or table.columns)]
-        fields = {name: described(name, table.columns[name], commas) for name in shown}
+        hidden = [name for name in table.field_names if _is_function_alone(name, recipe)]
+        written = {name: f"`{name}`" if name in hidden else render_field(name) for name in shown}
+        fields = {name: described(written[name], table.columns[name], commas) for name in shown}
         if reading.spec.label is None:
-            reading = reading.amended(f"label: {render_field(label_field(table, fields))}")
+            reading = reading.amended(f"label: {_label(table, fields, written, 'model' in stated)}")
+        assert reading.spec.label is not None
+        label = render(reading.spec.label)
         labels = _labels(reading, table)
+        require_repeats(label, labels)
         if labels.offsets is not None and "model" not in reading.document.settings:
             reading = reading.amended("model: multilabel")
-        corpus = Corpus.of(reading.amended("bias"), table)
+        corpus = Corpus.of(reading.amended("bias()"), table)
     require_classes(corpus.task)
     job = _job(corpus, table)
     inputs, left_out = _inputs(reading, table, {x: y for x, y in fields.items() if x != group}, labels, job)
-    assert reading.spec.label is not None
     outside = labels.codes == list(labels.values).index("O") if "O" in labels.values else np.zeros(1)
     spans = job == "tag" and corpus.scheme is not None
     outline = Outline(
         job,
-        render(reading.spec.label),
+        label,
         _by_variety(labels, table.columns[next(iter(inputs))]),
         list(inputs.values()),
         spans,
         float(outside.mean()) * spans,
         [render_literal(str(path.absolute())) for path in unlabelled],
         {*table.field_names, *recipe.document.definitions, *recipe.registry.functions},
+        hidden=hidden,
     )
     settings = {key: x.value.span.text for key, x in reading.document.settings.items() if key not in stated}
     if "label" not in stated:
         settings["label"] = outline.label
     # A reader tidies the fields that it knows to be numbers.
-    reading = Recipe.of(reading, ["bias", *(f"real({one.name})" for one in outline.of_kind("number"))])
+    reading = Recipe.of(reading, ["bias()", *(f"real({one.name})" for one in outline.of_kind("number"))])
     table = read_labelled(reading, data, training=True, every_field=True)
     held_out = None if dev is None else read_labelled(reading, dev, training=False, every_field=True)
+    outline = replace(outline, fields=[_named(outline, name, one) for name, one in inputs.items()])
     found = Survey(recipe, settings, outline, table, held_out, group, left_out)
     notice(found.description)
+    if job == "classify" and "O" in labels.values and any(x.startswith("B-") for x in labels.values):
+        hint = "Add a column that numbers the sentences, or write columns parted by tabs with blank lines."
+        warn("the labels mark spans, but the data has no sequences, so each row is taken alone", hint=hint)
     return found
+
+
+def _is_function_alone(name: str, recipe: Recipe) -> bool:
+    signature = recipe.registry.signatures.get(name)
+    return signature is not None and not any(parameter.required for parameter in signature.parameters)
+
+
+def _named(outline: Outline, field: str, one: FieldOutline) -> FieldOutline:
+    """A number that must be picked out of its cell gets a definition."""
+    if one.name in (render_field(field), f"`{field}`"):
+        return one
+    stem = "_".join(re.findall(r"[A-Za-z][A-Za-z0-9]*", field)) or "a"
+    return replace(one, name=outline.define(f"{stem}_number", one.name))
 
 
 def _rereadable(source: Source) -> Source:
@@ -146,9 +178,17 @@ def _first_look(recipe: Recipe, data: Any, may_change: bool) -> tuple[Recipe, Ta
             *(x.take(np.arange(min(table.size, 2000))).decode() for x in table.columns.values()), strict=True
         )
         better = f"csv({', '.join(column_names([list(map(str, row)) for row in rows], False))})"
+    elif reader in ("csv", "xlsx", "jsonl", "parquet") and (by := sequence_field(table)):
+        better = f"{reader}(by={render_field(by)})"
     if better and may_change:
         return _first_look(recipe.amended(f"data: {better}"), data, False)
     return recipe, table
+
+
+def _label(table: Table, fields: dict[str, FieldOutline], written: dict[str, str], has_model: bool) -> str:
+    name = label_field(table, fields)
+    mark = None if has_model or table.starts is not None else label_separator(table.columns[name])
+    return f"split({written[name]}, {render_literal(mark)})" if mark else written[name]
 
 
 def _labels(recipe: Recipe, table: Table) -> Column:
@@ -184,7 +224,9 @@ def _inputs(
         per_token = [
             x for x in words if inputs[x].kind != "text" and not _is_constant_within(table, x)
         ] or words
-        token = max(per_token, key=lambda x: (x in ("word", "form", "char"), len(table.columns[x].values)))
+        token = max(
+            per_token, key=lambda x: (x.lower() in ("word", "form", "char"), len(table.columns[x].values))
+        )
         inputs = {token: replace(inputs.pop(token), kind="token"), **inputs}
     sample = np.sort(np.random.default_rng(0).permutation(table.size)[:_ROWS_SURVEYED])
     for name, outline in inputs.items():
@@ -212,8 +254,9 @@ def _is_constant_within(table: Table, name: str) -> bool:
     """Whether it changes only where a sequence starts."""
     assert table.starts is not None
     column = table.columns[name]
+    rows = np.flatnonzero(column.codes >= 0)
     return column.offsets is None and bool(
-        np.isin(np.flatnonzero(np.diff(column.codes)) + 1, table.starts).all()
+        np.isin(rows[1:][np.diff(column.codes[rows]) != 0], table.starts).all()
     )
 
 

@@ -12,6 +12,7 @@ from click.testing import CliRunner
 import featurelang
 from featurelang import FeaturelangWarning
 from featurelang.automatic import Stopped, budget, running
+from featurelang.automatic.evidence import Evidence
 from featurelang.automatic.proposing import first_draft
 from featurelang.automatic.survey import survey
 from featurelang.comparison import trial
@@ -120,6 +121,50 @@ def test_shuffled_labels_report_chance():
     assert [x.span.text for x in found.model.recipe.document.templates] == ["bias"]
 
 
+def test_a_low_threshold_does_not_pass_for_skill():
+    chance = random.Random(0)
+    texts = (" ".join(f"w{chance.randrange(50)}" for _ in range(6)) for _ in range(300))
+    rows = [{"text": text, "labels": chance.sample("abcde", 2)} for text in texts]
+    with pytest.warns(FeaturelangWarning, match="found nothing"):
+        found = featurelang.auto(rows, steps=15)
+    assert found.chance == pytest.approx(2 * 0.4 / 1.4, abs=0.01), "the F1 of always giving every label"
+
+
+def test_nothing_is_added_once_too_few_mistakes_are_left_to_judge_by():
+    rows = [{"a": "xy"[n % 2], "b": "pqr"[n % 3], "label": "-+"[n % 2 != (n < 5)]} for n in range(200)]
+    found = featurelang.auto(rows, steps=100)
+    assert {step.action for step in found.steps} == {"start", "set", "drop"} and found.score == 0.975
+    assert "# The field a: accuracy +" in found.spec and "The field b" not in found.spec
+
+
+def test_gains_that_are_noise_apart_are_tried_together():
+    class Plugin:
+        @hookimpl
+        def featurelang_proposals(self, outline):
+            return [Proposal(f"Vote {n}", [f'text(votes ~ "^.{{{n}}}1")']) for n in range(12)]
+
+    chance, rows = random.Random(0), []
+    for label in "01" * 200:
+        votes = "".join(label if chance.random() < 0.56 else "10"[int(label)] for _ in range(12))
+        rows.append({"votes": votes, "label": label})
+    registry = default_registry().copy()
+    registry.add_plugin(Plugin())
+    found = featurelang.auto(rows, spec=Recipe.of("bias", registry=registry), steps=60)
+    assert any(step.title.count("Vote") > 1 for step in found.steps)
+
+
+def test_a_stronger_penalty_needs_more_than_a_slightly_lower_log_loss():
+    assert Evidence(0.0001, 0.04, 0.1, 9).is_gain and not Evidence(0.0001, 0.04, 0.1, 9).is_more_than_caution
+    assert Evidence(0.002, 0.04, 1.5, 9).is_more_than_caution and Evidence(0, 0.2, 0, 9).is_more_than_caution
+
+
+def test_test_data_is_scored_and_a_faulty_one_loses_no_model():
+    found = featurelang.auto(INTENTS, steps=0, test=INTENTS)
+    assert found.test == found.model.evaluate(INTENTS) and found.as_json()["test"]["accuracy"] == 1
+    with pytest.warns(FeaturelangWarning, match="test data was not scored"):
+        assert featurelang.auto(INTENTS, steps=0, test=Path("nonesuch.csv")).test is None
+
+
 def test_copies_of_a_text_do_not_pass_for_skill():
     chance = random.Random(0)
     texts = [" ".join(f"w{chance.randrange(300)}" for _ in range(6)) for _ in range(150)]
@@ -208,8 +253,11 @@ def test_a_plugin_can_propose_templates_and_a_faulty_proposal_is_left_out():
 
     registry = default_registry().copy()
     registry.add_plugin(Plugin())
+    pairs = np.random.default_rng(0).integers(25, size=(200, 2))  # Too many for a & b to learn.
+    pairs[::2, 0] = pairs[::2, 1]
+    rows = [{"a": f"v{a}", "b": f"v{b}", "label": "-+"[a == b]} for a, b in pairs.tolist()]
     with pytest.warns(FeaturelangWarning, match="Faulty of the plugin Plugin"):
-        found = featurelang.auto(parity(300, 8), spec=Recipe.of("", registry=registry), steps=30)
+        found = featurelang.auto(rows, spec=Recipe.of("", registry=registry), steps=30)
     assert "a2 := a = b(c)" in found.spec and "# Agreement: accuracy +" in found.spec
 
 

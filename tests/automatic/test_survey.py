@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from featurelang import FeaturelangError
+import featurelang
+from featurelang import FeaturelangError, FeaturelangWarning
 from featurelang.automatic.survey import survey
 from featurelang.model import Recipe
 
@@ -52,6 +53,11 @@ def test_each_kind_of_example_is_recognised_however_it_was_saved(name, reader, l
 
 LISTS = [{"tokens": ["Ana", "left"][:n] * 2, "ner_tags": ["B-PER", "O"][:n] * 2} for n in (1, 2, 2)]
 MESSAGES = "".join(f"{'ham' if n % 2 else 'spam'}\tthis is message number {n}\n" for n in range(30))
+TOKENS = [(n // 3, f"w{n % 11}", ["B-PER", "O", "O"][n % 3]) for n in range(30)]
+
+
+def rows_of(form, between=""):
+    return "".join(form.format(*row) + "\n" + between * (n % 3 == 2) for n, row in enumerate(TOKENS))
 
 
 @pytest.mark.parametrize(
@@ -65,11 +71,67 @@ MESSAGES = "".join(f"{'ham' if n % 2 else 'spam'}\tthis is message number {n}\n"
         ("a.jsonl", "\n".join(map(json.dumps, LISTS)), "jsonl(lists=true)", "tag"),
         ("a.data", "x,label\n1,a\n2,b\n3,a\n", "csv", "classify"),
         ("no-header", MESSAGES, "csv(column1, column2)", "classify"),
+        ("a.csv", "sentence_id,word,tag\n" + rows_of("{},{},{}"), "csv(by=sentence_id)", "tag"),
+        ("a.bio", rows_of("{2}\t{1}", "\n"), "columns(label, word)", "tag"),
+        ("a.tsv", "token\ttag\n" + rows_of("{1}\t{2}", "\n"), 'columns(word, label, missing="tag")', "tag"),
+        ("a.csv", "Monthly report\n\nx,label\n1,a\n2,b\n3,a\n", "csv", "classify"),
     ],
 )
 def test_other_formats(name, text, reader, job, tmp_path):
     found = looked_at(written(tmp_path, name, text))
     assert (found.settings["data"], found.outline.job) == (reader, job)
+
+
+def test_a_sentence_number_on_first_words_only_is_no_input(tmp_path):
+    lines = (f"{f'Sentence: {at}' * (tag != 'O')},{word},{tag}\n" for at, word, tag in TOKENS)
+    found = looked_at(written(tmp_path, "a.csv", "Sentence #,Word,Tag\n" + "".join(lines)))
+    assert len(found.table.starts) == 11 and kinds(found) == {"Word": "token"}
+
+
+def test_spans_without_sequences_draw_a_warning(tmp_path):
+    with pytest.warns(FeaturelangWarning, match="no sequences"):
+        looked_at(written(tmp_path, "a.csv", "word,tag\n" + rows_of("{1},{2}")))
+
+
+@pytest.mark.parametrize(
+    ("cells", "label"),
+    [
+        (["a|b", "b|c", "c|a", "a", "b"], 'split(label, "|")'),
+        (["a, b", "b, c", "c, a", "a"], "split(label)"),
+        (["sport|golf", "sport|polo", "news|home", "news|golf"], "label"),
+    ],
+)
+def test_several_labels_in_a_cell_are_told_from_a_hierarchy(cells, label):
+    rows = [{"text": f"some more text {n}", "label": cell} for n, cell in enumerate(cells * 10)]
+    assert looked_at(rows).outline.label == label
+
+
+@pytest.mark.parametrize("form", ["${:,}.50", "{}%", "{},5", "{:,}.5"])
+def test_amounts_are_numbers_however_they_are_written(form, tmp_path):
+    sizes = [n * 37 % 100 * 20 for n in range(100)]
+    lines = "".join(f"{form.format(size)};{'high' if size >= 1000 else 'low'}\n" for size in sizes)
+    found = featurelang.auto(written(tmp_path, "a.csv", f"size;label\n?;low\n{lines}"), steps=0)
+    assert found.fields == {"size_number": "number"} and found.score > 0.9
+
+
+def test_the_parts_of_a_date_are_learnt_from():
+    days = [(2000 + n % 23, n % 12 + 1, n % 25 + 1) for n in range(200)]
+    for form in ("{}-{:02}-{:02}", "{2}/{1}/{0} 09:30"):
+        found = featurelang.auto([{"on": form.format(*x), "label": "ab"[x[1] > 6]} for x in days], steps=0)
+        assert found.fields == {"on": "date"} and found.score > 0.9
+
+
+@pytest.mark.parametrize(("text", "label"), [("text", "bias"), ("bias", "label"), ("position", "label")])
+def test_a_field_may_have_the_name_of_a_function(text, label, tmp_path):
+    lines = "".join(f"a {'good' if n % 2 else 'bad'} film no. {n},{'-+'[n % 2]}\n" for n in range(40))
+    data = written(tmp_path, "a.csv", f"{text},{label}\n{lines}")
+    found = featurelang.auto(data, steps=0)
+    assert found.score == 1 and featurelang.train(found.spec, data).weights() == found.model.weights()
+
+
+def test_a_label_that_never_recurs_is_refused():
+    with pytest.raises(FeaturelangError, match="price has 50 different values in 50 examples"):
+        looked_at([{"rooms": n % 4, "price": n * 1.5} for n in range(50)], "label: price")
 
 
 def test_a_treebank_is_tagged_from_its_words_alone():
@@ -135,6 +197,8 @@ def test_an_unclear_label_is_asked_for():
         (b"", "empty"),
         (b"def main():\n    return 1 + 2 + 3\nimport os, sys, re\n", "does not look like labelled data"),
         (b"text,label\nso good,yes\nvery good,yes\nall good,yes\n", "label"),
+        (b"Some prose, in one long line. " * 99, "does not look like labelled data"),
+        (b"HUM who is that man ?\nLOC where is it ?\n" * 30, "a label, a space and a text"),
         (b"label\nyes\nno\nyes\n", "does not look like labelled data"),
     ],
 )

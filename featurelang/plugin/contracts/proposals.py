@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import chain, count
 from typing import Literal
 
-FieldKind = Literal["token", "text", "category", "number", "list", "vector"]
+FieldKind = Literal["token", "text", "category", "number", "date", "list", "vector"]
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,12 @@ class Outline:
     taken: Collection[str] = ()
     """The names that a definition cannot have."""
     definitions: dict[str, str] = field(default_factory=dict)
+    hidden: Collection[str] = ()
+    """Functions that need no argument, and whose bare names here mean fields."""
+
+    def call(self, function: str) -> str:
+        """How to write a function such as `bias`: with brackets if a field has its name."""
+        return f"{function}()" if function in self.hidden else function
 
     def of_kind(self, *kinds: FieldKind) -> list[FieldOutline]:
         return [one for one in self.fields if one.kind in kinds]

@@ -26,13 +26,15 @@ def propose(data: Outline) -> Iterator[Proposal]:
         penalty = "l1(0.1) + l2(0.01)"  # One label of many hangs on a few words.
     elif len(texts) == len(data.fields):
         penalty = "l2(0.003)" if all(text.characters > _LONG_TEXT for text in texts) else "l2(0.05)"
-    yield Proposal("Settings", [f"penalty: {penalty}", "bias"], "base")
+    yield Proposal("Settings", [f"penalty: {penalty}", data.call("bias")], "base")
     if len(data.labels) > _MANY_LABELS:
         yield Proposal(
             "Many labels", [f"model: {'multilabel' if is_multilabel else 'maxent'}(pairs=seen)"], "base"
         )
     for text in texts:
         yield from _text(data, text, f" of {text.name}" * (len(data.fields) > 1))
+    if len(texts) == 2 and all(text.spaced and text.characters <= _LONG_TEXT for text in texts):
+        yield from _two_texts(data, *texts)
     yield from _table(data)
     if is_multilabel:
         yield Proposal("No L1", ["penalty: l2(0.05)"])
@@ -61,6 +63,7 @@ def _text(data: Outline, text: FieldOutline, of: str) -> Iterator[Proposal]:
         yield Proposal(f"Character n-grams{of}", pieces, role)
         yield Proposal(f"Pairs of starts{of}", [weighted(f"ngrams(prefix({words}, 3), 2)")], role)
         yield Proposal(f"Longer character n-grams{of}", [weighted(f"ngrams({padded}, 5)")])
+        yield Proposal(f"Characters with their case{of}", [weighted(f"ngrams({text.name}, 1..3)")])
         yield Proposal(f"Word triples{of}", [weighted(f"ngrams({words}, 3)")])
         edges = [f'extract({lower}, "^\\W*(\\w+)")', f'extract({lower}, "\\b(\\w+)\\W*$")']
         yield Proposal(f"First and last words{of}", edges)
@@ -82,6 +85,10 @@ def _table(data: Outline) -> Iterator[Proposal]:
     plain = {
         x.name: [form.format(x.name) for form in _FORMS[x.kind]] for x in data.fields if x.kind in _FORMS
     }
+    for one in data.of_kind("date"):  # Its three parts, in whichever order it has them, and any hour.
+        plain[one.name] = [
+            rf'extract({one.name}, "^(?:\d+\D+){{{n}}}(\d+)")' for n in range(4 if one.characters > 10 else 3)
+        ]
     if len(plain) > _MANY_FIELDS:
         yield Proposal("Fields", [line for lines in plain.values() for line in lines], "start")
     else:
@@ -104,7 +111,28 @@ def _table(data: Outline) -> Iterator[Proposal]:
         pairs, triples = ([" & ".join(some) for some in combinations(atoms, size)] for size in (2, 3))
         yield Proposal("Pairs of fields", pairs, "start" if len(tokens) > 1 else "candidate")
         yield Proposal("Triples of fields", triples)
+        yield from _words_in_context(data)
+        slopes = [f"{x.name} & standard({number})" for x in data.of_kind("category") for number in numbers]
+        yield Proposal("Numbers within categories", slopes)
     if len(atoms) > 2:
         yield Proposal("Atoms", atoms, "atoms")
     yield Proposal("Finer ranges of numbers", [f"bins({name}, n=32)" for name in numbers])
     yield Proposal("Gaps in numbers", [f"missing({name})" for name in numbers])
+
+
+def _words_in_context(data: Outline) -> Iterator[Proposal]:
+    """Most words are too rare to learn from in pairs, but their starts and shapes are not."""
+    tokens = data.of_kind("token")
+    starts = [f'extract({f"lower({x.name})" if x.cased else x.name}, "^.{{1,4}}")' for x in tokens]
+    shapes = [f"squeeze(shape({x.name}))" for x in tokens]
+    for title, forms in (("Starts", starts), ("Shapes", shapes)):
+        joined = [f"{x.name} & {form}" for x in data.of_kind("category") for form in forms]
+        yield Proposal(f"{title} of words", forms)
+        yield Proposal(f"{title} of words within categories", joined)
+
+
+def _two_texts(data: Outline, first: FieldOutline, second: FieldOutline) -> Iterator[Proposal]:
+    """For pairs, such as two questions or a claim and its evidence."""
+    one, other = (data.define("W", f"words(lower({text.name}))") for text in (first, second))
+    yield Proposal("Words in both texts", [f"{one} & {one} = ({other})"])
+    yield Proposal("Pairs of words across the texts", [f"tfidf({one}) & tfidf({other})"])

@@ -22,7 +22,7 @@ def propose(data: Outline) -> Iterator[Proposal]:
     # Where most tokens are in no span, what a word is not matters as much as what it is.
     every_pair = len(data.labels) <= _FEW_LABELS and (by_character or data.outside > 0.5)
     settings = [f"model: crf{'(pairs=all)' * every_pair}", f"penalty: l2({0.1 if by_character else 0.3})"]
-    yield Proposal("Settings", [*settings, "bias", f"{data.label}[-1]"], "base")
+    yield Proposal("Settings", [*settings, data.call("bias"), f"{data.label}[-1]"], "base")
     if token is not None:
         yield from _characters(data, token) if by_character else _words(data, token)
         yield from _classes(data, token, by_character)
@@ -81,7 +81,7 @@ def _words(data: Outline, token: FieldOutline) -> Iterator[Proposal]:
     if token.cased:
         capital = data.define("capital", f"capitalized({word})")
         small = data.define("SMALL", f"{{{word} where !{capital}}}")
-        seen_small = f"text({w} in {small}) & {outline} & text(position=1)"
+        seen_small = f"text({w} in {small}) & {outline} & text({data.call('position')}=1)"
         yield Proposal("Words also seen without a capital", [seen_small], _start_if(names))
         wide = [
             f"{capital} & window({w}, 4)",
@@ -95,7 +95,7 @@ def _words(data: Outline, token: FieldOutline) -> Iterator[Proposal]:
     yield Proposal("Character n-grams", [pieces])
     yield Proposal("Words on both sides", [f"{w}[-1] & {w}[1]"])
     yield Proposal("Wider shapes", [f"{outline}[-2]", f"{outline}[2]"])
-    yield Proposal("Transitions by word", [f"{label}[-1] & {w}[-1]"])
+    yield Proposal("Transitions by word", [f"{label}[-1] & {w}[-1..0]"])
     tags = [f"{one.name}[-1..1]" for one in data.of_kind("category")]
     yield Proposal("Atoms", [f"{w}[-1..1]", f"{outline}[-1..1]", f"suffix({w}, 2)[-1..1]", *tags], "atoms")
 
@@ -140,6 +140,9 @@ def _classes(data: Outline, token: FieldOutline, by_character: bool) -> Iterator
             outline = data.define("outline", f"squeeze(shape({token.name}))")
             templates += [f"{coarse} & {outline}", f"{fine} & {outline}"]
         yield Proposal("Classes from the unlabelled text", templates, "start")
+        for one in data.of_kind("category")[:1]:
+            joined = [f"{coarse}[-1..1] & {one.name}[-1..1]"]
+            yield Proposal(f"Classes with {one.name}", joined, _start_if(data.outside <= 0.5))
         if kind := _kind(data):
             yield Proposal("Classes shared within a span", [f"{kind} & {fine}[-1..1]"])
     own = data.define("cluster", f"classes({w}, 64)")
@@ -166,6 +169,8 @@ def _other_field(data: Outline, one: FieldOutline, token: FieldOutline | None) -
         w = _lower(data, token)
         near = [f"{w} & {x}[-1..1]", f"{x} & {w}[-1]", f"{x} & {w}[1]", f"({w} & {x})[-1]", f"({w} & {x})[1]"]
         yield Proposal(f"Words with {x}", near, role)
+        runs = f"{w} & {x}[-1] & {x}[1]", f"{w} & {x}[-2] & {x}[-1]", f"{w} & {x}[1] & {x}[2]"
+        yield Proposal(f"Words with runs of {x}", runs)
         if kind := _kind(data):
             shared = [f"{kind} & {x}[-1..1]", f"{kind} & ({x} & {x}[1])[-1..0]", f"{kind} & {w} & {x}[-1..1]"]
             yield Proposal(f"Weights of {x} shared within a span", shared, role)
