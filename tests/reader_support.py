@@ -35,7 +35,7 @@ def runs(items, offsets):
 
 def rows_of(table):
     """A tuple for each example, in a list for each sequence if there are sequences."""
-    fields = [column for name, column in table.columns.items() if not name.startswith("#")]
+    fields = list(table.columns.values())
     columns = [runs(column.decode(), column.offsets) for column in fields]
     return runs(list(zip(*columns, strict=True)), table.starts)
 

@@ -65,7 +65,5 @@ def _portable(units: Units) -> Units:
     table = units.table
     return replace(
         units,
-        table=Table(
-            dict(table.columns), table.size, table.starts, fields=table.fields, unmarked=table.unmarked
-        ),
+        table=Table(dict(table.columns), table.size, table.starts, fields=table.fields, notes=table.notes),
     )

@@ -72,7 +72,7 @@ def count_spans(
 ) -> Matches:
     """Compares two labellings, each with values of its own.
 
-    `unmarked` is as in a `Table`: further true spans, all of them missed.
+    `unmarked` has for each row a bag of the types of further true spans that begin there. All are missed.
     """
     return match_spans(*spans_to_compare(scheme, true, predicted, starts, unmarked), starts, unmarked)
 
@@ -93,6 +93,6 @@ def match_spans(
     sequences = [starts.searchsorted(spans.begins, side="right") - 1 for spans in both]
     if missed and unmarked is not None and unmarked.offsets is not None:
         types[1] = np.append(types[1], [number[name] for name in missed])
-        sequences[1] = np.append(sequences[1], owners_of(unmarked.offsets))
+        sequences[1] = np.append(sequences[1], owners_of(unmarked.offsets[starts]))
     found, real = zip(sequences, types, strict=True)
     return Matches(names, len(starts) - 1, (found[0][correct], found[1][correct]), found, real)

@@ -99,6 +99,7 @@ from featurelang.plugin.contracts.readers import (
 )
 from featurelang.plugin.contracts.selectors import Refit, Selector
 from featurelang.plugin.contracts.smoothers import Smoother, TableKind, check_smoother
+from featurelang.plugin.contracts.span_readers import UNMARKED
 from featurelang.plugin.loading.entries import Entry
 from featurelang.plugin.loading.hooks import Named, hookimpl
 from featurelang.plugin.loading.options import Templates

@@ -19,7 +19,6 @@ class Table:
     """Examples as columns of NFC text. Never changed once made."""
 
     columns: Mapping[str, Column]
-    """One whose name starts with # and is not among `fields` is the reader's note for scoring a row."""
     size: int
     starts: Offsets | None = None
     """Sequence i is the rows `starts[i]:starts[i + 1]`, which may be none. None: independent rows."""
@@ -33,16 +32,14 @@ class Table:
     """The user gave one record or one flat sequence, and expects one answer, not a list of them."""
     decimal_marks: Mapping[str, str] = field(default_factory=dict)
     """For fields whose numbers the file wrote otherwise than Python does: "," or "."."""
-    unmarked: Column | None = None
-    """Where BIO labels were made from offsets: for each sequence, a bag of the types of the true spans that
-    they could not mark."""
+    notes: Mapping[str, Column] = field(default_factory=dict)
+    """What the reader knows of each row for scoring. They are no fields."""
     tag_names: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For fields whose numbers have been replaced by names that the file itself lists: those, from 0."""
 
     @property
     def field_names(self) -> tuple[str, ...]:
-        read = [name for name in self.columns if name[:1] != "#" or name in self.fields]
-        return tuple(dict.fromkeys((*read, *self.fields)))
+        return tuple(dict.fromkeys((*self.columns, *self.fields)))
 
     def take_rows(self, rows: Array, starts: Offsets | None = None) -> "Table":
         """The given rows, as independent examples or cut into sequences at `starts`."""
@@ -55,13 +52,12 @@ class Table:
             locate=lambda row: self.locate(int(rows[row])),
             original=None,
             single=False,
-            unmarked=None,
+            notes={name: note.take(rows) for name, note in self.notes.items()},
         )
 
     def take_sequences(self, sequences: Array) -> "Table":
         assert self.starts is not None
-        unmarked = None if self.unmarked is None else self.unmarked.take(sequences)
-        return replace(self.take_rows(*take_runs(self.starts, sequences)), unmarked=unmarked)
+        return self.take_rows(*take_runs(self.starts, sequences))
 
     @staticmethod
     def concatenate(tables: Sequence["Table"]) -> "Table":
@@ -82,11 +78,11 @@ class Table:
 
         fields = tuple(dict.fromkeys(name for table in tables for name in table.fields))
         marks = {name: mark for table in tables for name, mark in table.decimal_marks.items()}
-        bags = [table.unmarked for table in tables if table.unmarked is not None]
-        unmarked = concatenate_columns(bags) if len(bags) == len(tables) else None
+        noted = [name for name in tables[0].notes if all(name in table.notes for table in tables)]
+        notes = {name: concatenate_columns([table.notes[name] for table in tables]) for name in noted}
         tag_names = {name: own for table in tables for name, own in table.tag_names.items()}
         whole = Table(columns, int(firsts[-1]), starts, locate, fields)
-        return replace(whole, decimal_marks=marks, unmarked=unmarked, tag_names=tag_names)
+        return replace(whole, decimal_marks=marks, notes=notes, tag_names=tag_names)
 
 
 def _column_or_missing(table: Table, name: str) -> Column:

@@ -49,7 +49,7 @@ def check_reader(reader: Reader | str, sample: str | Path, label: str | None = N
         with subject.doing(f"when asked only for {name} and the label"):
             part = read(source, replace(request, fields=tuple(dict.fromkeys((name, label)))))
             same = name in part.columns and _items(part.columns[name]) == _items(whole.columns[name])
-            subject.require(same or name.startswith("#"), f"{name} differs when fewer fields are asked for")
+            subject.require(same, f"{name} differs when fewer fields are asked for")
     with tempfile.TemporaryDirectory() as folder:
         for form, variant, hint in _variants(sample, Path(folder)) if isinstance(sample, str) else ():
             with subject.doing(f"on the sample {form}"):
@@ -84,7 +84,6 @@ def _check_table(subject: Subject, reader: Reader, table: Table) -> None:
         )
         subject.require(len(set(values)) == len(values), f"{name} lists a value twice", "Use Column.of().")
         known = reader.schema.fields is None or name in reader.schema.fields
-        known |= name.startswith("#")  # Such a column is no field, but the reader's note for scoring.
         subject.require(known, f"its schema does not list the field {name}")
     if table.starts is None:
         subject.require(not reader.schema.sequences, "its schema has sequences, and a table has no starts")

@@ -158,6 +158,14 @@ def test_a_bad_annotation_is_reported_and_missed(model, span, fault):
     assert (scores.precision, scores.recall, scores.span_types["NEW"].support) == (1, 6 / 7, 1)
 
 
+def test_a_miss_counts_in_the_slice_of_its_first_token(model):
+    bad = [("Acme, Zoë Obi", [(0, 4, "ORG"), (7, 13, "PER")])]
+    with pytest.warns(featurelang.FeaturelangWarning, match="cuts the token"):
+        scores = model.evaluate(prodigy(bad), by="word")
+    assert {word: x.spans for word, x in scores.by.items()} == {"Acme": 1, ",": 0, "Zoë": 1, "Obi": 0}
+    assert scores.by["Zoë"].recall == 0
+
+
 def test_misses_count_in_folds_and_every_line_is_named():
     documents = [(f"{text} {n}", [*spans, (0, 99, "PER")]) for n in range(5) for text, spans in DOCUMENTS]
     with warnings.catch_warnings(record=True) as caught:

@@ -9,7 +9,7 @@ import pytest
 import featurelang
 from featurelang.plugin import Request
 from featurelang.table import Source
-from featurelang_readers import Boundaries, Csv
+from featurelang_readers import Boundaries
 from reader_support import read, written
 
 EXAMPLE = Path(__file__).parents[2] / "examples/sentences/any_script.fl"
@@ -86,6 +86,4 @@ def test_hindi_and_chinese(corpora, language):
 
 def test_notes_for_scoring_are_no_fields():
     (table,) = Boundaries().read(Source.of_text("It is No. 1.\nSo it is.\n"), Request(label="b"))
-    assert set(table.columns) > set(table.field_names) == set(Boundaries.schema.fields)
-    (table,) = Csv().read(Source.of_text("#id,y\n1,a\n"), Request())
-    assert table.field_names == ("#id", "y")
+    assert table.notes and table.field_names == Boundaries.schema.fields

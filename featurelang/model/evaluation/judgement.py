@@ -17,7 +17,14 @@ from featurelang.model.evaluation.decisions import Decisions
 from featurelang.model.evaluation.scores import Evaluation, Scores
 from featurelang.model.fitted import Fitted
 from featurelang.model.label_lists import labelled_rows
-from featurelang.plugin import EndCounter, JointPredictor, LanguageModel, MultilabelPredictor, distinct_lists
+from featurelang.plugin import (
+    UNMARKED,
+    EndCounter,
+    JointPredictor,
+    LanguageModel,
+    MultilabelPredictor,
+    distinct_lists,
+)
 from featurelang.runtime import (
     MISSING,
     Array,
@@ -69,7 +76,11 @@ class Judgement:
         table = self.examples.table
         if self.scheme is None or self.predicted is None or table.starts is None:
             return None
-        return spans_to_compare(self.scheme, self.true, self.predicted, table.starts, table.unmarked)
+        return spans_to_compare(self.scheme, self.true, self.predicted, table.starts, self._unmarked)
+
+    @property
+    def _unmarked(self) -> Column | None:
+        return self.examples.table.notes.get(UNMARKED)
 
     def matches(self, starts: Array) -> Matches | None:
         """What `f1` is over, if the model has one, in the sequences or examples that begin at `starts`."""
@@ -80,7 +91,7 @@ class Judgement:
             return self.decisions.matches(owners_of(starts), len(starts) - 1)
         if self.scheme is None or self.predicted is None or self.examples.table.starts is None:
             return None
-        return count_spans(self.scheme, self.true, self.predicted, starts, self.examples.table.unmarked)
+        return count_spans(self.scheme, self.true, self.predicted, starts, self._unmarked)
 
     def label_matches(self, starts: Array) -> Matches | None:
         """As `matches`, for the label of each row."""
@@ -150,7 +161,7 @@ class Judgement:
         slices = {names[i]: groups[i] for i in np.argsort(-counts, kind="stable").tolist()}
         found = {name: self._over(own) for name, own in slices.items()}
         if self.spans is not None:  # A span belongs to the slice of its first token.
-            by_row = match_spans(*self.spans, np.arange(self.examples.table.size + 1)).by_sequence
+            by_row = match_spans(*self.spans, np.arange(len(self.true) + 1), self._unmarked).by_sequence
             found = {name: _with_spans(found[name], by_row[own].sum(axis=0)) for name, own in slices.items()}
         if self.predicted is None or not self.examples.learnt.spec.sequential:
             return found

@@ -6,6 +6,9 @@ from featurelang.labels import Entity
 from featurelang.plugin.contracts.readers import Predictions
 from featurelang.table import Table
 
+UNMARKED = "unmarked"
+"""A note where BIO labels were made from offsets: the types of the true spans that they could not mark."""
+
 
 @runtime_checkable
 class EntityFinder(Protocol):

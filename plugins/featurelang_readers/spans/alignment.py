@@ -1,11 +1,11 @@
 """From annotations at character offsets to a BIO label for each token."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 
 import numpy as np
 
-from featurelang.runtime import offsets_of, warn
+from featurelang.runtime import warn
 from featurelang.table import Column, compose, normalised
 from featurelang_readers.spans.documents import Annotation, Document
 from featurelang_readers.spans.tokens import Tokens
@@ -17,8 +17,9 @@ Fault = tuple[Annotation, str]
 
 
 def bio_labels(documents: Sequence[Document], tokens: Tokens, faults: list[Fault]) -> tuple[Column, Column]:
-    """The labels, and a `Table.unmarked`. Each annotation that labels cannot mark is added to `faults`."""
-    labels, unmarked, counts = ["O"] * len(tokens.begins), [], np.zeros(len(documents), np.int64)
+    """The labels, and the note `UNMARKED`. `faults` gains each annotation that labels cannot mark."""
+    labels = ["O"] * len(tokens.begins)
+    unmarked: list[tuple[int, str]] = []
     begins, ends, starts = tokens.begins.tolist(), tokens.ends.tolist(), tokens.starts.tolist()
     for number, document in enumerate(documents):
         low, high = starts[number : number + 2]
@@ -37,11 +38,14 @@ def bio_labels(documents: Sequence[Document], tokens: Tokens, faults: list[Fault
             if fault:
                 shown = document.text[max(one.start, 0) : max(one.end, 0)]
                 faults.append((one, f"{one.type} at {one.start}:{one.end}, {shown!r:.60}, {fault}"))
-                unmarked.append(one.type)
-                counts[number] += 1
+                # At the token where it starts, or the nearest. A text with no token borrows a neighbour's.
+                row = min(bisect_right(ends, one.start, low, high), high - 1)
+                unmarked += [(max(row, 0), one.type)] if labels else []
             else:
                 labels[first : last + 1] = [f"B-{one.type}", *[f"I-{one.type}"] * (last - first)]
-    return normalised(Column.of(labels)), normalised(Column.of(unmarked, offsets_of(counts)))
+    unmarked.sort()
+    offsets = np.searchsorted([row for row, _ in unmarked], np.arange(len(labels) + 1))
+    return normalised(Column.of(labels)), normalised(Column.of([name for _, name in unmarked], offsets))
 
 
 def _fault_in_text(one: Annotation, text: str) -> str | None:

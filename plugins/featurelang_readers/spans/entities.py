@@ -10,7 +10,7 @@ from typing import Any, ClassVar, TextIO, cast
 import numpy as np
 
 from featurelang.labels import Entity, Scheme, TextEntities, find_spans
-from featurelang.plugin import BaseReader, Predictions, Request, Schema, chunk_size, result_name
+from featurelang.plugin import UNMARKED, BaseReader, Predictions, Request, Schema, chunk_size, result_name
 from featurelang.runtime import DataError, collector_paused, notice, offsets_of, owners_of
 from featurelang.table import Chunk, Chunks, Column, Source, Table, Unpacker, run_locator
 from featurelang_readers.records.json_text import json_batches
@@ -107,7 +107,7 @@ class Entities(BaseReader):
 
     def _table(self, documents: list[Document], request: Request) -> Table:
         texts = [document.text for document in documents]
-        tokens, unmarked = Tokens.of(texts, self._pattern, self._pattern.pattern != _PATTERN), None
+        tokens, notes = Tokens.of(texts, self._pattern, self._pattern.pattern != _PATTERN), {}
         columns = dict.fromkeys(("word", _word_field(request)), tokens.words)
         places, starts = [x.where for x in documents], tokens.starts
         if request.fields is None or "space" in request.fields:
@@ -115,7 +115,7 @@ class Entities(BaseReader):
         if request.labelled:
             faults: list[Fault] = []
             label = "entity" if request.label in (None, *_INPUTS) else str(request.label)
-            columns[label], unmarked = bio_labels(documents, tokens, faults)
+            columns[label], notes[UNMARKED] = bio_labels(documents, tokens, faults)
             report(faults)
         return Table(
             columns,
@@ -124,7 +124,7 @@ class Entities(BaseReader):
             run_locator(starts, places.__getitem__),
             self.schema.fields or (),
             None if request.labelled else (documents, tokens),
-            unmarked=unmarked,
+            notes=notes,
         )
 
     def entities(self, table: Table, predictions: Predictions) -> list[list[Entity]]:

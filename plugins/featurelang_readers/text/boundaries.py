@@ -30,8 +30,8 @@ _CHUNK = 4 << 20
 _LONGEST_AFFIX = 64
 """In bytes. Without a bound, a token made of signs would take quadratic time."""
 _SIGNS_FOR_THREADS = 5_000
-_MAY_CUT, _MISSED = "#may cut", "#ends missed"
-"""Columns for scoring, which are no fields. The second counts the true ends near a row that have no sign."""
+_MAY_CUT, _MISSED = "may cut", "ends missed"
+"""Notes for scoring. The second counts the true ends near a row that have no sign."""
 
 
 @dataclass(frozen=True)
@@ -124,10 +124,10 @@ class Boundaries(BaseReader):
         return _raw_text(table).sentences(_is_boundary(predictions))
 
     def count_ends(self, table: Table, true: Column, predicted: Column) -> Array | None:
-        if _MISSED not in table.columns:
+        if _MISSED not in table.notes:
             return None
         may_cut, missed = (
-            np.array(x.values, np.int64)[x.codes] for x in map(table.columns.__getitem__, (_MAY_CUT, _MISSED))
+            np.array(x.values, np.int64)[x.codes] for x in map(table.notes.__getitem__, (_MAY_CUT, _MISSED))
         )
         real, found = (may_cut * _is_boundary(Predictions(x.values, x.codes)) for x in (true, predicted))
         return np.stack([real * found, found, real + missed], axis=1)
@@ -155,7 +155,7 @@ def _safe_end(sign: str, data: bytes) -> int:
 
 
 def _scorable(passages: Iterator[Passage], request: Request) -> Iterator[Table]:
-    """The tables with their columns for scoring. An end with no sign is counted in a row near it."""
+    """The tables with their notes for scoring. An end with no sign is counted in a row near it."""
     held: list[tuple[Table, Array, Array]] = []
     waiting = 0
     for passage in passages:
@@ -169,9 +169,7 @@ def _scorable(passages: Iterator[Passage], request: Request) -> Iterator[Table]:
         if table.size:
             missed[-1], waiting = missed[-1] + waiting, 0
     for table, may_cut, missed in held:
-        yield replace(
-            table, columns={**table.columns, _MAY_CUT: _counted(may_cut), _MISSED: _counted(missed)}
-        )
+        yield replace(table, notes={_MAY_CUT: _counted(may_cut), _MISSED: _counted(missed)})
 
 
 def _counted(counts: Array) -> Column:
