@@ -11,9 +11,9 @@ from featurelang.language import render_literal
 from featurelang.model.formats import reader_named_by
 from featurelang.plugin import Registry
 from featurelang.runtime import DataError
-from featurelang.table import Chunks, Source
+from featurelang.table import UNSPACED_SCRIPTS, Chunks, Source
 
-UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
+UNSPACED = regex.compile(UNSPACED_SCRIPTS)
 LABEL_NAME = re.compile(
     r"(?i)(label|class|categor(y|ie)|target|(ner_|pos_)?tag|intent|topic|sentiment|y)(e?s)?"
 )

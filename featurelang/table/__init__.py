@@ -17,6 +17,7 @@ from featurelang.table.python.frames import frame_columns, is_frame
 from featurelang.table.python.records import record_columns
 from featurelang.table.python.shapes import SKIPPED, table_from_python
 from featurelang.table.python.values import column_of_values, text_of, well_formed
+from featurelang.table.scripts import UNSPACED_SCRIPTS
 from featurelang.table.sequences import Locate, run_locator, starts_by
 from featurelang.table.source import Source
 from featurelang.table.spellings import tag_number, with_tag_names

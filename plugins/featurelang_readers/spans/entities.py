@@ -12,7 +12,7 @@ import numpy as np
 from featurelang.labels import Entity, Scheme, TextEntities, find_spans
 from featurelang.plugin import UNMARKED, BaseReader, Predictions, Request, Schema, chunk_size, result_name
 from featurelang.runtime import DataError, collector_paused, notice, offsets_of, owners_of
-from featurelang.table import Chunk, Chunks, Column, Source, Table, Unpacker, run_locator
+from featurelang.table import UNSPACED_SCRIPTS, Chunk, Chunks, Column, Source, Table, Unpacker, run_locator
 from featurelang_readers.records.json_text import json_batches
 from featurelang_readers.records.jsonl import Jsonl
 from featurelang_readers.spans.alignment import Fault, bio_labels, report
@@ -20,9 +20,7 @@ from featurelang_readers.spans.documents import Document, brat_documents, docume
 from featurelang_readers.spans.tokens import Tokens
 
 # A word, or one character with its marks. In scripts that leave no spaces, each character is a token.
-_PATTERN = (
-    r"(?V1)[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]]+|(?![\s\u200b\ufeff])\X"
-)
+_PATTERN = rf"(?V1)[\w--{UNSPACED_SCRIPTS}]+|(?![\s\u200b\ufeff])\X"
 _INPUTS = ("word", "space")
 _WORD_FIELDS = ("word", "words", "token", "tokens", "form")
 """What the words may be called in a tagger that was trained on other data."""
