@@ -147,22 +147,29 @@ class KnownValues:
 
     def respelt(self, table: Table) -> Table:
         """The table in the model's spelling. It is the same object if nothing changes."""
+        if self.tag_names or table.tag_names:
+            table = self._with_own_tags(table)
         changed = {}
         for name, given in table.columns.items():
             column = blanked(given, self.blanks[name]) if name in self.blanks else given
-            if name in self.tag_names:
-                column = with_tag_names(column, self.tag_names[name])
-            elif name in table.tag_names and self._has_bare_numbers(name, table.tag_names[name]):
-                column = with_tag_numbers(column, table.tag_names[name])
             if name in self._spellings:
                 column = self._spellings[name].respelt(column)
             if column is not given:
                 changed[name] = column
         return replace(table, columns={**table.columns, **changed}) if changed else table
 
-    def _has_bare_numbers(self, name: str, tag_names: Sequence[str]) -> bool:
-        """Whether training had this field as numbers, where these names would all be unknown."""
-        return name in self.spellings and set(tag_names).isdisjoint(self.spellings[name])
+    def _with_own_tags(self, table: Table) -> Table:
+        """With names or bare numbers, whichever training had."""
+        changed = {}
+        for name, given in table.columns.items():
+            column, theirs = given, table.tag_names.get(name)
+            if name in self.tag_names:
+                column = with_tag_names(given, self.tag_names[name])
+            elif theirs and name in self.spellings and set(theirs).isdisjoint(self.spellings[name]):
+                column = with_tag_numbers(given, theirs)
+            if column is not given:
+                changed[name] = column
+        return replace(table, columns={**table.columns, **changed}) if changed else table
 
     def spelling(self, name: str, text: str) -> str:
         """One value of a field in the model's spelling."""
