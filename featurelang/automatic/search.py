@@ -22,6 +22,7 @@ from featurelang.model.model import Model
 from featurelang.model.training import takes_threshold
 from featurelang.plugin import Proposal
 from featurelang.runtime import FeaturelangError, listening, progress
+from featurelang.runtime.events import Silence
 
 _FIRST_SAMPLE = {False: 200, True: 1500}
 """In examples, for rows and for sequences."""
@@ -111,7 +112,8 @@ class Search:
             if self._prepare():
                 with suppress(Spent):
                     self._improve()
-                self._test_against_chance()
+                with listening(Silence()):
+                    self._test_against_chance()
 
     # Choosing how much data the trials get.
 
@@ -371,7 +373,7 @@ class Search:
         """Scores a spec that never looks at the input. The user's own templates are no part of it."""
         base = [line for x in self._proposals if x.role == "base" for line in x.statements if ":" not in line]
         self._blind = self.best.with_only(*base)
-        with suppress(FeaturelangError):
+        with suppress(FeaturelangError), listening(Silence()):  # It is quick, and must not run out of time.
             self.chance = self._whole.outcome(self._blind)
 
     def _test_against_chance(self) -> None:

@@ -233,7 +233,7 @@ def _inputs(
         column = table.columns[name]
         if name == token or name in left_out or len(inputs) == 1:
             continue
-        if column.offsets is None and len(np.unique(column.codes)) == 1:
+        if column.offsets is None and not np.ptp(column.codes):
             left_out[name] = "the same in every example"
         elif is_identifier(name, column, outline, name == next(iter(fields))) or (
             job == "tag" and outline.kind != "category" and _is_constant_within(table, name)

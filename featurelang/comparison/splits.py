@@ -1,7 +1,7 @@
 """Dividing data into folds, the same way every time."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,9 +11,10 @@ from featurelang.labels import Scheme
 from featurelang.model.corpus import Corpus, labels_of
 from featurelang.model.recipe import Recipe
 from featurelang.runtime import Array, Bools, DataError, Offsets, nearest
-from featurelang.table import Table
+from featurelang.table import Column, Table
 
 _ENOUGH_SEQUENCES = 10
+_MANY_VALUES = 1000
 
 
 def keeps_sequences(table: Table, recipes: Iterable[Recipe], scheme: Scheme | None) -> bool:
@@ -24,6 +25,15 @@ def keeps_sequences(table: Table, recipes: Iterable[Recipe], scheme: Scheme | No
     if np.count_nonzero(lengths) >= _ENOUGH_SEQUENCES and 2 * lengths.max() < table.size:
         return True
     return scheme is not None or any(recipe.request(labelled=True).whole_sequences for recipe in recipes)
+
+
+def _without_unused(column: Column) -> Column:
+    """Functions run on all of a column's values, so a small sample of texts would cost as much as all."""
+    if type(column) is not Column or len(column.values) < max(2 * len(column.codes), _MANY_VALUES):
+        return column
+    used = np.unique(column.codes[column.codes >= 0])
+    codes = np.where(column.codes < 0, column.codes, np.searchsorted(used, column.codes)).astype(np.int32)
+    return replace(column, codes=codes, values=[column.values[code] for code in used.tolist()])
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +62,9 @@ class Units:
         if chosen.all():
             return self
         take = self.table.take_sequences if self.sequences else self.table.take_rows
-        return Units(take(np.flatnonzero(chosen)), self.sequences)
+        part = take(np.flatnonzero(chosen))
+        columns = {name: _without_unused(column) for name, column in part.columns.items()}
+        return Units(replace(part, columns=columns), self.sequences)
 
     def found_in(self, other: "Units", fields: Collection[str]) -> Bools:
         """For each unit, whether `other` has one with the same values of these fields."""

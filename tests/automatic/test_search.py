@@ -187,6 +187,7 @@ def test_data_too_large_for_the_budget_is_sampled_and_that_is_said(clock):
     with pytest.warns(FeaturelangWarning, match="trained on only .* of the 1,000,000"):
         found = featurelang.auto(rows, seconds=60)
     assert clock.now <= 66 and found.partial and found.model.evaluate(rows).accuracy > 0.89
+    assert found.chance < 0.6
 
 
 @pytest.mark.filterwarnings("ignore::featurelang.FeaturelangWarning")
