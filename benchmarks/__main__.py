@@ -14,6 +14,7 @@ from benchmarks.jobs import (
     first_runs,
     multilabel,
     ngrams,
+    rich_specs,
     splitters,
     taggers,
 )
@@ -74,6 +75,7 @@ def main(
             job
             for module in (
                 taggers,
+                rich_specs,
                 examples,
                 entities,
                 classifiers,

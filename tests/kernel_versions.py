@@ -157,7 +157,7 @@ def rehearse(recorder):
         with patch("featurelang.plugin.bases.minimizing._WORTH_MERGING", 0):
             Case(CLASSIFIER + "penalty: l1(0.1)\n", TAGGED).train()
         # The narrow rows of large data, and transitions that lie too far apart to be multiplied.
-        with patch("featurelang.sparse.vectors._ENTRIES_WORTH_A_VERSION", 0):
+        with patch("featurelang.sparse.vectors._LANES_WORTH_A_VERSION", 0):
             for labels, make in product((3, 9, 22, 35), (classifier_objective, chain_objective)):
                 objective = make(data := random_dataset(0, labels, 1, (2, 1)))
                 weights = random_weights(data, 0, 100)

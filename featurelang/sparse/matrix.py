@@ -47,7 +47,7 @@ class Layout:
     """Which weight each (attribute, context, label) cell uses. Several cells may share a weight.
 
     Attribute a has the cells `starts[a]:starts[a + 1]`, perhaps none, ordered by context and then
-    by label. No cell is listed twice.
+    by label. No cell is listed twice, unless `merge_attributes` has made the layout.
     """
 
     label_count: int

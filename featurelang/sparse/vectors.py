@@ -9,7 +9,8 @@ C-contiguous array of any shape, and are not checked.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,7 +23,8 @@ if TYPE_CHECKING:
 
 Lanes = tuple[int, ...]
 
-_ENTRIES_WORTH_A_VERSION = 500_000
+# Leaving out this many lanes from every pass saves about as long as a version takes to compile.
+_LANES_WORTH_A_VERSION = 150_000_000
 _CACHE_LINE = 64
 _POWER_OF_TWO_SERIES = [math.log(2) ** n / math.factorial(n) for n in range(7)]
 
@@ -32,9 +34,10 @@ def padded(label_count: int, entries: int = 0) -> int:
 
     Each narrower vector needs kernels of its own, which only training on so many `entries` repays.
     """
-    is_narrow = label_count <= 2 * NARROWEST_VECTOR and entries >= _ENTRIES_WORTH_A_VERSION
-    step = NARROWEST_VECTOR if is_narrow else WIDEST_VECTOR
-    return max(-(-label_count // step), 1) * step
+    narrow = max(-(-label_count // NARROWEST_VECTOR), 1) * NARROWEST_VECTOR
+    if 2 * narrow <= WIDEST_VECTOR and entries * (WIDEST_VECTOR - narrow) >= _LANES_WORTH_A_VERSION:
+        return narrow
+    return -(-narrow // WIDEST_VECTOR) * WIDEST_VECTOR
 
 
 def lanes_of(width: int) -> Lanes:
@@ -57,13 +60,21 @@ def _larger(code: Code, left: Any, right: Any) -> Any:
     return code.builder.select(code.builder.fcmp_ordered(">", left, right), left, right)
 
 
-def _fold(code: Code, vector: Any, combine: Callable[[Any, Any], Any]) -> Any:
-    """Combines the halves of a vector until one number is left."""
-    while (half := vector.type.count // 2) > 0:
-        picks = code.ir.VectorType(code.integers.element, half)
-        halves = (picks(list(range(start, start + half))) for start in (0, half))
-        vector = combine(*(code.builder.shuffle_vector(vector, vector, pick) for pick in halves))
-    return code.builder.extract_element(vector, code.word(0))
+def _shuffled(code: Code, left: Any, right: Any, lanes: Iterable[int]) -> Any:
+    """These lanes of the two vectors laid end to end."""
+    picks = list(lanes)
+    return code.builder.shuffle_vector(
+        left, right, code.ir.VectorType(code.integers.element, len(picks))(picks)
+    )
+
+
+def _fold(code: Code, vector: Any, combine: Callable[[Any, Any], Any], parts: int = 1) -> Any:
+    """Combines the halves of each part of a vector, until it has one number for each."""
+    while (half := vector.type.count // parts // 2) > 0:
+        lows = [lane for lane in range(vector.type.count) if not lane & half]
+        halves = (_shuffled(code, vector, vector, (lane + by for lane in lows)) for by in (0, half))
+        vector = combine(*halves)
+    return vector
 
 
 @intrinsic("int64")
@@ -112,20 +123,25 @@ def accumulate(code: Code, array: Any, position: Any, vector: Any) -> None:
     code.builder.store(code.builder.fadd(before, code.builder.fpext(vector, stored)), address, align=4)
 
 
+def _prefetch(code: Code, argument: int, size: int) -> None:
+    builder, number, byte = code.builder, code.integers.element, code.byte.as_pointer()
+    kind = code.ir.FunctionType(code.ir.VoidType(), [byte, number, number, number])
+    declared = builder.module.declare_intrinsic("llvm.prefetch", [byte], kind)
+    for_reading, into_every_cache, as_data = number(0), number(3), number(1)
+    for line in range(0, size, _CACHE_LINE):
+        address = builder.gep(code.address(argument, code.byte), [code.word(line)])
+        builder.call(declared, [address, for_reading, into_every_cache, as_data])
+
+
 @intrinsic("void")
 def prefetch(code: Code, array: Any, position: Any) -> None:
     """Starts to bring an element of any array into the cache. Any position is safe."""
-    number, byte = code.integers.element, code.byte.as_pointer()
-    kind = code.ir.FunctionType(code.ir.VoidType(), [byte, number, number, number])
-    declared = code.builder.module.declare_intrinsic("llvm.prefetch", [byte], kind)
-    for_reading, into_every_cache, as_data = number(0), number(3), number(1)
-    code.builder.call(declared, [code.address(0, code.byte), for_reading, into_every_cache, as_data])
+    _prefetch(code, 0, 1)
 
 
-@inline_kernel
-def prefetch_vector(lanes: Lanes, array: Singles, position: int) -> None:
-    for line in range(0, lane_count(lanes), _CACHE_LINE // 4):
-        prefetch(array, position + line)
+@intrinsic("void")
+def prefetch_vector(code: Code, lanes: Any, array: Any, position: Any) -> None:
+    _prefetch(code, 1, 4 * code.count)
 
 
 @intrinsic("vector")
@@ -135,12 +151,20 @@ def maximum(code: Code, left: Any, right: Any) -> Any:
 
 @intrinsic("float32")
 def total(code: Code, vector: Any) -> Any:
-    return _fold(code, vector, code.builder.fadd)
+    return code.builder.extract_element(_fold(code, vector, code.builder.fadd), code.word(0))
+
+
+@intrinsic("void")
+def store_totals(code: Code, array: Any, position: Any, a: Any, b: Any, c: Any, d: Any) -> None:
+    """Writes the `total` of each of four vectors, for little more than the cost of one."""
+    left, right = (_shuffled(code, *pair, range(2 * code.count)) for pair in ((a, b), (c, d)))
+    totals = _fold(code, _shuffled(code, left, right, range(4 * code.count)), code.builder.fadd, 4)
+    code.builder.store(totals, code.address(0, totals.type), align=4)
 
 
 @intrinsic("float32")
 def largest(code: Code, vector: Any) -> Any:
-    return _fold(code, vector, lambda left, right: _larger(code, left, right))
+    return code.builder.extract_element(_fold(code, vector, partial(_larger, code)), code.word(0))
 
 
 @intrinsic("vector")

@@ -14,7 +14,7 @@ from featurelang.plugin import PenaltyTerms
 from featurelang.runtime import Array, Floats, Offsets, kernel, parallel_map, shares
 from featurelang_optimizers.stopping import dot
 
-_CHUNK = 1024
+_CHUNK = 8192
 
 
 class Terms(NamedTuple):

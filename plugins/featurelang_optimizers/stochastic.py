@@ -1,5 +1,7 @@
 """Stochastic descent with steps that need no tuning, and the head start that it gives other optimizers."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from featurelang.plugin import Batched, Curved, Objective, PenaltyTerms
@@ -13,7 +15,9 @@ _MOST_CHANGE_OF_SCORE = 3.5
 _MOST_SHRINKAGE = 0.2
 _MOST_GAIN_BY_AVERAGING = 3
 _SWEEPS, _GENTLE_SWEEPS = 10, 2
-_GENTLE_CHANGE, _CHANGE_AT_ERRORS = 2.0, 4.0
+_GENTLE_CHANGE, _CHANGE_AT_ERRORS = 1.5, 2.75
+_CURVATURE_OF_AN_EARLY_BATCH, _EARLY_DAMPING = 0.8, 0.57
+_MOMENTUM, _FIRST_SHRINKAGE, _MOST_PENALTY = 0.6, 0.3, 4.0
 
 
 def base_curvature(objective: Objective, penalty: PenaltyTerms) -> Array:
@@ -32,19 +36,22 @@ class Descent:
     """
 
     def __init__(self, objective: Batched, penalty: PenaltyTerms, caution: float | None = None) -> None:
-        """`caution` divides the steps. By default it keeps a mean example from moving its scores too far."""
+        """A head start gives `caution`, which divides the steps. By default a mean example sets it."""
         self._objective, self._penalty = objective, penalty
         curvature, copies = base_curvature(objective, penalty), objective.copies
+        of_a_batch, damping = _CURVATURE_OF_AN_EARLY_BATCH, _EARLY_DAMPING
         if caution is None:
             caution = _reach(objective, curvature) / _MOST_CHANGE_OF_SCORE
-        curvature *= max(1 / _MOST_SHRINKAGE, caution)
-        curvature += objective.mass * (_CURVATURE_OF_A_BATCH / max(objective.batch_count, 1))
+            of_a_batch, damping = _CURVATURE_OF_A_BATCH, 1.0
+        self._shrinkage = 1 / max(1 / _MOST_SHRINKAGE, caution)
+        curvature /= self._shrinkage
+        curvature += objective.mass * (of_a_batch / max(objective.batch_count, 1))
         # Averaging lets the copies take longer steps.
         steps = np.minimum(copies, _MOST_GAIN_BY_AVERAGING) / curvature
         # A sweep damps a batch by its errors times the rate, so the rate says how far an error moves a score.
         gain = float(copies.min(initial=_MOST_GAIN_BY_AVERAGING))
         gain **= 1 if penalty.nonsmooth else 0.5  # Under L1, noise also moves weights off zero.
-        self._pace = gain * min(max(caution, 1) * _MOST_SHRINKAGE, 1)
+        self._pace = damping * gain * min(max(caution, 1) * _MOST_SHRINKAGE, 1)
         self._steps, self._averaged_steps = steps / self._pace, steps / copies
         self._decay = (2 * penalty.quadratic * self._averaged_steps).astype(objective.dtype, copy=False)
 
@@ -64,6 +71,23 @@ class Descent:
         for done in range(sweeps):
             self.sweep(weights, rates[done], rates[done + 1], seed + done)
             progress(task, done + 1, sweeps)
+
+    def hasten(self, weights: Array, sweeps: int, seed: int) -> None:
+        """As `anneal`, for a start that full steps will finish. Each sweep repeats part of the last move.
+
+        What early errors leave in directions that the data hardly sees would take full steps longest to undo.
+        So the penalty starts too strong, and falls to its own strength with the rate.
+        """
+        before, extra = weights.copy(), min(_FIRST_SHRINKAGE / self._shrinkage, _MOST_PENALTY) - 1
+        rates = np.cos(np.linspace(0, np.pi / 2, sweeps + 1)) ** 2
+        for done, (first_rate, last_rate) in enumerate(pairwise(rates.tolist())):
+            before -= weights
+            before *= _MOMENTUM
+            weights -= before
+            before += weights
+            self.shrink(weights, (first_rate + last_rate) / 2 * (1 + extra * first_rate))
+            self._move(weights, first_rate, last_rate, seed + done)
+            progress("warming up", done + 1, sweeps)
 
     def shrink(self, weights: Array, rate: float) -> None:
         """The penalty's proximal step, at a rate above 0."""
@@ -93,4 +117,4 @@ def head_start(objective: Curved, penalty: PenaltyTerms, weights: Array) -> None
     at_errors = float((diagonal / base).sum()) / loss if 0 < loss < np.inf else reach
     descent = Descent(objective, penalty, min(max(at_errors, reach / 4), reach * 4) / _CHANGE_AT_ERRORS)
     sweeps = _SWEEPS * (2 if penalty.nonsmooth else 1)
-    descent.anneal(weights, sweeps, 1.0, _GENTLE_SWEEPS, "warming up")
+    descent.hasten(weights, sweeps, _GENTLE_SWEEPS)

@@ -216,11 +216,46 @@ def test_only_attributes_alike_in_every_way_are_merged():
     column, other = [1, 0, 2], [1, 0, 3]
     cells = [[(0, 0)], [(0, 1)], [(0, 2)], [(1, 3)], [(0, 4)], [(0, 5), (1, 5)], [(0, 6), (1, 6)], [(0, 7)]]
     data = classifier(np.array([column, column, other, *[column] * 5]).T, [0, 1, 0], 2, cells)
-    _, merger = merge_attributes(data, np.array([[1, 1, 1, 1, 2, 1, 1, 1]], np.float32))
-    assert merger.groups.tolist() == [0, 0, 1, 2, 3, 4, 5, 0]
+    merged, merger = merge_attributes(data, np.array([[1, 1, 1, 1, 2, 1, 1, 1]], np.float32))
+    assert merger.groups.tolist() == [0, 0, 4, 1, 2, 3, 3, 0]
     np.testing.assert_allclose(
-        merger.split(merger.merge(np.arange(8.0))), [8 / 3, 8 / 3, 2, 3, 4, 5, 6, 8 / 3]
+        merger.split(merger.merge(np.arange(8.0))), [8 / 3, 8 / 3, 2, 3, 4, 5.5, 5.5, 8 / 3]
     )
+    assert np.diff(merged.layout.starts).tolist() == [5, 0, 1, 0, 0, 0, 0, 0]
+
+
+@pytest.mark.parametrize("make", [classifier_objective, chain_objective])
+@pytest.mark.parametrize("padding_cost", [0, 10_000])
+def test_attributes_that_are_scored_as_one_keep_their_loss_gradient_and_steps(
+    make, padding_cost, monkeypatch
+):
+    monkeypatch.setattr("featurelang.sparse.loglinear.objectives._PADDING_COST", padding_cost)
+    monkeypatch.setattr("featurelang.sparse.loglinear.weight_table._CELLS_OF_A_PIECE", 3)
+    random = np.random.default_rng(0)
+    columns = random.integers(0, 3, (3, 60))[[0, 1, 0, 2, 1, 0, 0]].T
+    cells = [
+        [(0, 0), (2, 1)],
+        [(1, 2)],
+        [(0, 3), (1, 3)],
+        [(2, 4)],
+        [(1, 5), (2, 4)],
+        [(0, 6), (1, 6)],
+        [(0, 7)],
+    ]
+    data = classifier(columns, random.integers(0, 3, 60), 3, cells)
+    data = replace(data, starts=np.arange(0, 61, 5))
+    merged, merger = merge_attributes(data, np.empty((0, 8), np.float32))
+    assert np.count_nonzero(np.diff(merged.layout.starts)) == 3
+    weights, steps = random.random((2, len(merger.sizes)), np.float32)
+    gradient, wanted = np.empty_like(weights), np.empty(8, np.float32)
+    with using_threads(2):
+        objective = make(merged)
+        loss = objective.value_and_gradient(weights, gradient)
+    assert loss == pytest.approx(make(data).value_and_gradient(merger.split(weights), wanted), rel=1e-5)
+    np.testing.assert_allclose(gradient[merger.groups], wanted, atol=1e-4)
+    moved = weights.copy()
+    objective.sweep(moved, steps, 1e-4, 1e-4, 0)
+    np.testing.assert_allclose(moved - weights, -1e-4 * steps * gradient / objective.copies, atol=1e-5)
 
 
 def test_stopping_early_warns():

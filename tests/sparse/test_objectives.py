@@ -49,7 +49,7 @@ def test_chain_equals_enumeration(labels, depth, seed, spread):
 @pytest.mark.parametrize("labels", [3, 9])
 @pytest.mark.parametrize("seed", range(6))
 def test_the_narrow_rows_of_large_jobs(labels, seed, monkeypatch):
-    monkeypatch.setattr("featurelang.sparse.vectors._ENTRIES_WORTH_A_VERSION", 0)
+    monkeypatch.setattr("featurelang.sparse.vectors._LANES_WORTH_A_VERSION", 0)
     data = random_dataset(seed, labels, 1, (1, 3, 2), **options(seed))
     check(classifier_objective, classifier_loss, data, random_weights(data, seed))
     check(chain_objective, chain_loss, data, random_weights(data, seed, 1 + 6 * seed), 2e-5 * (1 + 2 * seed))

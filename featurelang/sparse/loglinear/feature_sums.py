@@ -68,7 +68,8 @@ class SplitExpectations:
         loss = sum(parallel_map(run, range(len(self._shards))))
         expected[:] = 0
         for targets, sums in zip(self._targets, expected, strict=True):
-            weight_table.drain(targets, sums)
+            weight_table.add_up(targets, sums)
+        self._targets[:] = 0
         return loss if math.isfinite(loss) else math.inf
 
 

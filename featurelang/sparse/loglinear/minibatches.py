@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from featurelang.runtime import Array, Codes, Floats, Offsets, Singles
-from featurelang.sparse.chain.forward_backward import chain_room
+from featurelang.sparse.chain.chains import chain_room
 from featurelang.sparse.loglinear.history import find_patterns, spans
 from featurelang.sparse.loglinear.passes import Blocks, Sequences, chain_pass, classifier_pass
 from featurelang.sparse.loglinear.row_scores import SlotIndex, Tables, blank_row, index_slots, scatter
@@ -171,10 +171,16 @@ class ChainShard(Shard):
         edges = _blocks(places, matrix, examples, patterns, aligned_zeros(places.width))
         clamped = aligned_zeros(len(scores) if (self.labels < 0).any() else 0)
         longest = np.diff(starts).max(initial=0)
-        room = chain_room(self.label_count, width, longest, np.diff(patterns).max(initial=0))
+        room = chain_room(
+            self.label_count, width, longest, np.diff(patterns).max(initial=0), len(scores) // width
+        )
         sizes, log_z = np.diff(bounds) + 1, np.zeros(len(self._weights))
         within = starts[spans(bounds[:-1], sizes)] - np.repeat(states.bounds[:-1], sizes)
-        rest = self._weights, bounds, index, np.zeros(len(edges.scores)), clamped, room
+        lengths = np.diff(states.bounds)
+        order = np.argsort(index + np.repeat(patterns[:-1], lengths), kind="stable")
+        by_pattern = (order - np.repeat(states.bounds[:-1], lengths)).astype(np.int32)
+        counts = aligned_zeros(2 * len(edges.scores)).view(np.float64)
+        rest = self._weights, bounds, index, by_pattern, counts, clamped, room
         return _ChainBlocks(states, edges, Sequences(self.label_count, within, log_z, *rest))
 
     @property
@@ -212,8 +218,9 @@ class ChainShard(Shard):
     def observe(self, smoothing: float, revalue: Revalue, pass_tables: Sequence[Tables]) -> None:
         super().observe(smoothing, revalue, pass_tables)
         edges, patterns = self.transitions
-        rows = patterns + np.repeat(edges.bounds[:-1], np.diff(self.states.bounds))
-        order = np.argsort(rows, kind="stable")
+        lengths = np.diff(self.states.bounds)
+        rows = patterns + np.repeat(edges.bounds[:-1], lengths)
+        order = self._small.sequences.by_pattern + np.repeat(self.states.bounds[:-1], lengths)
         events = rows[order], self._true_edges()[order], self.weights[order]
         shares = 1 - smoothing, smoothing / self.label_count**2
         self._tally(edges, revalue, *events, *shares, pass_tables[1])

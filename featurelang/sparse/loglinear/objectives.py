@@ -115,13 +115,16 @@ class LogLinear:
             rates = np.split(-np.linspace(first_rate, last_rate, ends[-1]), ends[1:-1])
             for shard, own_rates in zip(shards, rates, strict=True):
                 loss += shard.run(_shuffled(shard.block_count, seed + 1), own_rates, own)
-            for tables in pass_tables:
-                np.subtract(tables.target, tables.table, out=tables.target)
+            # A slot has moved by its weights' summed steps times what it got, and each weight takes its part.
+            for (table, target, *_), step_table in zip(pass_tables, step_tables, strict=True):
+                target -= table
+                np.divide(target, step_table, out=target, where=step_table != 0)
             return loss
 
         moves = np.empty_like(weights)
         groups = [self._shards[first :: self._sweepers] for first in range(self._sweepers)]
         loss = self._collect(run, groups, moves)
+        moves *= steps
         moves /= self.copies
         weights += moves
         return loss
@@ -145,13 +148,15 @@ class LogLinear:
         """Runs every part and sums what they scatter, in a fixed order. Returns the sum of their losses."""
 
         def start(number: int) -> float:
-            targets = (rows[number] for rows in self._targets)
+            targets = [rows[number] for rows in self._targets]
+            for target in targets:
+                target[:] = 0
             return run(parts[number], list(map(Tables, self._tables, targets))) or 0.0
 
         loss = sum(parallel_map(start, range(len(parts))))
         sums[:] = 0
         for weight_table, rows in zip(self._weight_tables, self._targets, strict=True):
-            weight_table.drain(rows[: len(parts)], sums)
+            weight_table.add_up(rows[: len(parts)], sums)
         return loss if math.isfinite(loss) else math.inf
 
     def _observe(self, smoothing: float, revalue: Revalue) -> Singles:
@@ -243,7 +248,7 @@ def chain_objective(dataset: Dataset, online: bool = False) -> LogLinear:
 def _smoothing(layout: Layout) -> float:
     """A feature bends the loss where its label is likely, not only where it is true."""
     sizes = np.diff(layout.starts)[layout.schemes == 0]
-    return 0.5 if sizes.sum() == np.count_nonzero(sizes) * layout.label_count else 0.1
+    return 0.5 if sizes.sum() >= np.count_nonzero(sizes) * layout.label_count else 0.1
 
 
 def _squared(values: Singles) -> Singles:

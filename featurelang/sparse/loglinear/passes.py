@@ -6,8 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from featurelang.runtime import Codes, Floats, Offsets, Singles, inline_kernel, kernel
+from featurelang.sparse.chain.chains import Chains
 from featurelang.sparse.chain.corrections import Corrections
-from featurelang.sparse.chain.forward_backward import Chains, logarithmic_pass, path_edge_score, scaled_pass
+from featurelang.sparse.chain.forward_backward import (
+    count_edges,
+    logarithmic_pass,
+    path_edge_score,
+    scaled_pass,
+)
 from featurelang.sparse.loglinear.row_scores import SlotIndex, Tables, scatter, score
 from featurelang.sparse.loglinear.sparse_edges import SparseEdges
 from featurelang.sparse.vectors import (
@@ -47,6 +53,8 @@ class Sequences(NamedTuple):
     """The first sequence of each block, and the end."""
     patterns: Codes
     """Each token's row of edge scores within its block."""
+    by_pattern: Codes
+    """Each block's own rows, in the order of their patterns."""
     counts: Floats
     clamped: Singles
     room: Singles
@@ -129,7 +137,7 @@ def chain_pass(
     logarithms, and the code for both is not compiled.
     """
     states, edges, sequences, tables, edge_tables = borrowed((states, edges, sequences, tables, edge_tables))
-    label_count, all_starts, all_log_z, all_weights, bounds, index, counts, clamped, room = sequences
+    label_count, all_starts, all_log_z, all_weights, bounds, index, rows, counts, clamped, room = sequences
     width, size, scores, loss = row_width(lanes, len(states.blank)), len(edges.blank), states.scores, 0.0
     turn, scaled = 0, True
     while turn < len(order):
@@ -163,16 +171,16 @@ def chain_pass(
             )  # fmt: skip
             if careful is not None and not scaled:
                 logarithmic_pass(lanes, chains, room, corrections)
-            elif not scaled_pass(lanes, chains, room, corrections):
+            elif scaled_pass(lanes, chains, room, corrections):
+                count_edges(lanes, chains, rows[first:last], room)
+            else:
                 spoilt = True
                 break
             log_z = 0.0
             for sequence in range(closing - opening):
                 log_z += weights[sequence] * chains.log_z[sequence]
             if careful is None or free:
-                loss += log_z - (
-                    known if partial else known + path_edge_score(lanes, chains, labels, room, scaled)
-                )
+                loss += log_z - known - (0.0 if partial else path_edge_score(chains, labels, room, scaled))
             else:
                 known = log_z
                 for cell in range(used):
