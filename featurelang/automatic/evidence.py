@@ -12,6 +12,7 @@ _INTERVAL_WIDTH = 3.92
 _LEAST_GAIN = 0.002
 """A smaller share of the log loss is not worth more templates."""
 _GAIN_OF_CAUTION = 0.08
+_NEGLIGIBLE_SCORE = 0.0002
 
 
 @dataclass(frozen=True)
@@ -24,12 +25,14 @@ class Evidence:
     score_errors: float
     """The score's gain in standard errors."""
     loss_errors: float
+    spread: float = 0
+    """The standard error of the score's gain."""
 
     @staticmethod
     def of(new: Outcome, old: Outcome, seed: int) -> "Evidence":
         score, loss = new.changes_from(old, seed)
         share = -loss.difference / max(old.figures[1], 1e-9)
-        return Evidence(score.difference, float(share), _errors(score), -_errors(loss))
+        return Evidence(score.difference, float(share), _errors(score), -_errors(loss), _spread(score))
 
     @property
     def strength(self) -> float:
@@ -54,20 +57,23 @@ class Evidence:
         return self.score >= 0 and (self.loss > -_LEAST_GAIN / 2 or self.is_gain)
 
     @property
+    def is_surely_harmless(self) -> bool:
+        return self.is_harmless and self.score - self.spread > -_NEGLIGIBLE_SCORE
+
+    @property
     def is_sure(self) -> bool:
         """Even for the best of many tries."""
         return max(self.score_errors, self.loss_errors) > SURE
 
     def reversed(self) -> "Evidence":
-        return Evidence(-self.score, 1 - 1 / max(1 - self.loss, 1e-9), -self.score_errors, -self.loss_errors)
+        loss = 1 - 1 / max(1 - self.loss, 1e-9)
+        return Evidence(-self.score, loss, -self.score_errors, -self.loss_errors, self.spread)
+
+
+def _spread(change: Change) -> float:
+    return 0.0 if change.low is None or change.high is None else (change.high - change.low) / _INTERVAL_WIDTH
 
 
 def _errors(change: Change) -> float:
-    if (
-        change.low is None
-        or change.high is None
-        or change.high == change.low
-        or math.isnan(change.difference)
-    ):
-        return 0.0
-    return change.difference * _INTERVAL_WIDTH / (change.high - change.low)
+    spread = _spread(change)
+    return change.difference / spread if spread and not math.isnan(change.difference) else 0.0

@@ -146,7 +146,9 @@ class Search:
         budget, best = self._budget, self.best
         examples, found, before = _FIRST_SAMPLE[self.division.units.sequences], None, 0.0
         # The first fits are not timed, as they load kernels and learn from files.
-        slow = [title for title in best.groups if best.without(title).recipe.files != best.recipe.files]
+        alone = {title: best.without(*best.groups.keys() - {title, ""}) for title in best.groups}
+        own = best.without(*filter(None, best.groups)).recipe.files
+        slow = [title for title, draft in alone.items() if draft.recipe.files != own]
         for draft in [best.without(*slow), best][not slow :]:
             self._begin(Scores(self.division, examples, budget), draft)
             budget.reserve = self.seconds_per_example = 0
@@ -315,7 +317,7 @@ class Search:
         draft = move.apply(self.best)
         # What is of no use on a small part of the data may be of use on all of it.
         is_enough = move.action == "drop" and 2 * self._whole.examples >= self.division.units.table.size
-        suffices = suffices or (lambda gain: gain.is_harmless if is_enough else gain.is_gain)
+        suffices = suffices or (lambda gain: self._may_drop(gain) if is_enough else gain.is_gain)
         kept = evidence is not None and suffices(evidence)
         if kept and self._reserve(self._whole.outcome(draft), self._whole) <= self._budget.reserve + max(
             self._budget.left, 0
@@ -323,6 +325,10 @@ class Search:
             self._keep(draft, move.title)
         self._whole.forget_all_but(self.best)
         return self.best is draft
+
+    def _may_drop(self, gain: Evidence) -> bool:
+        """A table's field may well be noise. A tagger's groups nearly all help, if by less than noise."""
+        return gain.is_surely_harmless if self._job == "tag" else gain.is_harmless
 
     def _keep(self, draft: Draft, title: str) -> None:
         self.best = draft

@@ -158,6 +158,11 @@ def test_a_stronger_penalty_needs_more_than_a_slightly_lower_log_loss():
     assert Evidence(0.002, 0.04, 1.5, 9).is_more_than_caution and Evidence(0, 0.2, 0, 9).is_more_than_caution
 
 
+def test_a_tie_within_wide_noise_is_not_surely_harmless():
+    wide, narrow = (Evidence(0.0001, 0.01, 0.0001 / spread, 1, spread) for spread in (0.003, 0.0002))
+    assert wide.is_harmless and not wide.is_surely_harmless and narrow.is_surely_harmless
+
+
 def test_test_data_is_scored_and_a_faulty_one_loses_no_model():
     found = featurelang.auto(INTENTS, steps=0, test=INTENTS)
     assert found.test == found.model.evaluate(INTENTS) and found.as_json()["test"]["accuracy"] == 1
@@ -198,9 +203,9 @@ def test_clustering_unlabelled_text_is_not_taken_for_the_cost_of_every_fit(clock
         return fit(corpus, *start)
 
     monkeypatch.setattr(trial, "fit", first_with_files_is_slow)
-    data = [[(f"w{n % 7}", "AB"[n % 7 > 2]), (f"v{n % 5}", "C")] * 3 for n in range(1000)]
+    data = [[(f"w{n % 7}", "pq"[n % 2], "AB"[n % 7 > 2]), (f"v{n % 5}", "p", "C")] * 3 for n in range(1000)]
     found = featurelang.auto(data, seconds=60, unlabelled=EXAMPLES / "language_model/train.txt")
-    assert clock.now <= 66 and found.model.summary.examples == 6000
+    assert clock.now <= 66 and found.model.summary.examples == 6000 and found.steps[0].seconds < 6
 
 
 def test_a_last_fit_that_runs_out_of_time_is_still_the_specs_model(clock, monkeypatch):
