@@ -6,13 +6,12 @@ from time import perf_counter
 
 import numpy as np
 
-from featurelang.comparison.splits import Units
+from featurelang.comparison.splits import Units, with_own_values
 from featurelang.extract import Examples
 from featurelang.model.joint_model import JointModel
 from featurelang.model.model import Model
 from featurelang.model.text_model import TextModel
-from featurelang.table import Column, Table
-from featurelang.table.numbers import Numerals
+from featurelang.table import Table
 
 _WARMING_UNITS = 200
 _TIMED_UNITS = 25
@@ -46,17 +45,4 @@ def _alone(units: Units, first: int, end: int) -> Table:
     """These units with no values of any others, as a caller would give them."""
     take = units.table.take_sequences if units.sequences else units.table.take_rows
     table = take(np.arange(first, end))
-    columns = {
-        name: column if type(column) is not Column else _with_own_values(column)
-        for name, column in table.columns.items()
-    }
-    return replace(table, columns=columns)
-
-
-def _with_own_values(column: Column) -> Column:
-    used, values = np.unique(column.codes[column.codes >= 0]), column.values
-    own = (
-        Numerals(values.numbers[used]) if isinstance(values, Numerals) else [values[x] for x in used.tolist()]
-    )
-    codes = np.where(column.codes < 0, column.codes, used.searchsorted(column.codes)).astype(np.int32)
-    return replace(column, codes=codes, values=own)
+    return replace(table, columns={name: with_own_values(x) for name, x in table.columns.items()})

@@ -10,6 +10,7 @@ import numpy as np
 from featurelang.language import fields_of
 from featurelang.model.recipe import Recipe
 from featurelang.runtime import Array, Bools, Offsets, owners_of
+from featurelang.sparse.hashing import split_mix
 from featurelang.table import Column, Table
 
 _TEXT_WORDS, _TEXT_BYTES, _VALUES_SAMPLED = 3, 20, 200
@@ -50,7 +51,7 @@ def originals(table: Table, starts: Offsets, fields: Collection[str]) -> Array:
     for column in texts or columns:
         surprisal += np.log(table.size / _row_counts(column))
         if texts:
-            surprisal[_row_hashes(column) != _mixed(np.array([-1]))] = np.inf
+            surprisal[_row_hashes(column) != split_mix(np.array([-1]))] = np.inf
     # Fields go together more than chance has it, so the bar is high: one or two fields never clear it.
     bar = np.log(len(own) * max(len(own), 1 / _CHANCE_OF_A_REPEAT))
     unlikely = np.bincount(owners_of(starts), surprisal, len(own)) > bar
@@ -92,26 +93,21 @@ def _row_counts(column: Column) -> Array:
 def _unit_hashes(columns: list[Column], starts: Offsets) -> Array:
     rows = np.zeros(starts[-1], np.uint64)
     for column in columns:
-        rows = _mixed(rows + _row_hashes(column))
+        rows = split_mix(rows + _row_hashes(column))
     return _run_hashes(rows, starts)
 
 
 def _row_hashes(column: Column) -> Array:
-    codes = column.codes if column.amounts is None else _mixed(column.codes) ^ column.amounts.view(np.uint64)
-    return _mixed(codes) if column.offsets is None else _run_hashes(codes, column.offsets)
+    codes = (
+        column.codes if column.amounts is None else split_mix(column.codes) ^ column.amounts.view(np.uint64)
+    )
+    hashes: Array = split_mix(codes) if column.offsets is None else _run_hashes(codes, column.offsets)
+    return hashes
 
 
 def _run_hashes(items: Array, offsets: Offsets) -> Array:
     """A run of one item hashes as that item does."""
     places = np.arange(len(items)) - offsets[owners_of(offsets)]
     sums = np.zeros(len(items) + 1, np.uint64)
-    np.cumsum(_mixed(items.astype(np.uint64) + (places.astype(np.uint64) << 32)), out=sums[1:])
+    np.cumsum(split_mix(items.astype(np.uint64) + (places.astype(np.uint64) << 32)), out=sums[1:])
     return np.diff(sums[offsets])
-
-
-def _mixed(numbers: Array) -> Array:
-    """One step of SplitMix64."""
-    mixed = numbers.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-    mixed = (mixed ^ mixed >> 30) * np.uint64(0xBF58476D1CE4E5B9)
-    mixed = (mixed ^ mixed >> 27) * np.uint64(0x94D049BB133111EB)
-    return mixed ^ mixed >> 31

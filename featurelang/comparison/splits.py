@@ -12,6 +12,7 @@ from featurelang.model.corpus import Corpus, labels_of
 from featurelang.model.recipe import Recipe
 from featurelang.runtime import Array, Bools, DataError, Offsets, nearest
 from featurelang.table import Column, Table
+from featurelang.table.numbers import Numerals
 
 _ENOUGH_SEQUENCES = 10
 _MANY_VALUES = 1000
@@ -27,13 +28,20 @@ def keeps_sequences(table: Table, recipes: Iterable[Recipe], scheme: Scheme | No
     return scheme is not None or any(recipe.request(labelled=True).whole_sequences for recipe in recipes)
 
 
-def _without_unused(column: Column) -> Column:
-    """Functions run on all of a column's values, so a small sample of texts would cost as much as all."""
-    if type(column) is not Column or len(column.values) < max(2 * len(column.codes), _MANY_VALUES):
+def with_own_values(column: Column) -> Column:
+    """Less the values that no row has. Functions run on all the values, so those would cost as much."""
+    if type(column) is not Column:
         return column
-    used = np.unique(column.codes[column.codes >= 0])
-    codes = np.where(column.codes < 0, column.codes, np.searchsorted(used, column.codes)).astype(np.int32)
-    return replace(column, codes=codes, values=[column.values[code] for code in used.tolist()])
+    used, values = np.unique(column.codes[column.codes >= 0]), column.values
+    own = (
+        Numerals(values.numbers[used]) if isinstance(values, Numerals) else [values[x] for x in used.tolist()]
+    )
+    codes = np.where(column.codes < 0, column.codes, used.searchsorted(column.codes)).astype(np.int32)
+    return replace(column, codes=codes, values=own)
+
+
+def _is_mostly_unused(column: Column) -> bool:
+    return type(column) is Column and len(column.values) >= max(2 * len(column.codes), _MANY_VALUES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +71,9 @@ class Units:
             return self
         take = self.table.take_sequences if self.sequences else self.table.take_rows
         part = take(np.flatnonzero(chosen))
-        columns = {name: _without_unused(column) for name, column in part.columns.items()}
+        columns = {
+            name: with_own_values(x) if _is_mostly_unused(x) else x for name, x in part.columns.items()
+        }
         return Units(replace(part, columns=columns), self.sequences)
 
     def found_in(self, other: "Units", fields: Collection[str]) -> Bools:

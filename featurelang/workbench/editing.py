@@ -28,9 +28,14 @@ def with_statements(recipe: Recipe, text: str) -> Recipe:
     needless |= {
         x.span.start for x in spec.constraints if x.span.start < first_new and frozenset(x.terms) in restated
     }
-    for start in sorted(needless, reverse=True):
-        document = document.without(next(x for x in document.statements if x.span.start == start))
+    document = _without_those_at(document, needless)
     return replace(amended, document=without_leftovers(replace(amended, document=document), _typed(text)))
+
+
+def _without_those_at(document: Document, starts: set[int]) -> Document:
+    for start in sorted(starts, reverse=True):  # Each removal moves what follows it.
+        document = document.without(next(x for x in document.statements if x.span.start == start))
+    return document
 
 
 def _typed(text: str) -> Document:
@@ -79,7 +84,5 @@ def _without_templates(recipe: Recipe, what: str) -> Document:
     if not touched:
         known = [*document.settings, *document.definitions, *(x.span.text for x in templates)]
         raise SpecError(f"the spec has no {what}", hint=nearest(what, known))
-    for start in sorted(touched, reverse=True):
-        document = document.without(next(x for x in document.statements if x.span.start == start))
     rest = [x.expression for x in templates if x.span.start in touched and x.expression not in unwanted]
-    return document.amended("\n".join(map(render, rest)))
+    return _without_those_at(document, touched).amended("\n".join(map(render, rest)))

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from featurelang.runtime import Codes, Floats, Offsets, owners_of
-from featurelang.sparse.loglinear.history import spans, true_units
+from featurelang.runtime import Codes, Floats, Offsets, owners_of, runs_from
+from featurelang.sparse.loglinear.history import true_units
 from featurelang.sparse.matrix import Dataset
 
 Sparse = Any
@@ -33,8 +33,8 @@ def feature_vectors(dataset: Dataset, labels: Codes) -> Sparse:
 
     layout, width = dataset.layout, dataset.layout.label_count
     matrix, units = true_units(dataset)
-    cells, owners = spans(units.firsts, units.sizes), np.repeat(np.arange(len(units.sizes)), units.sizes)
-    pairs = np.append(owners * width + units.columns[cells], len(units.sizes) * width)
+    cells, bounds = runs_from(units.firsts, units.sizes)
+    pairs = np.append(owners_of(bounds) * width + units.columns[cells], len(units.sizes) * width)
     rows = owners_of(matrix.offsets)
     wanted = matrix.attributes.astype(np.int64) * width + labels[rows]
     places = np.searchsorted(pairs, wanted)

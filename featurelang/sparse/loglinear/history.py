@@ -8,7 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from featurelang.runtime import Array, Codes, Offsets, Singles, inline_kernel, kernel, owners_of
+from featurelang.runtime import (
+    Array,
+    Codes,
+    Offsets,
+    Singles,
+    inline_kernel,
+    kernel,
+    offsets_of,
+    owners_of,
+    runs_from,
+)
 from featurelang.sparse.loglinear.weight_table import Units
 from featurelang.sparse.matrix import Dataset, FeatureMatrix, Layout, arrays_of
 
@@ -37,21 +47,13 @@ class History(NamedTuple):
     """The value of each cell's weight."""
 
 
-def spans(firsts: Offsets, sizes: Offsets) -> Offsets:
-    """The ranges that start at `firsts`, one after another."""
-    ends = np.cumsum(sizes)
-    found: Offsets = np.repeat(firsts - (ends - sizes), sizes)
-    return found + np.arange(len(found))
-
-
 def contexts_of(layout: Layout) -> Contexts:
     readers = np.flatnonzero(layout.schemes)
     sizes = layout.starts[readers + 1] - layout.starts[readers]
-    cells, owners = spans(layout.starts[readers], sizes), np.repeat(readers, sizes)
+    cells, owners = runs_from(layout.starts[readers], sizes)[0], np.repeat(readers, sizes)
     contexts = np.zeros(len(cells), np.int64) if layout.contexts is None else layout.contexts[cells]
     opens = np.flatnonzero((np.diff(owners, prepend=-1) != 0) | (np.diff(contexts, prepend=-1) != 0))
-    runs = np.zeros(layout.attribute_count + 1, np.int64)
-    np.cumsum(np.bincount(owners[opens], minlength=layout.attribute_count), out=runs[1:])
+    runs = offsets_of(np.bincount(owners[opens], minlength=layout.attribute_count))
     unknown = layout.context_codes.any(axis=2, keepdims=True) * (_NO_CONTEXT // max(layout.depth, 1))
     codes = np.concatenate([layout.context_codes, unknown], axis=2)
     run_sizes = np.diff(opens, append=len(cells))
@@ -74,7 +76,7 @@ def edge_units(layout: Layout, width: int) -> Units:
     owners = owners_of(found.runs)
     codes = layout.context_codes.reshape(-1, layout.label_count + 1)
     runs, previous = np.nonzero(codes[layout.schemes[owners]] == found.contexts[:, None])
-    cells = spans(found.firsts[runs], found.sizes[runs])
+    cells = runs_from(found.firsts[runs], found.sizes[runs])[0]
     columns = np.repeat(previous * width, found.sizes[runs]) + layout.labels[cells]
     sizes = np.bincount(owners[runs], found.sizes[runs], layout.attribute_count).astype(np.int64)
     return Units(np.cumsum(sizes) - sizes, sizes, columns.astype(np.int32), layout.weights[cells])

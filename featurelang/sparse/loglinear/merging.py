@@ -21,10 +21,12 @@ from featurelang.runtime import (
     offsets_of,
     parallel_map,
 )
+from featurelang.sparse.hashing import split_mix
 from featurelang.sparse.keys import index_rows
 from featurelang.sparse.matrix import Dataset, arrays_of
 
 _UNUSED, _SHARED = -1, -2
+_mix = inline_kernel(split_mix)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,15 +82,6 @@ def _first_of_each(keys: Array) -> Offsets:
     """For each key, the first place that has it."""
     numbers = index_rows((keys.view(np.uint32).reshape(-1, 2).T >> 1).view(np.int32))[0]
     return np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1))[numbers]
-
-
-@inline_kernel
-def _mix(number: int | np.integer) -> np.uint64:
-    """The finaliser of SplitMix64."""
-    bits = np.uint64(number) + np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
 
 
 @kernel

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from featurelang.runtime import Array, Codes, Floats, Offsets, Singles
+from featurelang.runtime import Array, Codes, Floats, Offsets, Singles, runs_from
 from featurelang.sparse.chain.chains import chain_room
-from featurelang.sparse.loglinear.history import find_patterns, spans
+from featurelang.sparse.loglinear.history import find_patterns
 from featurelang.sparse.loglinear.passes import Blocks, Sequences, chain_pass, classifier_pass
 from featurelang.sparse.loglinear.row_scores import SlotIndex, Tables, blank_row, index_slots, scatter
 from featurelang.sparse.loglinear.sparse_edges import sparse_edges
@@ -142,7 +142,7 @@ class ChainShard(Shard):
 
         So are the matrices, and a third has the edges that are corrections.
         """
-        rows, starts, width = spans(firsts, lengths), np.append(0, np.cumsum(lengths)), places[0].width
+        (rows, starts), width = runs_from(firsts, lengths), places[0].width
         bounds = _cut(lengths, 1 if online else _BLOCK_TOKENS)
         states = _blocks(places[0], matrices[0], rows, starts[bounds], blank_row(label_count, width))
         super().__init__(label_count, states, labels[rows], weights[firsts])
@@ -175,7 +175,7 @@ class ChainShard(Shard):
             self.label_count, width, longest, np.diff(patterns).max(initial=0), len(scores) // width
         )
         sizes, log_z = np.diff(bounds) + 1, np.zeros(len(self._weights))
-        within = starts[spans(bounds[:-1], sizes)] - np.repeat(states.bounds[:-1], sizes)
+        within = starts[runs_from(bounds[:-1], sizes)[0]] - np.repeat(states.bounds[:-1], sizes)
         lengths = np.diff(states.bounds)
         order = np.argsort(index + np.repeat(patterns[:-1], lengths), kind="stable")
         by_pattern = (order - np.repeat(states.bounds[:-1], lengths)).astype(np.int32)
