@@ -156,7 +156,7 @@ def _named(outline: Outline, field: str, one: FieldOutline) -> FieldOutline:
 
 
 def _rereadable(source: Source) -> Source:
-    if source.stream is None and (source.path is None or not source.path.is_fifo()):
+    if source.is_rereadable:
         return source
     return Source.of_text("".join(x.data.decode() for x in Chunks(source, "utf-8", 1 << 24)), source.name)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from featurelang.comparison.results import Comparison, Outcome
 from featurelang.comparison.spreading import cluster_mapper
 from featurelang.comparison.summary import summarise
 from featurelang.comparison.thresholds import threshold_path
-from featurelang.comparison.variants import ablations, attempt, penalty_path
+from featurelang.comparison.variants import ablations, attempt, number_fields, penalty_path
 from featurelang.model.corpus import read_labelled
 from featurelang.model.recipe import Recipe, SpecLike
 from featurelang.model.training import takes_threshold
@@ -66,13 +67,13 @@ def compare(
     variants += threshold_path(recipe) if search_threshold else []
     mapper = nullcontext(map_jobs) if cluster is None else cluster_mapper(cluster, recipe, variants)
     with using_threads(threads), each_message_once(), mapper as map_jobs:
-        table = read_labelled(recipe, data, training=True, every_field=True)
+        read = partial(read_labelled, recipe, every_field=True, numbers=number_fields(recipe, variants))
+        table = read(data, training=True)
         whole, units = Corpora(table).units(recipe, variants)
         if search_threshold and not takes_threshold(whole):
             raise FeaturelangError("only a tagger whose labels mark spans among O has a threshold to search")
         if folds is None:
-            scored = read_labelled(recipe, dev, training=False, every_field=True)
-            division = Division.by_dev(whole, units, scored)
+            division = Division.by_dev(whole, units, read(dev, training=False))
         else:
             documents = [recipe.document, *(variant.document for variant in variants)]
             recipes = [replace(recipe, document=document).knowing(table) for document in documents]

@@ -1,6 +1,6 @@
 """The variants of a spec that a comparison scores."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -65,6 +65,15 @@ def without_leftovers(amended: Recipe, typed: Document) -> Document:
         if key in document.settings and key not in typed.settings and key not in amended.estimator.settings:
             document = document.without(document.settings[key])
     return document
+
+
+def number_fields(recipe: Recipe, variants: Sequence[Variant] = ()) -> frozenset[str]:
+    """Those that any of these specs reads as numbers. Only there does a reader take NA or 1,200 for one."""
+    found = recipe.request(labelled=True, training=True).numbers
+    for variant in variants:
+        with pointing_into(variant.statement):
+            found |= replace(recipe, document=variant.document).request(labelled=True, training=True).numbers
+    return found
 
 
 def ablations(recipe: Recipe) -> list[Variant]:

@@ -38,9 +38,17 @@ from featurelang.runtime import DataError, Floats, notice, progress, warn
 from featurelang.table import Column, Table, merge_values, missing_column
 
 
-def read_labelled(recipe: Recipe, data: Any, training: bool, every_field: bool = False) -> Table:
+def read_labelled(
+    recipe: Recipe,
+    data: Any,
+    training: bool,
+    every_field: bool = False,
+    numbers: frozenset[str] = frozenset(),
+) -> Table:
+    """`numbers` are further fields to read as the spec's own numbers are."""
     recipe = recipe.reading(data)
     request = recipe.request(labelled=True, training=training)
+    request = replace(request, numbers=request.numbers | numbers, texts=request.texts - numbers)
     if every_field:  # For expressions not yet known, which may also shift.
         request = replace(request, fields=None, whole_sequences=True, documents=True)
     tables, rows = [], 0

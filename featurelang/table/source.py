@@ -43,6 +43,10 @@ class Source:
         return Source(name, stream=stream, encoding=encoding)
 
     @property
+    def is_rereadable(self) -> bool:
+        return self.stream is None and (self.path is None or not self.path.is_fifo())
+
+    @property
     def compressed(self) -> bool:
         return self.text is None and bool(packing_of(self.name))
 

@@ -1,6 +1,6 @@
 """The workbench's data, and how it is divided."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,13 +9,15 @@ from featurelang.comparison.corpora import Corpora
 from featurelang.comparison.division import Division
 from featurelang.comparison.repeats import input_fields, repeating_fields
 from featurelang.comparison.splits import Units
-from featurelang.comparison.variants import Variant
+from featurelang.comparison.variants import Variant, number_fields
 from featurelang.labels import find_spans
 from featurelang.language import fields_of
 from featurelang.model.corpus import Corpus, read_labelled
 from featurelang.model.recipe import Recipe
+from featurelang.plugin.bases.user_data import sources_of
 from featurelang.runtime import FeaturelangError, cached_property, notice
 from featurelang.table import Table
+from featurelang.table.numbers import holds_numbers
 
 _HELD_OUT_ONE_IN = 5
 _ENOUGH_TO_SCORE = 10_000
@@ -28,10 +30,26 @@ class Reading:
     source: Any
     """As the user gave it, to be read again when the spec's reader or label changes."""
     table: Table
+    numbers: frozenset[str]
+    """The fields that were read as numbers."""
+    training: bool
 
     @staticmethod
-    def of(recipe: Recipe, source: Any, training: bool) -> "Reading":
-        return Reading(source, read_labelled(recipe, source, training, every_field=True))
+    def of(recipe: Recipe, source: Any, training: bool, numbers: frozenset[str] = frozenset()) -> "Reading":
+        numbers |= number_fields(recipe)
+        return Reading(source, read_labelled(recipe, source, training, True, numbers), numbers, training)
+
+    def with_numbers(self, recipe: Recipe, numbers: frozenset[str]) -> "Reading":
+        """Read again, if it can be and taking these fields for numbers changes any of them."""
+        columns = self.table.columns
+        new = [name for name in (numbers - self.numbers) & columns.keys() if not holds_numbers(columns[name])]
+        if not new or isinstance(self.source, Iterator):
+            return self
+        if not all(source.is_rereadable for source in sources_of(self.source) or ()):
+            return self
+        again = Reading.of(recipe, self.source, self.training, numbers)
+        is_same = all(list(again.table.columns[x].values) == list(columns[x].values) for x in new)
+        return self if is_same else again
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +61,21 @@ class Data:
     group: str | None = None
     """The field whose values each stay on one side of the split."""
     _benches: dict[bool, Bench] = field(default_factory=dict, init=False)
+    _by_numbers: dict[frozenset[str], "Data"] = field(default_factory=dict, init=False)
 
     @property
     def labels(self) -> Sequence[str]:
-        return next((bench.trial.labels for bench in self._benches.values()), ())
+        benches = (bench for data in self._by_numbers.values() for bench in data._benches.values())
+        return next((bench.trial.labels for bench in benches), ())
+
+    def read_for(self, recipe: Recipe, variants: Sequence[Variant] = ()) -> "Data":
+        """As it would have been read for these specs, which may take more of its fields for numbers."""
+        numbers = number_fields(recipe, variants)
+        if numbers not in self._by_numbers:
+            training, dev = (x and x.with_numbers(recipe, numbers) for x in (self.training, self.dev))
+            is_same = training is self.training and dev is self.dev
+            self._by_numbers[numbers] = self if is_same else Data(training, dev, self.group)
+        return self._by_numbers[numbers]
 
     def reread(self, recipe: Recipe) -> "Data":
         return Data(
@@ -71,10 +100,11 @@ class Data:
 
     def bench(self, recipe: Recipe, variants: Sequence[Variant] = ()) -> Bench:
         """The splits that suit the spec and these variants of it."""
-        whole, units = self._corpora.units(recipe, variants)
-        if units.sequences not in self._benches:
-            self._benches[units.sequences] = self._divided(units, whole)
-        return self._benches[units.sequences]
+        data = self.read_for(recipe, variants)
+        whole, units = data._corpora.units(recipe, variants)
+        if units.sequences not in data._benches:
+            data._benches[units.sequences] = data._divided(units, whole)
+        return data._benches[units.sequences]
 
     @cached_property
     def _corpora(self) -> Corpora:

@@ -322,7 +322,7 @@ class Workbench:
 
     def save_model(self, path: str | os.PathLike[str], export: bool = False) -> Model:
         """No training data stays held out of a saved model. `export` writes it as `Model.export` does."""
-        model, data = self.train(), self._state.data
+        model, data = self.train(), self._state.data.read_for(self.recipe)
         if data.training is not None and data.dev is None:
             notice("Training again on all the data, the held-out part included.")
             model = fit_fairly(Corpus.of(self.recipe, data.training.table), model)

@@ -202,3 +202,40 @@ def test_a_language_model_shows_its_least_likely_token():
     (worst,) = bench.errors(1).worst
     assert (worst.before, worst.text, worst.after) == ("a b", "a", "b c")
     assert worst.probability == pytest.approx(dict(bench.predict("a b").next_words)["a"], rel=1e-4)
+
+
+@pytest.mark.parametrize("write", [lambda x: str(x or "NA"), lambda x: f'"{x:,}.0"' if x else ""])
+def test_a_field_that_becomes_a_number_is_read_as_training_reads_it(tmp_path, write):
+    chance, spec = random.Random(0), "label: label\nkind\n"
+    sizes = [None if row % 10 == 0 else chance.randrange(1, 2000) for row in range(200)]
+    rows = [(chance.choice("ab"), x, "ny"[(x or 0) + chance.gauss(0, 200) > 1000]) for x in sizes]
+    saved, clean = tmp_path / "saved.csv", tmp_path / "clean.csv"
+    for path, spelt in ((saved, write), (clean, lambda x: str(x or ""))):
+        lines = [("kind", "size", "label"), *((kind, spelt(x), label) for kind, x, label in rows)]
+        path.write_text("".join(",".join(line) + "\n" for line in lines))
+
+    def losses(path):
+        compared = featurelang.compare(spec, path, dev=path, tries=["standard(size)"])
+        bench = Workbench(spec)
+        bench.load(path)
+        tried = bench.attempt("standard(size)")
+        bench.keep()
+        assert list(bench.labels) == ["n", "y"]
+        models = bench.train(), bench.save_model(tmp_path / "model")
+        return [x.variants[0].log_loss for x in (compared, tried)] + [x.summary.loss for x in models]
+
+    assert losses(saved) == pytest.approx(losses(clean), rel=1e-3)
+
+
+def test_a_point_that_may_mark_thousands_is_refused_as_in_training(tmp_path):
+    (path := tmp_path / "sizes.csv").write_text("size;label\n" + "1.200;y\n800;n\n" * 10)
+    bench = Workbench("label: label\nbias")
+    bench.load(path)
+    with pytest.raises(FeaturelangError, match="marks thousands"):
+        bench.state("standard(size)")
+
+
+def test_data_that_comes_once_still_takes_a_number():
+    bench = Workbench("label: y\nbias")
+    bench.load({"x": str(n), "y": "ab"[n > 20]} for n in range(40))
+    assert bench.attempt("standard(x)").variants[0].score > 0.9
