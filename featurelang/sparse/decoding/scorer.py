@@ -40,6 +40,8 @@ class Scorer:
         self.width = padded(layout.label_count)
         self._weights = np.array(weights, np.float32)
         self._contexts = contexts_of(layout)
+        # Transitions mostly end a spec, so this spares a cache miss for each other attribute.
+        self._first_reader = int(np.append(layout.schemes != 0, True).argmax())
         self._transitions: Singles | None = None
 
     @cached_property
@@ -63,7 +65,7 @@ class Scorer:
         return *places, weight_table.table(self._weights), blank
 
     def history_part(self, matrix: FeatureMatrix) -> FeatureMatrix:
-        return history_part(matrix, self.layout.schemes)
+        return history_part(matrix, self.layout.schemes, self._first_reader)
 
     def state_scores(self, matrix: FeatureMatrix) -> Singles:
         """What the attributes that do not read the history give each label. Padding is -inf."""

@@ -82,9 +82,9 @@ def edge_units(layout: Layout, width: int) -> Units:
     return Units(np.cumsum(sizes) - sizes, sizes, columns.astype(np.int32), layout.weights[cells])
 
 
-def history_part(matrix: FeatureMatrix, schemes: Codes) -> FeatureMatrix:
-    """Only the attributes that read the history, always with values."""
-    return FeatureMatrix(*keep_readers(*arrays_of(matrix), schemes))
+def history_part(matrix: FeatureMatrix, schemes: Codes, first: int = 0) -> FeatureMatrix:
+    """Only the attributes that read the history, always with values. None before `first` does."""
+    return FeatureMatrix(*keep_readers(*arrays_of(matrix), schemes, first))
 
 
 def in_context(matrix: FeatureMatrix, contexts: Contexts, labels: Codes, starts: Offsets) -> FeatureMatrix:
@@ -155,7 +155,7 @@ def _choose_units(
 
 @kernel
 def keep_readers(
-    offsets: Offsets, attributes: Codes, values: Singles, schemes: Codes
+    offsets: Offsets, attributes: Codes, values: Singles, schemes: Codes, first: int
 ) -> tuple[Offsets, Codes, Singles]:
     kept_offsets = np.empty(len(offsets), np.int64)
     # Pages that are never written cost nothing.
@@ -163,7 +163,7 @@ def keep_readers(
     kept_offsets[0] = count = 0
     for row in range(len(offsets) - 1):
         for entry in range(offsets[row], offsets[row + 1]):
-            if schemes[attributes[entry]]:
+            if attributes[entry] >= first and schemes[attributes[entry]]:
                 kept[count] = attributes[entry]
                 kept_values[count] = values[entry] if len(values) else 1
                 count += 1
