@@ -192,7 +192,7 @@ class KnownValues:
 def _is_empty(column: Column) -> bool:
     if isinstance(column, NumberColumn):
         return bool(np.isnan(column.view[0]) and np.isnan(column.view).all())
-    return not (len(column.codes) and (column.codes[0] >= 0 or column.codes.max() >= 0))
+    return not (len(column.codes) and (column.codes.item(0) >= 0 or column.codes.max() >= 0))
 
 
 def _used_values(column: Column) -> Iterable[str]:

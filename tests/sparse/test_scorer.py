@@ -6,8 +6,8 @@ from scipy.special import log_softmax, logsumexp
 
 from featurelang.runtime import kernel
 from featurelang.sparse import Constraints, Scorer
+from featurelang.sparse.chain.constraints import Barriers
 from featurelang.sparse.chain.forward_backward import Edges, chain_marginals
-from featurelang.sparse.chain.viterbi import forbid
 from featurelang.sparse.loglinear.history import add_history_scores
 from log_linear_cases import local_features, paths, random_dataset, random_weights
 
@@ -72,7 +72,7 @@ def test_marginals_equal_enumeration(labels, depth, spread, limits):
     states, edges = scorer.state_scores(data.matrix), scorer.edge_scores(data.matrix)
     (Constraints(fixed=allowed) if limits == "labels" else Constraints(allowed=allowed)).restrict(states, 0)
     if forbidden is not None:
-        edges = Edges(forbid(states, edges.tables, data.starts, forbidden), edges.index)
+        edges = Edges(Barriers(forbidden, scorer.width).bar(states, edges.tables, data.starts), edges.index)
     marginals, log_z = chain_marginals(states, edges, data.starts)
     for sequence, (first, last) in enumerate(pairwise(data.starts)):
         found, sums = paths(data, first, last)

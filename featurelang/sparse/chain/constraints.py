@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featurelang.runtime import Bools, Codes, DataError, Singles
+from featurelang.runtime import Bools, Codes, DataError, Offsets, Singles
 
 
 class NoPathError(DataError):
@@ -63,3 +63,19 @@ class Constraints:
 
 
 FREE = Constraints()
+
+
+class Barriers:
+    """Forbidden pairs of labels, as scores of -inf in rows of `width`."""
+
+    def __init__(self, forbidden: Bools, width: int) -> None:
+        self.forbidden, labels = forbidden, len(forbidden) - 1
+        self.edges = np.zeros((labels + 1, width), np.float32)
+        self.edges[:, :labels][forbidden[:, :labels]] = -np.inf
+        self._never_last = forbidden[:labels, labels].nonzero()[0]
+
+    def bar(self, states: Singles, tables: Singles, starts: Offsets) -> Singles:
+        """Rules out forbidden last labels in `states`, and forbidden transitions in a copy of `tables`."""
+        if len(self._never_last):
+            states[starts[1:][starts[1:] > starts[:-1], None] - 1, self._never_last] = -np.inf
+        return tables + self.edges

@@ -8,27 +8,8 @@ import heapq
 
 import numpy as np
 
-from featurelang.runtime import Bools, Codes, Floats, Offsets, Singles, inline_kernel, kernel
+from featurelang.runtime import Codes, Floats, Offsets, Singles, inline_kernel, kernel
 from featurelang.sparse.vectors import Lanes, broadcast, lane_count, largest, load, maximum, splat, store
-
-
-@kernel
-def forbid(states: Singles, tables: Singles, starts: Offsets, forbidden: Bools) -> Singles:
-    """Rules out forbidden last labels in `states`, and forbidden transitions in a copy of `tables`."""
-    labels = len(forbidden) - 1
-    for sequence in range(len(starts) - 1):
-        if starts[sequence] < starts[sequence + 1]:
-            for label in range(labels):
-                if forbidden[label, labels]:
-                    states[starts[sequence + 1] - 1, label] = -np.inf
-    barred, barriers = tables.copy(), np.empty(tables.shape[2], np.float32)
-    for previous in range(labels + 1):
-        for label in range(len(barriers)):
-            barriers[label] = -np.inf if label < labels and forbidden[previous, label] else 0
-        for pattern in range(len(tables)):
-            for label in range(len(barriers)):
-                barred[pattern, previous, label] += barriers[label]
-    return barred
 
 
 @kernel

@@ -10,10 +10,10 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from featurelang.runtime import Array, Bools, Codes, Floats, LimitError, Offsets, Singles, parallel_map
-from featurelang.sparse.chain.constraints import FREE, Constraints
+from featurelang.sparse.chain.constraints import FREE, Barriers, Constraints
 from featurelang.sparse.chain.forward_backward import Edges, chain_marginals
 from featurelang.sparse.chain.spans import ScoredSpans, SpanRules, likely_spans
-from featurelang.sparse.chain.viterbi import find_best, find_ranked, forbid
+from featurelang.sparse.chain.viterbi import find_best, find_ranked
 from featurelang.sparse.decoding.local import allowed_mass, bar_dead_ends, normalise, search_beam
 from featurelang.sparse.decoding.scorer import Scorer
 from featurelang.sparse.matrix import FeatureMatrix
@@ -73,18 +73,25 @@ class _Lattice:
         return self.meanings[np.arange(first, first + paths.shape[-1]), paths]
 
 
-def _chain(states: Singles, edges: Edges, starts: Offsets, forbidden: Bools | None) -> _Lattice:
-    if forbidden is not None:
-        edges = Edges(forbid(states, edges.tables, starts, forbidden), edges.index)
-    return _Lattice(states, edges)
-
-
 class _Search(ABC, Generic[Input]):
     """Finds best paths and marginals, given constraints. A sequence with no path raises NoPathError."""
 
     def __init__(self, label_count: int, cells_per_row: int) -> None:
         self._label_count = label_count
         self._block_rows = max(min(_BLOCK_ROWS, _BLOCK_CELLS // cells_per_row), 1)
+        self._last_barriers: Barriers | None = None
+
+    def _barriers(self, forbidden: Bools) -> Barriers:
+        """A model's own are the same in every call."""
+        found = self._last_barriers
+        if found is None or found.forbidden is not forbidden:
+            self._last_barriers = found = Barriers(forbidden, padded(self._label_count))
+        return found
+
+    def _chain(self, states: Singles, edges: Edges, starts: Offsets, forbidden: Bools | None) -> _Lattice:
+        if forbidden is not None:
+            edges = Edges(self._barriers(forbidden).bar(states, edges.tables, starts), edges.index)
+        return _Lattice(states, edges)
 
     @abstractmethod
     def _lattice(self, x: Input, block: _Block, constraints: Constraints, normalised: bool) -> _Lattice:
@@ -207,7 +214,7 @@ class ScoreDecoder(_Search[Array]):
         states[:, :labels] = x[block.rows]
         constraints.restrict(states, block.first)
         edges = Edges(self._tables, np.zeros(len(states), np.int32))
-        return _chain(states, edges, starts, constraints.forbidden)
+        return self._chain(states, edges, starts, constraints.forbidden)
 
 
 class Decoder(_Search[FeatureMatrix]):
@@ -243,7 +250,7 @@ class Decoder(_Search[FeatureMatrix]):
             constraints.restrict(states, block.first)
         if self._local:
             normalise(self._scorer.lanes, scores, *edges, block.starts, states)
-        return _chain(states, edges, block.starts, constraints.forbidden)
+        return self._chain(states, edges, block.starts, constraints.forbidden)
 
     def _beam_lattice(
         self, x: FeatureMatrix, block: _Block, constraints: Constraints, normalised: bool
@@ -258,7 +265,7 @@ class Decoder(_Search[FeatureMatrix]):
         forbidden = np.zeros((labels + 1, scorer.width), np.float32)
         if constraints.forbidden is not None:
             bar_dead_ends(barriers, block.starts, constraints.forbidden)
-            np.copyto(forbidden[:, :labels], -np.inf, where=constraints.forbidden[:, :labels])
+            forbidden = self._barriers(constraints.forbidden).edges
         conditional = normalised and (constraints.by_row or constraints.forbidden is not None)
         allowed = np.full((rows if conditional else 0, beam), -np.inf, np.float32)
         tables = np.full((rows, beam + 1, padded(beam)), -np.inf, np.float32)

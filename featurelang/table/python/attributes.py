@@ -107,7 +107,10 @@ def attribute_column(tokens: list[Any], locate: Locate, known: AttributeCodes | 
         raise DataError(str(error), locate(len(ends) - 1), hint) from None
     except DataError as error:
         raise DataError(error.message, locate(len(ends) - 1), error.hint) from None
-    column = Column(np.concatenate(coded), known.names) if known else decoded(merge_coded(coded))
+    if known:
+        column = Column(coded[0] if len(coded) == 1 else np.concatenate(coded), known.names)
+    else:
+        column = decoded(merge_coded(coded))
     amounts = np.ones(ends[-1])
     if values:
         amounts[np.fromiter(values, np.int64)] = np.fromiter(values.values(), float, len(values))
