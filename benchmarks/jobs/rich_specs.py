@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import ROOT, Job, Place, Side, Sides, featurelang, run
+from benchmarks.sides.first_run import import_path
 
 _SPECS = {
     "chunks": ("chunking/chunks.fl", "conll2000/train.txt"),
@@ -28,8 +29,7 @@ def _beside_one_thread(place: Place, name: str) -> Sides:
 
 
 def _beside_release(place: Place, name: str, release: Path) -> Sides:
-    paths = os.pathsep.join(str((release / part).resolve()) for part in ("", "plugins", "grammars"))
-    environment = f"PYTHONPATH={paths}", f"NUMBA_CACHE_DIR={place.work / 'release-kernels'}"
+    environment = f"PYTHONPATH={import_path(release)}", f"NUMBA_CACHE_DIR={place.work / 'release-kernels'}"
     theirs = "env", *environment, sys.executable, "-P", "-m", "featurelang", *_arguments(place, name, 2)
     place.found(f"release-{name}-compiled", lambda: run(theirs).seconds)
     return Side(featurelang(*_arguments(place, name, 2))), Side(theirs)

@@ -9,13 +9,17 @@ from pathlib import Path
 from benchmarks.sides import Results, timed
 
 
+def import_path(checkout: str | Path) -> str:
+    """The PYTHONPATH that runs another checkout."""
+    return os.pathsep.join(str(Path(checkout, name).resolve()) for name in ("", "plugins", "grammars"))
+
+
 def ours(commands: list[list[str]], checkout: str | None = None) -> Results:
     """Runs the commands with one empty cache of kernels, here or in another checkout. The lap is the last."""
     with tempfile.TemporaryDirectory() as folder:
         environment = os.environ | {"NUMBA_CACHE_DIR": folder}
         if checkout is not None:
-            parts = (str(Path(checkout, name).resolve()) for name in ("", "plugins", "grammars"))
-            environment["PYTHONPATH"] = os.pathsep.join(parts)
+            environment["PYTHONPATH"] = import_path(checkout)
 
         def run(arguments: list[str]) -> None:
             command = [sys.executable, "-m", "featurelang", *arguments]
