@@ -147,29 +147,24 @@ class KnownValues:
 
     def respelt(self, table: Table) -> Table:
         """The table in the model's spelling. It is the same object if nothing changes."""
-        if self.tag_names or table.tag_names:
-            table = self._with_own_tags(table)
-        changed = {}
+        changed, has_tag_names = {}, self.tag_names or table.tag_names
         for name, given in table.columns.items():
-            column = blanked(given, self.blanks[name]) if name in self.blanks else given
+            column = self._with_own_tags(name, given, table.tag_names.get(name)) if has_tag_names else given
+            if name in self.blanks:
+                column = blanked(column, self.blanks[name])
             if name in self._spellings:
                 column = self._spellings[name].respelt(column)
             if column is not given:
                 changed[name] = column
         return replace(table, columns={**table.columns, **changed}) if changed else table
 
-    def _with_own_tags(self, table: Table) -> Table:
-        """With names or bare numbers, whichever training had."""
-        changed = {}
-        for name, given in table.columns.items():
-            column, theirs = given, table.tag_names.get(name)
-            if name in self.tag_names:
-                column = with_tag_names(given, self.tag_names[name])
-            elif theirs and name in self.spellings and set(theirs).isdisjoint(self.spellings[name]):
-                column = with_tag_numbers(given, theirs)
-            if column is not given:
-                changed[name] = column
-        return replace(table, columns={**table.columns, **changed}) if changed else table
+    def _with_own_tags(self, name: str, column: Column, theirs: Sequence[str] | None) -> Column:
+        """With names or bare numbers, whichever training had. `theirs` are the names that its file lists."""
+        if name in self.tag_names:
+            return with_tag_names(column, self.tag_names[name])
+        if theirs and name in self.spellings and set(theirs).isdisjoint(self.spellings[name]):
+            return with_tag_numbers(column, theirs)
+        return column
 
     def spelling(self, name: str, text: str) -> str:
         """One value of a field in the model's spelling."""

@@ -94,7 +94,7 @@ def _reads_python(kind: type) -> bool:
 
 def _table_of(reader: Reader, data: Any, request: Request) -> Table:
     if _reads_python(type(reader)):
-        table: Table = reader.table_of(data, request)  # type: ignore[attr-defined]
+        table = cast(PythonReader, reader).table_of(data, request)
         check_shape(table, reader)
         return table
     return python_table(reader.schema, data, request)
