@@ -19,7 +19,7 @@ from featurelang.sparse.loglinear.history import (
 from featurelang.sparse.loglinear.row_scores import blank_row, index_slots, score
 from featurelang.sparse.loglinear.weight_table import Units, UnitSlots, lay_out
 from featurelang.sparse.matrix import FeatureMatrix, Layout, arrays_of
-from featurelang.sparse.vectors import Lanes, exponentiate, lanes_for, padded, prefetch
+from featurelang.sparse.vectors import Lanes, exponentiate, lanes_for, padded
 
 # A model does not keep its attributes' counts.
 _ASSUMED_USES = 6
@@ -153,9 +153,6 @@ def score_rows(
     places = UnitSlots(width, slots, singles, columns, first_single)
     for first in range(0, len(rows), _INDEXED_ROWS):
         own = rows[first : first + _INDEXED_ROWS]
-        for row in own:
-            for entry in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
-                prefetch(slots, units[entry])
         slot_index = index_slots(places, offsets, units, values, own)
         score(lanes, slot_index, 0, len(own), table, blank, scores[first * width :])
 
